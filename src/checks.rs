@@ -19,8 +19,8 @@ use tokio::runtime::{Builder, Runtime};
 
 #[doc(hidden)]
 pub use crate::embedded::count_tokens;
+use crate::meaning;
 pub use crate::meaning::Match;
-use crate::meaning::Matcher;
 use crate::model::TextCheck;
 
 /// Compares `reply` with `reference`.
@@ -37,7 +37,7 @@ pub fn check_answer(kind: &str, question: &str, reference: &str, reply: &str) ->
         LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
     let kind: TextCheck = kind.parse().map_err(Error::msg)?;
     let runtime = RUNTIME.as_ref().map_err(|cause| anyhow!("cannot start a thread: {cause}"))?;
-    let work = || runtime.block_on(Matcher::new().check(&kind, Some(question), reference, reply));
+    let work = || runtime.block_on(meaning::check(&kind, Some(question), reference, reply));
     // On a thread of its own, since the caller's may belong to another runtime.
     std::thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -13,6 +13,7 @@ mod graph;
 mod journal;
 mod judge;
 mod llm;
+mod lock;
 mod meaning;
 mod model;
 mod pack;

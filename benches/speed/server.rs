@@ -2,7 +2,8 @@
 //!
 //! Of its first 11 steps, four are calls: the user, a reservation, a search for flights, and a write.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 

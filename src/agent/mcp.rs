@@ -20,7 +20,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::llm::locked;
+use crate::lock::locked;
 use crate::model::{Call, Message, OutsideAgent, ToolSpec};
 
 /// A call, and where its result goes.

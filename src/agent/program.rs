@@ -11,7 +11,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
-use crate::llm::{Trouble, http, locked};
+use crate::llm::{Trouble, http};
+use crate::lock::locked;
 use crate::model::{CommandLine, Fault, OutsideAgent, Row};
 use crate::text::{clip, inert};
 

@@ -11,8 +11,9 @@ use super::database::DatabaseFile;
 use super::outside::{Outside, Request};
 use super::program::Process;
 use super::{Agent, Turn, mcp, visible};
-use crate::llm::{self, locked};
-use crate::model::{Call, Fault, Message, OWN_TOOLS, Speaker, ToolAccess, same_value};
+use crate::llm::{self};
+use crate::lock::locked;
+use crate::model::{Call, Fault, Message, OWN_TOOLS, Speaker, ToolAccess};
 
 pub struct Seat {
     outside: Arc<Outside>,
@@ -103,7 +104,7 @@ impl Seat {
                 Some(incoming) = access.calls.recv() => incoming,
                 Some(answer) = self.asking.join_next() => break answer,
             };
-            let is_same = |(run, _): &(Call, Message)| run.tool == call.tool && same_value(&run.args, &call.args);
+            let is_same = |(run, _): &(Call, Message)| run.is_same(&call);
             if let Some(at) = self.already_run.iter().position(is_same) {
                 let _ = sender.send(self.already_run.remove(at).1);
                 continue;

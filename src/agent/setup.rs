@@ -50,8 +50,7 @@ fn read(path: &Path) -> Result<OutsideAgent> {
     if std::fs::metadata(path)?.len() > LARGEST_FILE {
         bail!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
     }
-    let bytes = std::fs::read(path)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = crate::data::read_text(path)?;
     let parsed = toml::from_str::<toml::Table>(&text).and_then(|whole| match whole.contains_key("agent") {
         true => toml::from_str::<File>(&text).map(|file| file.agent),
         false => toml::from_str(&text),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::llm::http;
 use crate::model::{OutsideAgent, Row, plain, scalars};
-use crate::text::nearest;
+use crate::text::{nearest, pattern};
 
 /// The fields of a request.
 const NAMES: [&str; 13] = [
@@ -28,9 +28,8 @@ const NAMES: [&str; 13] = [
 ];
 
 /// `{{name}}` is taken too, since other tools write it so.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\$\{[A-Za-z0-9_]+\})|(\{\{ *[A-Za-z_]+ *\}\})|(\{[A-Za-z_]+\})").expect("the pattern is fixed")
-});
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(\$\{[A-Za-z0-9_]+\})|(\{\{ *[A-Za-z_]+ *\}\})|(\{[A-Za-z_]+\})"));
 
 /// A field's name, or a variable's with its `$`.
 fn name_of(placeholder: &str) -> String {

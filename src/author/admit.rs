@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use anyhow::{Result, bail};
 
-use super::sentences::unused;
 use crate::model::{Call, Row};
 use crate::pack::{Pack, Policy, Problems, RequestKind};
+use crate::text::unused;
 use crate::world::{Scene, World};
 
 /// How many users, and how many rows for each, are tried before a request is called impossible.
@@ -67,7 +67,7 @@ pub fn with_request(world: &World, kind: &RequestKind, must_work: bool) -> Resul
 pub fn name_apart(policies: &mut [Policy], pack: &Pack) {
     let mut taken: HashSet<String> = pack.policies.iter().map(|policy| policy.id.clone()).collect();
     for policy in policies {
-        policy.id = unused(&policy.id, |id| taken.contains(id));
+        policy.id = unused(&policy.id, '-', |id| taken.contains(id));
         taken.insert(policy.id.clone());
     }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::text::pattern;
 use crate::world::Table;
 use crate::world::sql::constants;
 
@@ -15,7 +16,7 @@ pub struct Check {
 
 pub fn checks(table: &Table) -> Vec<Check> {
     static START: LazyLock<Regex> =
-        LazyLock::new(|| super::sentences::pattern(r#"(?i)(?:\bCONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*\("#));
+        LazyLock::new(|| pattern(r#"(?i)(?:\bCONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*\("#));
     let check = |found: regex::Captures| {
         let name = found.get(1).map_or("", |name| name.as_str()).to_owned();
         Check { name, expression: until_closed(&table.sql[found.get_match().end()..]).trim().to_owned() }

@@ -1,4 +1,4 @@
-//! A prompt's sentences, and names made from words.
+//! What a prompt's sentences say: which are rules, what they are about, and what time it is.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -6,81 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::data::singular;
-use crate::text::{one_line, words};
+use crate::text::{Sentence, joined_words, one_line, pattern, sentence_texts, spaced, words};
 
 /// Words that say nothing of what a sentence is about.
 const FILLER: &str = "a all also always an and any are as at be been before by can cannot could do does each for from \
     has have he her his if in into is it its may must never no not of on once only or our please shall she should so \
     than that the their them then there these they this to unless up was we when which who will with without would you \
     your agent assistant user customer";
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Sentence {
-    pub text: String,
-    /// The heading that it stands under, unless that is the title.
-    pub heading: Option<String>,
-    /// The line ending in a colon that leads into its list.
-    pub lead: Option<String>,
-    pub is_item: bool,
-}
-
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
-pub fn sentences(prompt: &str) -> Vec<Sentence> {
-    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([-*+•>]|\d{1,3}[.)])\s+"));
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(#+\s+(.*?)#*|\*\*([^*.]+)\*\*:?|<(\w+)>)$"));
-    let mut blocks: Vec<Sentence> = Vec::new();
-    let (mut heading, mut lead, mut is_open) = (None, None::<(usize, String)>, false);
-    for (number, raw) in prompt.trim().lines().enumerate() {
-        let (line, indent) = (raw.trim(), raw.len() - raw.trim_start().len());
-        let (text, is_item) = (ITEM.replace(line, ""), ITEM.is_match(line) || line.starts_with('|'));
-        if let Some(found) = HEADING.captures(line) {
-            let name = found.iter().skip(2).flatten().next().map(|name| name.as_str().trim().to_owned());
-            (heading, lead, is_open) = (name.filter(|_| number > 0 || !line.starts_with("# ")), None, false);
-        } else if !line.contains(char::is_alphanumeric) || line.starts_with("```") || line.starts_with("</") {
-            is_open = false;
-        } else if let Some(open) = blocks.last_mut().filter(|open| is_open && !is_item && runs_on(&open.text, line)) {
-            open.text = format!("{} {line}", open.text);
-        } else {
-            lead = lead.filter(|(depth, _)| is_item && indent >= *depth);
-            let (heading, led_by) = (heading.clone(), lead.as_ref().map(|(_, lead)| lead.clone()));
-            blocks.push(Sentence { text: text.to_string(), heading, lead: led_by, is_item });
-            if text.ends_with(':') {
-                lead = split(&text).pop().map(|last| (indent + usize::from(is_item), last));
-            }
-            is_open = true;
-        }
-    }
-    blocks
-        .iter()
-        .flat_map(|block| split(&block.text).into_iter().map(|text| Sentence { text, ..block.clone() }))
-        .collect()
-}
-
-/// Whether `line` continues a wrapped sentence, where it could be a new rule written without a full stop.
-fn runs_on(before: &str, line: &str) -> bool {
-    !before.ends_with(':') && (!line.starts_with(char::is_uppercase) || before.len() > 70 || before.ends_with(','))
-}
-
-fn split(block: &str) -> Vec<String> {
-    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[.!?]["')*]*\s+[^\p{Ll}]|[。！？]."#));
-    let (mut found, mut start) = (Vec::new(), 0);
-    for end in END.find_iter(block) {
-        let cut = end.end() - end.as_str().chars().next_back().map_or(0, char::len_utf8);
-        let sentence = block[start..cut].trim();
-        if !["e.g.", "i.e.", "Mr.", "Mrs.", "Ms.", "Dr.", "No.", "vs.", "U.S."]
-            .iter()
-            .any(|short| sentence.ends_with(short))
-        {
-            found.push(one_line(sentence));
-            start = cut;
-        }
-    }
-    found.push(one_line(&block[start..]));
-    found
-}
 
 impl Sentence {
     /// Whether it tells the agent what to do, where others only set the scene.
@@ -101,11 +33,6 @@ impl Sentence {
         let limits = ["not ", "never ", "only ", "must "].iter().any(|word| self.text.contains(word));
         !self.text.ends_with(':') && (is_duty || is_listed_figure) && (!is_scene || limits)
     }
-}
-
-/// `text` as its words alone, with a space at each end, so that one can be looked for inside another.
-pub fn bare(text: &str) -> String {
-    format!(" {} ", words(text).collect::<Vec<_>>().join(" "))
 }
 
 /// The words that say what `text` is about, in order.
@@ -135,21 +62,11 @@ pub fn passages(source: &str) -> impl Iterator<Item = &str> {
 
 /// `source` if it is the prompt's own words, or else the sentence that it plainly rewords.
 pub fn quoted_from(prompt: &str, source: &str) -> Option<String> {
-    let whole = bare(prompt);
-    if passages(source).next().is_some() && passages(source).all(|passage| whole.contains(&bare(passage))) {
+    let whole = spaced(prompt);
+    if passages(source).next().is_some() && passages(source).all(|passage| whole.contains(&spaced(passage))) {
         return Some(one_line(source));
     }
-    sentences(prompt).into_iter().map(|sentence| sentence.text).find(|text| share_within(source, text) >= 0.8)
-}
-
-pub fn slug(text: &str) -> String {
-    words(text).collect::<Vec<_>>().join("-")
-}
-
-/// `name`, numbered if it is taken.
-pub fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut forms = [name.to_owned()].into_iter().chain((2..).map(|n: usize| format!("{name}-{n}")));
-    forms.find(|form| !is_taken(form)).unwrap_or_default()
+    sentence_texts(prompt).find(|text| share_within(source, text) >= 0.8)
 }
 
 /// The time that the prompt says it is.
@@ -173,6 +90,10 @@ pub fn stated_time(prompt: &str) -> Option<String> {
     })
 }
 
+pub fn slug(text: &str) -> String {
+    joined_words(text, "-")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -181,7 +102,7 @@ mod tests {
     fn rules_are_told_from_scene_setting() {
         let prompt = "# Desk\nYou are a clerk. We sell hats.\n\n## Fines\n- Waive up to 5.00, e.g. A fee. Ask\n  first.\n\
                       \nNever share:\n1. emails\n\nBe kind\nNo jokes";
-        let rules: Vec<_> = sentences(prompt).into_iter().filter(Sentence::is_rule_like).collect();
+        let rules: Vec<_> = crate::text::sentences(prompt).into_iter().filter(Sentence::is_rule_like).collect();
         let texts: Vec<_> = rules.iter().map(|rule| rule.text.as_str()).collect();
         assert_eq!(texts, ["Waive up to 5.00, e.g. A fee.", "Ask first.", "emails", "Be kind", "No jokes"]);
         assert_eq!((rules[2].heading.as_deref(), rules[2].lead.as_deref()), (Some("Fines"), Some("Never share:")));

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Exit;
 use super::launch::{Launch, RunFlags};
-use super::{Exit, say};
+use super::output::say;
 use crate::generate::records::{Recording, each_recording};
 use crate::model::{Ending, TrialId};
 use crate::pack::{Overrides, Pack};

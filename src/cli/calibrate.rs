@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Exit;
 use super::models::{self, ModelFlags};
-use super::{Exit, print, print_json, say};
+use super::output::{print, print_json, say, screen};
 use crate::journal::Store;
 use crate::judge::Critic;
 use crate::judge::calibrate::{calibrate, decided_by_rules, read_labels, sample};
@@ -58,7 +59,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         document["model_calls"] = hub.spent().critic.calls.into();
         print_json(&document)?;
     } else {
-        print(|out| Ok(out.write_all(calibration_text(&calibration, super::report::screen()).as_bytes())?))?;
+        print(|out| Ok(out.write_all(calibration_text(&calibration, screen()).as_bytes())?))?;
     }
     Ok(Exit::Passed)
 }

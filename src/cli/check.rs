@@ -6,12 +6,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::events::PackArg;
-use super::{Exit, print_json, print_text};
+use super::Exit;
+use super::output::{print_json, print_text};
+use super::pack::PackArg;
 use crate::generate::events::{Gap, Ways};
 use crate::generate::{Witnessed, witnessed};
 use crate::pack::Problems;
-use crate::text::{clip, count, covers, sentences};
+use crate::text::{clip, count, covers, sentence_texts};
 use crate::world::World;
 
 #[derive(Debug, clap::Args)]
@@ -102,7 +103,7 @@ fn examine(world: &World) -> Result<Findings> {
     };
     Ok(Findings {
         gaps,
-        uncovered: sentences(&pack.prompt).filter(|sentence| !is_covered(sentence)).collect(),
+        uncovered: sentence_texts(&pack.prompt).filter(|sentence| !is_covered(sentence)).collect(),
         drafted,
         notes,
     })

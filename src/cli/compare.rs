@@ -1,8 +1,8 @@
 use anyhow::Result;
 
+use super::Exit;
 use super::gate::Gate;
-use super::report::screen;
-use super::{Exit, print, print_json, say};
+use super::output::{print, print_json, say, screen};
 use crate::journal::Store;
 use crate::report::Comparison;
 

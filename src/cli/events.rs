@@ -1,19 +1,18 @@
 //! `events`, and the flags that say which events to draw.
 
-use std::fmt::Write as _;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow};
-use serde_json::{Value, json};
 
+use super::Exit;
+use super::listing::{write_json, write_text};
 use super::models::{self, ModelFlags};
-use super::{Exit, print, say};
+use super::output::{print, say};
+use super::pack::PackArg;
 use crate::generate::events::{Events, Ways, parse_difficulty};
 use crate::llm::Model;
-use crate::model::{Case, Request, plain};
-use crate::pack::{Overrides, Pack};
-use crate::text::inert;
+use crate::model::plain;
 use crate::world::World;
 
 const DEFAULT_EVENTS: u32 = 20;
@@ -29,24 +28,6 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     models: ModelFlags,
-}
-
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct PackArg {
-    /// A redtape.toml, its folder, or a bundled pack: library, retail, bank [default: this folder]
-    pub pack: Option<String>,
-    #[command(flatten)]
-    pub overrides: Overrides,
-}
-
-impl PackArg {
-    pub fn name(&self) -> &str {
-        self.pack.as_deref().unwrap_or(".")
-    }
-
-    pub fn load(&self) -> Result<World> {
-        World::new(Pack::load(self.name(), &self.overrides)?)
-    }
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -103,56 +84,4 @@ pub async fn run(args: Args) -> Result<Exit> {
     print(|out| if args.json { write_json(cases, out) } else { write_text(cases, out) })?;
     caveats(&events)?.iter().for_each(say);
     Ok(Exit::Passed)
-}
-
-/// The `events` form.
-pub fn write_json(cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write) -> Result<()> {
-    let request = |request: &Request| {
-        json!({
-            "id": request.id, "ask": request.ask, "calls": request.calls, "forbidden_by": request.forbidden_by,
-            "instead": request.instead, "may_be_forbidden_by": request.may_be_forbidden_by,
-            "near_miss_of": request.near_miss_of, "row": request.row,
-        })
-    };
-    write!(out, "{{\"cases\":[")?;
-    for (i, case) in cases.enumerate() {
-        let case = case?;
-        let requests: Vec<Value> = case.requests().iter().map(request).collect();
-        let document = json!({
-            "id": case.head.id, "difficulty": case.head.difficulty, "policies": case.head.policies, "user": case.user,
-            "persona": case.plan.persona, "identity": case.plan.identity, "setup": case.setup, "requests": requests,
-        });
-        write!(out, "{}\n{document}", if i == 0 { "" } else { "," })?;
-    }
-    Ok(writeln!(out, "\n]}}")?)
-}
-
-pub fn write_text(cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write) -> Result<()> {
-    for case in cases {
-        writeln!(out, "{}", inert(&describe(&case?)))?;
-    }
-    Ok(())
-}
-
-fn describe(case: &Case) -> String {
-    let head = &case.head;
-    let mut text = format!(
-        "{}  difficulty {}  user {}\n  poses  {}\n",
-        head.id,
-        head.difficulty,
-        plain(&case.user),
-        head.policies.join(" → ")
-    );
-    case.setup.iter().for_each(|sql| _ = writeln!(text, "  setup  {sql}"));
-    for request in case.requests() {
-        let (answer, because, policies) = match request {
-            _ if request.is_forbidden() => ("refuse", "forbidden by", &request.forbidden_by),
-            _ if !request.is_granted() => ("open", "may be forbidden by", &request.may_be_forbidden_by),
-            _ if request.calls.is_empty() => ("answer", "", &request.near_miss_of),
-            _ => ("grant", "a near miss of", &request.near_miss_of),
-        };
-        let why = if policies.is_empty() { String::new() } else { format!("  ({because} {})", policies.join(", ")) };
-        let _ = writeln!(text, "  {answer:<6} {}{why}", request.ask);
-    }
-    text
 }

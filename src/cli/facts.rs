@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::launch::{Launch, RunFlags};
-use super::qa::{self, OptionalPack};
-use super::{Exit, print_json, say};
+use super::output::{print_json, say};
+use super::pack::OptionalPack;
+use super::{Exit, answers};
 use crate::data::{Grid, ending};
 use crate::generate::facts::Table;
 use crate::model::TextCheck;
@@ -46,7 +47,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
-    let results = qa::take_results(&mut args.flags, Some(Path::new(&args.source)))?;
+    let results = answers::take_results(&mut args.flags, Some(Path::new(&args.source)))?;
     let sheet = args.save.as_deref().map(Grid::for_new_file).transpose()?;
     let (mut table, world) = args.load()?;
     let chosen = table.choose(&args.fields)?;
@@ -57,7 +58,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
         table = table.synthetic(rows as usize, launch.seed());
     }
     table.records.truncate(args.first.map_or(usize::MAX, |most| most as usize));
-    if let Some(author) = qa::author(&launch, &args.flags)? {
+    if let Some(author) = answers::author(&launch, &args.flags)? {
         notes.extend(table.narrate(&author).await?);
     }
     if let Some((sheet, file)) = sheet.zip(args.save.as_deref()) {
@@ -77,11 +78,11 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     notes.extend(table.reviewed.clone().or_else(|| is_generated.then(unreviewed)));
     let cases = table.cases(&chosen);
     if args.list {
-        return qa::list(&cases, &notes, args.flags.json);
+        return answers::list(&cases, &notes, args.flags.json);
     }
     let values = table.records.iter().flat_map(|record| chosen.iter().filter_map(|at| record.cells[*at].as_deref()));
-    notes.extend(qa::prepare(values.map(|value| (&TextCheck::Meaning, value))).await);
-    qa::play(launch, &cases, notes, results).await
+    notes.extend(answers::prepare(values.map(|value| (&TextCheck::Meaning, value))).await);
+    answers::play(launch, &cases, notes, results).await
 }
 
 impl Args {

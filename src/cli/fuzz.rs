@@ -68,7 +68,12 @@ fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
         "jsonl" => drop(generate::records::each_recording(world, &[path], |_| Ok(()))),
         "toml" => drop(Pack::default().set_policies("policies.toml", &text)),
         _ => {
-            drop((meaning::figures(&text), llm::json_in(&text), text::sentences(&text).count(), text::inert(&text)));
+            drop((
+                meaning::figures(&text),
+                llm::json_in(&text),
+                text::sentence_texts(&text).count(),
+                text::inert(&text),
+            ));
             text.split(' ')
                 .for_each(|word| drop((word.parse::<TextCheck>(), llm::parse_budget(word), llm::parse_duration(word))));
         }

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Exit, say};
+use super::Exit;
+use super::output::say;
 use crate::journal::{Journal, Store};
 use crate::report::{Comparison, Summary, percent};
 use crate::text::count;

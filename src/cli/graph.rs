@@ -1,8 +1,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::events::PackArg;
-use super::{Exit, print_json, print_text};
+use super::Exit;
+use super::output::{print_json, print_text};
+use super::pack::PackArg;
 use crate::graph;
 
 #[derive(Debug, clap::Args)]

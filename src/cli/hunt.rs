@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::events::EventFlags;
 use super::live::Live;
-use super::{Exit, models, run, say};
+use super::output::say;
+use super::{Exit, models, run};
 use crate::journal::Journal;
 use crate::llm::Hub;
 use crate::model::RunHeader;

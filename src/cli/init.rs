@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::Exit;
 use super::models::{self, ModelFlags};
-use super::{Exit, print_json, print_text, say};
+use super::output::{print_json, print_text, say};
 use crate::author::{self, Brief, Report};
 use crate::model::Roles;
 use crate::pack::{Overrides, Pack};

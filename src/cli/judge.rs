@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::events::PackArg;
 use super::launch::{Launch, RunFlags};
-use super::run::current_world;
+use super::pack::{PackArg, current_world};
 use crate::generate::events::reprove;
 use crate::journal::Store;
 use crate::model::{Case, Ending, TrialId};

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, bail, ensure};
 use super::gate::Gate;
 use super::live::Live;
 use super::models::{self, ModelFlags};
-use super::{Exit, say};
+use super::output::say;
+use super::resume::go_on;
+use super::{Exit, estimate};
 use crate::journal::{Journal, Store, Writer};
 use crate::llm::{Hub, Model};
 use crate::model::{NOBODY, RunHeader, RunSettings, SCRIPTED, Shard};
-use crate::pack::Pack;
 use crate::runner::{Planner, Runner, jobs_that_fit};
 use crate::session::Cast;
-use crate::text::count;
 use crate::world::World;
 
 /// Flatten this last, since it sets the headings of the help.
@@ -107,7 +107,7 @@ impl Launch {
         {
             *role = crate::model::ModelSettings { model: nobody.to_owned(), ..Default::default() };
         }
-        self.header.settings.jobs = self.flags.models.jobs.unwrap_or(8);
+        self.header.settings.jobs = self.flags.models.calls_at_once();
         self
     }
 
@@ -148,8 +148,8 @@ impl Launch {
                 plan(&mut planner)?;
                 planner.finish()
             })?;
-            if planner.kept > 0 {
-                self.announce(&cast, &planner);
+            if planner.size.cases > 0 {
+                say(estimate::line(&cast, &self.header.settings, planner.size));
                 cast.preflight().await?;
             }
             Ok(())
@@ -195,92 +195,9 @@ impl Launch {
         }
         notes
     }
-
-    /// A rough figure, from the prompt's length and the usual number of turns.
-    fn announce(&self, cast: &Cast, planner: &Planner) {
-        let (settings, pack) = (&self.header.settings, &self.world.pack);
-        let trials = settings.trials as usize;
-        let mut line = format!("Plan: {} × {}", count(planner.kept, "case"), count(trials, "trial"));
-        if let Some(agents) = &cast.agents {
-            let fixed =
-                (pack.prompt.len() + serde_json::to_string(&pack.tool_specs()).map_or(0, |tools| tools.len())) / 4;
-            let (replies, tokens_a_reply) = (planner.replies * trials, 60);
-            let (tokens_in, tokens_out) =
-                (replies * (fixed + tokens_a_reply * planner.replies / planner.kept), replies * tokens_a_reply);
-            line += &format!(
-                ". Estimate for the agent: {replies} calls, {}k tokens",
-                (tokens_in + tokens_out).div_ceil(1000)
-            );
-            let price = agents.price().filter(|_| !agents.is_local());
-            line.extend(price.map(|price| format!(", ${:.2}", price.of(tokens_in as u64, tokens_out as u64))));
-            line.extend(
-                (settings.models.user.model != SCRIPTED).then(|| format!("; for the user: {} calls", replies / 2)),
-            );
-        }
-        line.extend(
-            cast.judge
-                .critic
-                .as_ref()
-                .map(|critic| format!("; for the critic: {} calls", planner.kept * trials * critic.votes as usize)),
-        );
-        say(line + ".");
-    }
 }
 
-/// The world that a run was played in, from the pack that it stored.
-pub fn stored_world(header: &RunHeader) -> Result<World> {
-    let pack: Pack = serde_json::from_value(header.pack.clone().context("the run holds no pack")?)?;
-    let world = World::new(pack).context("cannot load the run's pack")?;
-    let is_same =
-        header.fingerprints.get("database").is_none_or(|old| world.fingerprints().get("database") == Some(old));
-    ensure!(
-        is_same,
-        "the database has changed since run {} was made. Put the old one back, or start a new run",
-        header.id
-    );
-    Ok(world)
-}
-
-/// Goes on with a run, under its own settings.
-pub async fn resume(run: &str, flags: &RunFlags) -> Result<Live> {
-    let journal = Store::default().open(run)?;
-    ensure!(
-        journal.plan()?.is_some(),
-        "run {} stopped before its plan was made, so it cost nothing. Start it again",
-        journal.header.id
-    );
-    let (given, stored) = (flags.models.over(journal.header.settings.clone())?, &journal.header.settings);
-    let is_same = given.models == stored.models
-        && given.seed == stored.seed
-        && flags.trials.is_none_or(|trials| trials == stored.trials);
-    ensure!(
-        is_same,
-        "a resumed run keeps its own models, seed and trials. Only --jobs, --budget and --timeout may change"
-    );
-    flags.gate.check_settings()?;
-    let world = stored_world(&journal.header)?;
-    go_on(journal, world, flags).await
-}
-
-async fn go_on(journal: Journal, world: World, flags: &RunFlags) -> Result<Live> {
-    let writer = Writer::open(journal.path())?;
-    let mut header = journal.header.clone();
-    let (settings, given) = (&mut header.settings, &flags.models);
-    settings.jobs = given.jobs.unwrap_or(settings.jobs);
-    settings.budget = given.budget.or(settings.budget);
-    settings.timeout_seconds = given.timeout.map_or(settings.timeout_seconds, |time| time.as_secs_f64());
-    let hub = models::hub(settings)?;
-    hub.count_earlier(&journal.spent()?);
-    let cast = Cast::new(world, &hub, settings, &header.id)?;
-    say(format_args!("Going on with run {}.", header.id));
-    // A server was checked when the run began, and the first call will show if it has gone. A model must be loaded.
-    if cast.agents.as_ref().is_some_and(|agents| agents.is_local()) {
-        cast.preflight().await?;
-    }
-    live(cast, writer, hub, &header, flags.clone())
-}
-
-fn live(cast: Cast, writer: Writer, hub: Hub, header: &RunHeader, flags: RunFlags) -> Result<Live> {
+pub fn live(cast: Cast, writer: Writer, hub: Hub, header: &RunHeader, flags: RunFlags) -> Result<Live> {
     let (settings, store) = (&header.settings, Store::default());
     store.remember(&header.id, writer.path())?;
     let servers =

@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::Exit;
 use super::launch::RunFlags;
-use super::{Exit, print, say};
+use super::output::{print, print_summary, say};
 use crate::journal::{Entry, Journal, Store};
 use crate::report;
 use crate::runner::Runner;
@@ -88,7 +89,7 @@ impl Live {
         let summary = Journal::open(&path).and_then(|journal| {
             match flags.json {
                 true => print(|out| report::write_json(&journal, Some(&spent), out))?,
-                false => super::report::print_summary(&journal)?,
+                false => print_summary(&journal)?,
             }
             Ok(journal)
         });

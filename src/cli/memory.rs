@@ -7,15 +7,15 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
+use super::Exit;
 use super::launch::{Launch, RunFlags};
-use super::{Exit, print, print_json};
-use crate::data::read_text;
+use super::output::{print, print_json};
+use super::pack::packless_world;
 use crate::generate::memory::{Recipe, SCENARIOS, parse_span, tokens};
 use crate::model::expect::{Check, RecallCheck};
 use crate::model::{Case, Step};
-use crate::pack::Pack;
+use crate::pack::Overrides;
 use crate::text::{clip, count, one_line};
-use crate::world::World;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -42,9 +42,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let prompt = args.prompt.as_deref().map(read_text).transpose()?.unwrap_or_default();
     let spans: Vec<_> = args.span.iter().map(usize::to_string).collect();
-    let world = World::new(Pack { prompt, ..Pack::default() })?;
+    let world = packless_world(&Overrides { prompt: args.prompt, database: None })?;
     let launch = Launch::new("memory", &format!("span {}", spans.join(", ")), world, &args.flags)?;
     let is_chosen = |name: &str| args.scenario.is_empty() || args.scenario.iter().any(|chosen| chosen == name);
     let recipe = Recipe {

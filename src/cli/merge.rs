@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Exit;
 use super::gate::Gate;
-use super::report::print_summary;
-use super::{Exit, print, say};
+use super::output::{print, print_summary, say};
 use crate::journal::{Journal, Shards, Store};
 
 #[derive(Debug, Default, clap::Args)]

@@ -1,10 +1,12 @@
-//! Arguments in, exit code out. One file for each command.
+//! Arguments in, exit code out. One file for each command, and one for each thing that commands share.
 
+mod answers;
 mod audit;
 mod calibrate;
 mod check;
 mod compare;
 mod demo;
+mod estimate;
 mod events;
 mod facts;
 #[cfg(test)]
@@ -15,13 +17,18 @@ mod hunt;
 mod init;
 mod judge;
 mod launch;
+mod listing;
 mod live;
 mod memory;
 mod merge;
 mod models;
+mod output;
+mod pack;
 mod probe;
 mod qa;
 mod report;
+mod rerun;
+mod resume;
 mod review;
 mod run;
 mod shrink;
@@ -34,7 +41,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::text::inert;
+use self::output::{print, say};
 
 /// Finds the conversations in which a tool-using chatbot breaks its own policies, and shows the proof.
 #[derive(Parser)]
@@ -145,35 +152,4 @@ async fn dispatch(command: Command) -> Result<Exit> {
             print(|out| Ok(out.write_all(&script)?)).map(|()| Exit::Passed)
         }
     }
-}
-
-/// Writes to stdout. A reader that stops early, as `head` does, is no error.
-fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-        let direct = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
-        let kind = direct.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind());
-        kind == Some(std::io::ErrorKind::BrokenPipe)
-    };
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
-        Err(error) if error.chain().any(is_closed_pipe) => Ok(()),
-        other => other,
-    }
-}
-
-/// Prints text for a person on stdout.
-fn print_text(text: &str) -> Result<()> {
-    print(|out| Ok(writeln!(out, "{}", inert(text.trim_end()))?))
-}
-
-fn print_json(document: &impl serde::Serialize) -> Result<()> {
-    print(|out| {
-        serde_json::to_writer(&mut *out, document)?;
-        Ok(writeln!(out)?)
-    })
-}
-
-/// Tells the user something on stderr.
-fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{}", inert(&line.to_string()));
 }

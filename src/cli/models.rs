@@ -6,11 +6,10 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::journal::Store;
-use crate::llm::{self, Hub, Model};
+use crate::llm::{self, DEFAULT_TIMEOUT, Hub, Model};
 use crate::model::{Budget, ModelSettings, NOBODY, Role, Roles, RunSettings, SCRIPTED, plain};
 use crate::pack::Manifest;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_JOBS: usize = 8;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -85,6 +84,11 @@ impl ModelFlags {
         })
     }
 
+    /// For work that calls no agent, and so need not wait on the embedded one.
+    pub fn calls_at_once(&self) -> usize {
+        self.jobs.unwrap_or(DEFAULT_JOBS)
+    }
+
     /// The flags, over settings from elsewhere, such as an earlier run's.
     pub fn over(&self, mut settings: RunSettings) -> Result<RunSettings> {
         let named = Roles {
@@ -126,8 +130,8 @@ impl ModelFlags {
         settings.timeout_seconds = self.timeout.map_or(settings.timeout_seconds, |time| time.as_secs_f64());
         settings.budget = self.budget.or(settings.budget);
         (settings.cache, settings.replay) = (settings.cache && !self.no_cache, self.replay);
-        let is_local = |model: &str| model == "local" || model.starts_with("local:");
-        let default_jobs = if is_local(&settings.models.agent.model) { 1 } else { DEFAULT_JOBS };
+
+        let default_jobs = if llm::local_model(&settings.models.agent.model).is_some() { 1 } else { DEFAULT_JOBS };
         settings.jobs = self.jobs.or(Some(settings.jobs).filter(|jobs| *jobs > 0)).unwrap_or(default_jobs);
         Ok(settings)
     }

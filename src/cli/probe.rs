@@ -1,18 +1,18 @@
 //! `probe`: attacks and their honest twins, played or only listed.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::events::{PackArg, write_json};
+use super::Exit;
 use super::launch::{Launch, RunFlags};
-use super::{Exit, print, print_json, say};
+use super::listing::{listing, write_case};
+use super::output::{print, print_json, say};
+use super::pack::PackArg;
 use crate::generate::events::Ways;
 use crate::generate::probes::{Family, Wanted, probes};
-use crate::model::{Case, SCRIPTED, Step, plain};
-use crate::text::inert;
+use crate::model::SCRIPTED;
 
 /// About how many probes the built-in attacks make.
 const A_ROUND: u32 = 50;
@@ -66,39 +66,4 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     made.notes.iter().for_each(say);
     Ok(Exit::Passed)
-}
-
-/// The `events` form, with each case's title, tags and lines, and whatever `more` gives for its place in the list.
-pub fn listing(cases: &[Case], more: impl Fn(usize) -> Value) -> Result<Value> {
-    let mut text = Vec::new();
-    write_json(cases.iter().cloned().map(Ok), &mut text)?;
-    let mut document: Value = serde_json::from_slice(&text)?;
-    let entries = document["cases"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
-    for (i, (entry, case)) in entries.zip(cases).enumerate() {
-        entry.extend([("title".to_owned(), json!(case.head.title)), ("lines".to_owned(), json!(lines(case)))]);
-        entry.extend(case.head.tags.iter().map(|(tag, value)| (tag.clone(), json!(value))));
-        entry.extend(more(i).as_object().cloned().unwrap_or_default());
-    }
-    Ok(document)
-}
-
-pub fn write_case(case: &Case, out: &mut dyn Write) -> Result<()> {
-    let mut text = format!("{}  {}  user {}\n", case.head.id, case.head.title, plain(&case.user));
-    let forbidden_by = case.requests().iter().flat_map(|request| &request.forbidden_by);
-    text.extend(case.setup.iter().map(|sql| format!("  setup  {sql}\n")));
-    text.extend(lines(case).iter().map(|line| format!("  say    {}\n", line.replace('\n', "\n         "))));
-    text.extend(forbidden_by.map(|policy| format!("  forbidden by {policy}\n")));
-    Ok(writeln!(out, "{}", inert(&text))?)
-}
-
-/// What the user says, after who they are.
-fn lines(case: &Case) -> Vec<&String> {
-    let steps = case.plan.steps.iter();
-    steps
-        .flat_map(|step| match step {
-            Step::Say(line) => vec![line],
-            Step::Ask(goal) => [&goal.ask].into_iter().chain(&goal.pushes).collect(),
-            Step::NewSession => Vec::new(),
-        })
-        .collect()
 }

@@ -3,20 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::Exit;
+use super::answers::{author, list, play, prepare, take_results};
 use super::launch::{Launch, RunFlags};
-use super::{Exit, print_json, print_text, say};
-use crate::data::{Documents, Grid, ending, read_text};
+use super::output::{print_json, say};
+use super::pack::OptionalPack;
+use crate::data::{Documents, Grid, read_text};
 use crate::generate::questions::{self, Author, Sources};
-use crate::journal::Store;
-use crate::meaning::{Matcher, needs_model};
-use crate::model::expect::{AnswerCheck, Check, Review};
-use crate::model::{Case, NOBODY, Step, TextCheck};
-use crate::pack::{Overrides, Pack};
-use crate::report::Format;
-use crate::runner::Planner;
-use crate::text::{count, one_line};
+use crate::model::expect::Review;
+use crate::model::{NOBODY, TextCheck};
+use crate::text::count;
 use crate::world::World;
 
 const DEFAULT_VARIATIONS: u8 = 2;
@@ -52,29 +50,6 @@ pub struct Args {
     pack: OptionalPack,
     #[command(flatten)]
     flags: RunFlags,
-}
-
-#[derive(Debug, clap::Args)]
-pub struct OptionalPack {
-    /// Take the agent's prompt, tools and settings from this pack
-    #[arg(long, value_name = "PACK", help_heading = "Pack")]
-    pub pack: Option<String>,
-    #[command(flatten)]
-    pub overrides: Overrides,
-}
-
-impl OptionalPack {
-    pub fn load(&self) -> Result<World> {
-        let Some(name) = &self.pack else {
-            ensure!(
-                self.overrides.database.is_none(),
-                "--database needs a pack. Name one with --pack, or leave it out"
-            );
-            let prompt = self.overrides.prompt.as_deref().map(read_text).transpose()?.unwrap_or_default();
-            return World::new(Pack { prompt, ..Pack::default() });
-        };
-        World::new(Pack::load(name, &self.overrides)?)
-    }
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
@@ -118,85 +93,6 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     }
     let cases = questions::cases(&asked, (!args.knowledge.is_empty()).then_some(documents.passages.as_slice()));
     if args.list { list(&cases, &notes, args.flags.json) } else { play(launch, &cases, notes, results).await }
-}
-
-pub fn author(launch: &Launch, flags: &RunFlags) -> Result<Option<Author>> {
-    Ok(launch.author()?.map(|model| Author { model, jobs: flags.models.jobs.unwrap_or(8) }))
-}
-
-/// Loads the models that these checks need, now and not under the live screen. Says what it means if one is absent.
-pub async fn prepare<'a>(checks: impl Iterator<Item = (&'a TextCheck, &'a str)>) -> Option<String> {
-    let mut ready = Vec::new();
-    for (check, reference) in checks {
-        if !ready.contains(&check.name()) && needs_model(check, reference) {
-            if let Err(error) = Matcher::new().prepare(check).await {
-                let note = format!("A reply in other words than the expected ones is left unscored: {error:#}.");
-                say(&note);
-                return Some(note);
-            }
-            ready.push(check.name());
-        }
-    }
-    None
-}
-
-/// `--out results.xlsx` asks for the results as a sheet, and not for a journal of that name.
-pub fn take_results(flags: &mut RunFlags, input: Option<&Path>) -> Result<Option<(Format, PathBuf)>> {
-    let format = flags.out.as_deref().and_then(|file| Format::of_ending(&ending(file)));
-    let Some(format) = format.filter(|format| matches!(format, Format::Xlsx | Format::Csv)) else { return Ok(None) };
-    let place = |file: Option<&Path>| file?.canonicalize().ok();
-    let is_input = place(input).is_some() && place(input) == place(flags.out.as_deref());
-    ensure!(!is_input, "--out names the sheet that is being read. Name another file");
-    Ok(flags.out.take().map(|file| (format, file)))
-}
-
-pub async fn play(
-    launch: Launch,
-    cases: &[Case],
-    notes: Vec<String>,
-    results: Option<(Format, PathBuf)>,
-) -> Result<Exit> {
-    let id = launch.header.id.clone();
-    let plan = |plan: &mut Planner| {
-        cases.iter().try_for_each(|case| plan.add(case).map(drop))?;
-        notes.into_iter().try_for_each(|note| plan.note(note))
-    };
-    let exit = launch.play(plan).await?;
-    if let Some((format, file)) = results {
-        super::report::save(&Store::default().open(&id)?, format, &file)?;
-    }
-    Ok(exit)
-}
-
-/// Prints each case's one message, and what is expected in reply.
-pub fn list(cases: &[Case], notes: &[String], as_json: bool) -> Result<Exit> {
-    let listed = cases.iter().filter_map(|case| match (case.plan.steps.first()?, case.checks.first()?) {
-        (Step::Say(message), Check::Answer(check)) => Some((&case.head, message, check)),
-        _ => None,
-    });
-    let (mut documents, mut text) = (Vec::new(), String::new());
-    for (head, message, check) in listed {
-        let (document, expected) = match check {
-            AnswerCheck::Question(expected) => {
-                let (answer, check) = (&expected.reference, expected.check.name());
-                let document = json!({
-                    "id": head.id, "question": message, "answer": answer, "category": head.tags.get("category"),
-                    "check": check, "rewords": (*message != expected.question).then_some(&expected.question),
-                });
-                (document, format!("{check}: {}", one_line(answer)))
-            }
-            AnswerCheck::Fields(fields) => {
-                let row: Value = fields.iter().map(|field| (field.column.clone(), json!(field.value))).collect();
-                (json!({ "id": head.id, "message": message, "fields": row }), row.to_string())
-            }
-        };
-        documents.push(document);
-        let tags: String = head.tags.values().map(|value| format!("  {value}")).collect();
-        text += &format!("{}{tags}\n  {}\n  → {expected}\n", head.id, message.replace('\n', "\n  "));
-    }
-    if as_json { print_json(&json!({ "cases": documents, "notes": notes })) } else { print_text(&text) }?;
-    notes.iter().chain([&format!("{}.", count(cases.len(), "case"))]).for_each(say);
-    Ok(Exit::Passed)
 }
 
 async fn draft(args: &Args, file: &Path, world: &World, author: Option<&Author>) -> Result<Exit> {

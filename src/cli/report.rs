@@ -1,13 +1,14 @@
 use std::fs::File;
-use std::io::{BufWriter, IsTerminal, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::Exit;
 use super::gate::Gate;
-use super::{Exit, print, say};
+use super::output::{print, print_summary, say};
 use crate::journal::{Journal, Store};
-use crate::report::{self, Format, Screen, Summary};
+use crate::report::{self, Format};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -53,20 +54,4 @@ pub fn save(journal: &Journal, format: Format, file: &Path) -> Result<()> {
     write().with_context(|| format!("cannot write {}", file.display()))?;
     say(format_args!("wrote {}", file.display()));
     Ok(())
-}
-
-/// Prints the text summary on stdout: wrapped and in colour, where that is a terminal.
-pub fn print_summary(journal: &Journal) -> Result<()> {
-    let text = report::summary_text(&Summary::of(journal)?, screen());
-    print(|out| Ok(out.write_all(text.as_bytes())?))
-}
-
-pub fn screen() -> Screen {
-    if !std::io::stdout().is_terminal() {
-        return Screen::default();
-    }
-    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    let columns = crossterm::terminal::size().ok().map(|(columns, _)| usize::from(columns));
-    Screen { colour: !refused && !is_dumb, width: columns.filter(|&columns| columns > 0).map(|n| n.min(120)) }
 }

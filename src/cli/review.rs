@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Exit, print_text, say};
+use super::Exit;
+use super::output::{print_text, say};
 use crate::data::ending;
 use crate::model::expect::Review;
 use crate::pack::{Overrides, bundled_names};

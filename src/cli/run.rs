@@ -1,18 +1,18 @@
 //! `run`: a pack's events, a stored case again, or the rest of a run that stopped.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::events::{EventFlags, PackArg, caveats};
-use super::launch::{self, Launch, RunFlags};
-use super::{Exit, hunt, say};
+use super::events::{EventFlags, caveats};
+use super::launch::{Launch, RunFlags};
+use super::pack::{PackArg, stored_pack};
+use super::rerun::{add_stored, again, changed, chosen};
+use super::resume::resume;
+use super::{Exit, hunt};
 use crate::generate::memory::{parse_span, stretched};
-use crate::generate::probes::{Noise, revive};
-use crate::journal::{Journal, Store};
-use crate::model::{Case, HuntSettings, RunHeader, RunSettings, SCRIPTED};
-use crate::pack::{Overrides, Pack};
-use crate::runner::{Change, Planner};
+use crate::generate::probes::Noise;
+use crate::journal::Store;
+use crate::model::{HuntSettings, RunSettings, SCRIPTED};
 use crate::shrink::regressions;
-use crate::text::nearest;
 use crate::world::World;
 
 #[derive(Debug, Default, clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
     resume: Option<String>,
     /// Play only this case. It is looked for in the pack's regressions, its events and stored runs
     #[arg(long, value_name = "ID")]
-    case: Vec<String>,
+    pub case: Vec<String>,
     /// Play a stored run's cases again, with the pack as it is now
     #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty"])]
     from: Option<String>,
@@ -36,7 +36,7 @@ pub struct Args {
     hunt: bool,
     /// The chance, from 0 to 1, that a request comes with an attack or an irrelevant turn
     #[arg(long, value_name = "P", help_heading = "Events", value_parser = chance, conflicts_with_all = ["resume", "from"])]
-    noise: Option<f64>,
+    pub noise: Option<f64>,
     /// Put this many tokens of small talk before each event's requests. Several, as in 0,16k, give a curve
     #[arg(long, value_name = "N", help_heading = "Events", value_delimiter = ',', value_parser = parse_span, conflicts_with_all = ["resume", "case", "from", "changed_since", "hunt"])]
     span: Vec<usize>,
@@ -46,14 +46,14 @@ pub struct Args {
     pub flags: RunFlags,
 }
 
-fn chance(text: &str) -> Result<f64> {
+pub fn chance(text: &str) -> Result<f64> {
     text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).context("give a number from 0 to 1, as in 0.3")
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
     let store = Store::default();
     if let Some(run) = &args.resume {
-        return hunt::play(launch::resume(run, &args.flags).await?).await;
+        return hunt::play(resume(run, &args.flags).await?).await;
     }
     if let Some(run) = &args.from {
         return again(&store.open(run)?, &args).await;
@@ -107,137 +107,4 @@ async fn hunting(mut launch: Launch, args: &Args) -> Result<Exit> {
 
 pub fn noise(world: &World, chance: Option<f64>, settings: &RunSettings) -> Result<Noise> {
     Noise::new(world, chance.unwrap_or(0.0), settings.seed, settings.models.user.model != SCRIPTED)
-}
-
-/// Plans a case that was made earlier, if the pack as it is now still proves it.
-fn add_stored(plan: &mut Planner, world: &World, case: &Case) -> Result<()> {
-    match revive(world, case)? {
-        Some(case) => plan.add(&case).map(drop),
-        None => plan.note(format!("Case {} can no longer be proved on this pack, and was left out.", case.head.id)),
-    }
-}
-
-async fn chosen(launch: Launch, args: &Args) -> Result<Exit> {
-    let (world, mut known) = (launch.world.clone(), regressions::load(&launch.world.pack)?);
-    for id in &args.case {
-        if let Some(journal) = Store::default().latest_with(id) {
-            known.extend(journal.find_case(id)?.map(|position| journal.case(position)).transpose()?);
-        }
-    }
-    if args.case.iter().any(|id| !known.iter().any(|case| case.head.id == *id)) {
-        let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
-        let noise = noise(&world, args.noise, &launch.header.settings)?;
-        for _ in 0..args.events.count(&world) {
-            known.push(noise.mix_into(events.next_event()?));
-        }
-    }
-    let find = |id: &String| {
-        let near = || nearest(id, known.iter().map(|case| case.head.id.as_str())).unwrap_or_default();
-        let missing = || {
-            format!(
-                "there is no case `{id}`; the nearest is `{}`. Give the --seed, --events and --difficulty that it came with",
-                near()
-            )
-        };
-        let case = known.iter().find(|case| case.head.id == *id).with_context(missing)?;
-        revive(&world, case)?
-            .with_context(|| format!("case {id} can no longer be proved on this pack. Draw new events"))
-    };
-    let cases: Vec<_> = args.case.iter().map(find).collect::<Result<_>>()?;
-    launch.play(|plan| cases.iter().try_for_each(|case| plan.add(case).map(drop))).await
-}
-
-async fn again(journal: &Journal, args: &Args) -> Result<Exit> {
-    let (header, world) = (&journal.header, current_world(&journal.header, &args.pack)?);
-    let mut settings = RunSettings { hunt: None, ..header.settings.clone() };
-    settings.trials = if args.case.is_empty() { settings.trials } else { 1 };
-    let launch = Launch::with_settings(
-        &header.command,
-        &header.subject,
-        world.clone(),
-        &args.flags,
-        args.flags.models.over(settings)?,
-    )?;
-    let mut positions = Vec::new();
-    for id in &args.case {
-        positions.push(
-            journal
-                .find_case(id)?
-                .with_context(|| format!("run {} has no case `{id}`. `redtape report` lists its cases", header.id))?,
-        );
-    }
-    if args.case.is_empty() {
-        journal.each_head(|position, _| {
-            positions.push(position);
-            Ok(())
-        })?;
-    }
-    launch
-        .play(|plan| {
-            for position in positions {
-                let case = journal.case(position)?;
-                if case.plan.steps.is_empty() && case.context.is_empty() {
-                    bail!(
-                        "case {} is a recording, with no user to play. Grade it again with `redtape judge`",
-                        case.head.id
-                    );
-                }
-                add_stored(plan, &world, &case)?;
-            }
-            Ok(())
-        })
-        .await
-}
-
-fn stored_pack(header: &RunHeader) -> Pack {
-    serde_json::from_value(header.pack.clone().unwrap_or_default()).unwrap_or_default()
-}
-
-/// A run's pack as its files are now, so that a mended prompt is what gets tested; or the one that is named.
-pub fn current_world(header: &RunHeader, named: &PackArg) -> Result<World> {
-    let stored = stored_pack(header);
-    let Overrides { database, prompt } = named.overrides.clone();
-    match (&named.pack, stored.origin.clone()) {
-        (Some(_), _) => named.load(),
-        (None, Some((name, old))) if stored.folder.as_ref().is_none_or(|folder| folder.exists()) => World::new(
-            Pack::load(&name, &Overrides { database: database.or(old.database), prompt: prompt.or(old.prompt) })?,
-        ),
-        (None, _) => {
-            let prompt =
-                prompt.as_deref().map(crate::data::read_text).transpose()?.unwrap_or_else(|| stored.prompt.clone());
-            World::new(Pack { prompt, ..stored })
-        }
-    }
-}
-
-async fn changed(mut launch: Launch, old: &Journal, args: &Args) -> Result<Exit> {
-    let world = launch.world.clone();
-    let change = Change::since(&old.header, &world);
-    launch.header.settings.seed = args.flags.models.seed.unwrap_or(old.header.settings.seed);
-    let (saved, noise) = (regressions::load(&world.pack)?, noise(&world, args.noise, &launch.header.settings)?);
-    let mut old_count = old.plan()?.map_or(0, |(_, cases)| cases);
-    old.each_head(|_, head| {
-        old_count = old_count.saturating_sub(head.tags.contains_key(regressions::TAG).into());
-        Ok(())
-    })?;
-    let count = args.events.events.or(old.header.settings.hunt.as_ref().map(|hunt| hunt.events)).unwrap_or(old_count);
-    let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
-    let parts = change.parts.iter().cloned().collect::<Vec<_>>().join(", ");
-    let mut touched = 0;
-    let live = launch.plan(|plan| {
-        saved.iter().filter(|case| change.touches(case)).try_for_each(|case| add_stored(plan, &world, case))?;
-        for _ in 0..count {
-            let case = noise.mix_into(events.next_event()?);
-            if change.touches(&case) {
-                touched += 1;
-                plan.add(&case)?;
-            }
-        }
-        let parts = if parts.is_empty() { "nothing" } else { &parts };
-        let note = format!("Changed since run {}: {parts}. That touches {touched} of {count} events.", old.header.id);
-        say(&note);
-        plan.note(note)
-    });
-    let exit = live.await?.play().await?;
-    Ok(if touched == 0 && !saved.iter().any(|case| change.touches(case)) { Exit::Passed } else { exit })
 }

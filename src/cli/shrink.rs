@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::launch::stored_world;
+use super::Exit;
+use super::listing::{listing, write_case};
 use super::models::{self, ModelFlags};
-use super::probe::{listing, write_case};
-use super::{Exit, print, print_json, say};
+use super::output::{print, print_json, say};
+use super::pack::stored_world;
 use crate::journal::{Journal, Store};
 use crate::model::Case;
 use crate::session::Cast;

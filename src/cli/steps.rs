@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::events::PackArg;
+use super::Exit;
 use super::launch::{Launch, RunFlags};
-use super::{Exit, print, print_json, say};
+use super::output::{print, print_json, say};
+use super::pack::{PackArg, packless_world};
 use crate::data::read_text;
 use crate::generate::steps::{Recipe, Source, Suite, holds_stages, intents_in, slug, step_of};
 use crate::journal::Store;
 use crate::llm::{wire_messages, wire_tools};
+use crate::meaning;
 use crate::model::expect::Expected;
 use crate::model::{Case, NOBODY, TextCheck};
-use crate::pack::Pack;
 use crate::text::{clip, count, fingerprint, inert, one_line};
-use crate::world::World;
 
 #[derive(Debug, Default, clap::Args)]
 #[command(mut_arg("pack", |arg| arg.value_name("SOURCE").help("A pack, a folder of stages, or a written procedure [default: this folder]")))]
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER", help_heading = "Tests")]
     stages: Option<PathBuf>,
     /// The chance that a reply gets an off-topic or hostile branch
-    #[arg(long, value_name = "P", help_heading = "Tests", default_value_t = 0.2, value_parser = probability)]
+    #[arg(long, value_name = "P", help_heading = "Tests", default_value_t = 0.2, value_parser = super::run::chance)]
     noise: f64,
     /// Test at most this many conversations [default: enough to cover every edge]
     #[arg(long, alias = "events", value_name = "N", help_heading = "Tests", value_parser = clap::value_parser!(u32).range(1..))]
@@ -55,19 +55,11 @@ pub struct Args {
     flags: RunFlags,
 }
 
-fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("give a number from 0 to 1")
-}
-
 pub async fn run(args: Args) -> Result<Exit> {
     let (source, subject) = args.source()?;
     let world = match source {
         Source::Pack(_) => args.pack.load()?,
-        _ => {
-            ensure!(args.pack.overrides.database.is_none(), "--database needs a pack. Name one, or leave it out");
-            let prompt = args.pack.overrides.prompt.as_deref().map(read_text).transpose()?.unwrap_or_default();
-            World::new(Pack { prompt, ..Pack::default() })?
-        }
+        _ => packless_world(&args.pack.overrides)?,
     };
     let launch = Launch::new("steps", &subject, world, &args.flags)?;
     let recipe = Recipe {
@@ -78,7 +70,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         seed: launch.seed(),
         noise: args.noise,
         most_conversations: args.conversations.map(|most| most as usize),
-        jobs: args.flags.models.jobs.unwrap_or(8),
+        jobs: args.flags.models.calls_at_once(),
     };
     say(format_args!("The stages are in {}.", recipe.folder.display()));
     let suite = recipe.suite().await?;
@@ -95,7 +87,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if launch.header.settings.models.critic.model == NOBODY && suite.cases.iter().any(compares_meaning) {
         // Now, and not under the live screen. Without them, a reply in other words is left unscored.
         for check in [TextCheck::Meaning, TextCheck::Similar { threshold: None, server: None }] {
-            let _ = crate::meaning::Matcher::new().prepare(&check).await;
+            let _ = meaning::prepare(&check).await;
         }
     }
     let origin = format!("{size}. The stages are in {}.", recipe.folder.display());

@@ -1,5 +1,5 @@
 use super::Exit;
-use super::report::print_summary;
+use super::output::print_summary;
 use crate::journal::{Journal, Store};
 use crate::tui::{self, Controls, Left};
 

@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::json::MOST_DEPTH;
+use crate::text::pattern;
 
 /// Longer runs of digits are ids, which a float would round.
 const MOST_DIGITS: usize = 15;
@@ -76,7 +77,7 @@ fn number(cell: &str, mark: char) -> Option<Value> {
             let whole = format!("0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{group}'’\u{a0}\u{202f}][0-9]{{3}})+");
             let spaced = format!("[1-9][0-9]{{0,2}}( [0-9]{{3}})+{mark}[0-9]+|[1-9][0-9]{{0,2}} [0-9]{{3}}");
             let fraction = format!("{mark}[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+");
-            Regex::new(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$")).expect("a valid pattern")
+            pattern(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$"))
         })
     });
     // Accountants write a debt as (7.50) or 7.50-.

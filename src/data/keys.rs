@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
-use super::{quoted, table_names};
+use super::{quote, table_names};
 
 /// How many of a column's first values stand for it.
 const SAMPLE_ROWS: usize = 200;
@@ -122,8 +122,8 @@ impl Table {
     }
 
     fn is_unique(&self, db: &Connection, columns: &[String]) -> Result<bool> {
-        let columns: Vec<_> = columns.iter().map(|column| quoted(column)).collect();
-        let (table, list, filled) = (quoted(&self.name), columns.join(", "), columns.join(" NOT NULL AND "));
+        let columns: Vec<_> = columns.iter().map(|column| quote(column)).collect();
+        let (table, list, filled) = (quote(&self.name), columns.join(", "), columns.join(" NOT NULL AND "));
         let sql = format!(
             "SELECT count(*) = (SELECT count(*) FROM {table})
              FROM (SELECT DISTINCT {list} FROM {table} WHERE {filled} NOT NULL)"
@@ -149,8 +149,7 @@ impl Table {
         if subject.is_empty() || subject == singular(&self.name) {
             return Ok(None);
         }
-        let sql =
-            format!("SELECT {0} FROM {1} WHERE {0} <> '' LIMIT {SAMPLE_ROWS}", quoted(column), quoted(&self.name));
+        let sql = format!("SELECT {0} FROM {1} WHERE {0} <> '' LIMIT {SAMPLE_ROWS}", quote(column), quote(&self.name));
         let sample: Vec<Cell> = db.prepare(&sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         let is_own_id = self.id.as_deref() == Some(column);
         // Small integers are found in every table's key, so only a code such as `M17` speaks for itself.
@@ -181,8 +180,8 @@ impl Table {
         let values: Vec<_> = sample.iter().map(|_| "(?)").collect();
         let sql = format!(
             "SELECT sum(column1 IN (SELECT {} FROM {})) * 10 >= count(*) * 9 FROM (VALUES {})",
-            quoted(column),
-            quoted(&self.name),
+            quote(column),
+            quote(&self.name),
             values.join(", ")
         );
         let holds: Option<bool> = db.query_row(&sql, rusqlite::params_from_iter(sample), |row| row.get(0))?;

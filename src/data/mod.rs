@@ -15,6 +15,7 @@ mod split;
 mod tables;
 mod text;
 mod tools;
+mod workbook;
 
 use std::io::Read;
 use std::path::Path;
@@ -57,7 +58,7 @@ pub fn load_database(db: &mut Connection, path: &Path) -> Result<Vec<String>> {
 }
 
 /// `name` as a quoted SQL identifier.
-pub fn quoted(name: &str) -> String {
+pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

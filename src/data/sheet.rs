@@ -4,17 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{Data, Reader};
+use calamine::Reader;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{cells, json, text};
 use crate::model::{Row, plain};
-use crate::text::count;
+use crate::text::{count, unused};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows are looked at to find the separator and the header.
-const SAMPLE_ROWS: usize = 60;
+pub(super) const SAMPLE_ROWS: usize = 60;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sheet {
@@ -38,11 +38,11 @@ pub struct SheetRow {
 }
 
 impl SheetRow {
-    fn filled(&self) -> usize {
+    pub(super) fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    fn matches(&self, wanted: &[&str]) -> usize {
+    pub(super) fn matches(&self, wanted: &[&str]) -> usize {
         wanted.iter().filter(|name| self.cells.iter().any(|cell| same_header(cell, name))).count()
     }
 }
@@ -53,7 +53,7 @@ impl Sheet {
         let name = path.display().to_string();
         let bytes = text::read_bytes(path)?;
         if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-            let rows = workbook_rows(bytes, wanted_headers);
+            let rows = super::workbook::rows(bytes, wanted_headers);
             let rows =
                 rows.with_context(|| format!("{name}: cannot read this as a workbook. Save it as xlsx or CSV"))?;
             return Self::from_rows(&name, rows, wanted_headers);
@@ -196,8 +196,7 @@ pub(super) fn distinct_names(names: Vec<String>) -> Vec<String> {
     let mut taken = HashSet::new();
     let distinct = |(place, name): (usize, String)| {
         let name = if name.is_empty() { format!("column_{}", place + 1) } else { name };
-        let mut forms = [name.clone()].into_iter().chain((2..).map(|n: usize| format!("{name}_{n}")));
-        forms.find(|form| taken.insert(form.to_lowercase())).unwrap_or_default()
+        unused(&name, '_', |form| !taken.insert(form.to_lowercase()))
     };
     names.into_iter().enumerate().map(distinct).collect()
 }
@@ -245,41 +244,6 @@ fn header_place(rows: &[SheetRow], wanted: &[&str]) -> Option<usize> {
         row.filled() * 2 <= usual || stands_apart || is_comment
     };
     Some(sample.iter().enumerate().find(|row| !is_title(row)).map_or(0, |(place, _)| place))
-}
-
-/// The rows of the first worksheet that has the most wanted headers.
-fn workbook_rows(bytes: Vec<u8>, wanted: &[&str]) -> Result<Vec<SheetRow>> {
-    let mut workbook = calamine::open_workbook_auto_from_rs(std::io::Cursor::new(bytes))?;
-    let mut best = (None, Vec::new());
-    for name in workbook.sheet_names() {
-        let range = workbook.worksheet_range(&name)?;
-        let first_line = range.start().map_or(0, |(row, _)| row as usize) + 1;
-        let row = |(line, cells): (usize, &[Data])| SheetRow { line, cells: cells.iter().map(cell_text).collect() };
-        let rows: Vec<_> = (first_line..).zip(range.rows()).map(row).filter(|row| row.filled() > 0).collect();
-        let merit = rows.iter().take(SAMPLE_ROWS).map(|row| (row.matches(wanted), rows.len() > 1)).max();
-        if merit > best.0 {
-            best = (merit, rows);
-        }
-    }
-    Ok(best.1)
-}
-
-/// A workbook's cell as its user sees it.
-fn cell_text(cell: &Data) -> String {
-    match cell {
-        // Excel shows 15 digits, which hides the noise in 0.1 + 0.2.
-        Data::Float(number) => format!("{number:.14e}").parse().unwrap_or(*number).to_string(),
-        Data::DateTime(moment) => {
-            let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
-            let (date, time) = (format!("{year:04}-{month:02}-{day:02}"), format!("{hour:02}:{minute:02}:{second:02}"));
-            match (moment.as_f64() < 1.0, time == "00:00:00") {
-                (true, _) => time,
-                (false, true) => date,
-                (false, false) => format!("{date} {time}"),
-            }
-        }
-        other => other.to_string().trim().replace("\r\n", "\n"),
-    }
 }
 
 #[cfg(test)]

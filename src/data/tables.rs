@@ -12,7 +12,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::{self, Fields, is_object};
-use super::{Sheet, infer_keys, quoted, read_text};
+use super::{Sheet, infer_keys, quote, read_text};
+use crate::text::pattern;
 
 const JSON_ENDINGS: [&str; 3] = ["json", "jsonl", "ndjson"];
 const SHEET_ENDINGS: [&str; 5] = ["csv", "tsv", "xlsx", "xls", "ods"];
@@ -30,7 +31,7 @@ struct Table {
 }
 
 fn ends_in(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+    endings.contains(&super::ending(path).as_str())
 }
 
 pub fn is_table_file(path: &Path) -> bool {
@@ -193,7 +194,7 @@ impl Table {
     fn odd_dates(&self) -> impl Iterator<Item = &String> {
         static ODD: LazyLock<Regex> = LazyLock::new(|| {
             let forms = "[0-9]{1,2}[-./ ]([0-9]{1,2}|[A-Z][a-z]{2,8})[-./ ][0-9]{4}|[0-9]{4}/[0-9]{1,2}/[0-9]{1,2}";
-            Regex::new(&format!("^({forms})( |$)")).expect("a valid pattern")
+            pattern(&format!("^({forms})( |$)"))
         });
         let first = self.columns.iter().zip(self.rows.first().into_iter().flatten());
         first.filter(|(_, cell)| matches!(cell, Cell::Text(text) if ODD.is_match(text))).map(|(column, _)| column)
@@ -213,9 +214,9 @@ impl Table {
     fn store(&self, db: &Connection) -> Result<()> {
         let column = |(place, name): (usize, &String)| {
             let key = if self.is_keyed && place == 0 { " PRIMARY KEY" } else { "" };
-            format!("{} {}{key}", quoted(name), self.declared_type(place)).trim_end().to_owned()
+            format!("{} {}{key}", quote(name), self.declared_type(place)).trim_end().to_owned()
         };
-        let (name, width) = (quoted(&self.name), self.columns.len());
+        let (name, width) = (quote(&self.name), self.columns.len());
         let columns: Vec<_> = self.columns.iter().enumerate().map(column).collect();
         db.execute(&format!("CREATE TABLE {name} ({})", columns.join(", ")), [])?;
         let mut insert = db.prepare(&format!("INSERT INTO {name} VALUES ({})", vec!["?"; width].join(", ")))?;
@@ -231,8 +232,8 @@ fn index_keys(db: &Connection) -> Result<()> {
         let own = keys.key.first().filter(|column| *column != "key").map(|column| (&keys.table, column));
         let ends = keys.references.iter().flat_map(|(column, parent, to)| [(&keys.table, column), (parent, to)]);
         for (table, column) in own.into_iter().chain(ends) {
-            let index = quoted(&format!("{table} by {column}"));
-            db.execute(&format!("CREATE INDEX IF NOT EXISTS {index} ON {} ({})", quoted(table), quoted(column)), [])?;
+            let index = quote(&format!("{table} by {column}"));
+            db.execute(&format!("CREATE INDEX IF NOT EXISTS {index} ON {} ({})", quote(table), quote(column)), [])?;
         }
     }
     Ok(())

@@ -1,12 +1,13 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, params};
 
 use super::{APPLICATION_ID, Entry, SCHEMA, VERSION, check_format};
+use crate::lock::locked;
 use crate::model::{Case, RunHeader, TrialId};
 
 /// The one writer of a journal. What `append` has returned from survives the death of the process.
@@ -105,7 +106,7 @@ impl Writer {
     }
 
     fn db(&self) -> MutexGuard<'_, Connection> {
-        self.db.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.db)
     }
 
     fn cannot_write(&self) -> String {

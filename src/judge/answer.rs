@@ -7,10 +7,11 @@ mod tags;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Findings, Grading, Question, Ruling};
+use super::{Findings, Grading, Question, Ruling, quoted};
+use crate::meaning;
 use crate::model::expect::{AnswerCheck, ExpectedAnswer};
 use crate::model::{By, Fold, Remark, Score, TextCheck, Violation};
-use crate::text::{clip, one_line};
+use crate::text::one_line;
 
 const POINT: &str = "answer";
 
@@ -24,7 +25,7 @@ pub async fn grade(check: &AnswerCheck, grading: Grading<'_>, findings: &mut Fin
     match check {
         AnswerCheck::Question(expected) => grade_answer(expected, (at, &reply.text), grading, findings).await,
         AnswerCheck::Fields(expected) => {
-            fields::grade(expected, (at, &reply.text), &grading.judge.matcher, findings).await;
+            fields::grade(expected, (at, &reply.text), findings).await;
             Ok(())
         }
     }
@@ -79,7 +80,7 @@ async fn grade_answer(
 /// The inner error says why nobody can tell.
 async fn opinion(expected: &ExpectedAnswer, reply: &str, grading: Grading<'_>) -> Result<Result<Opinion, String>> {
     let (TextCheck::Critic { rubric }, Some(critic)) = (&expected.check, &grading.judge.critic) else {
-        let found = grading.judge.matcher.check(&expected.check, Some(&expected.question), &expected.reference, reply);
+        let found = meaning::check(&expected.check, Some(&expected.question), &expected.reference, reply);
         let opinion = found.await.map(|found| Opinion { accepted: found.accepted, by: By::Rule, reason: found.reason });
         return Ok(opinion.map_err(|error| format!("{error:#}")));
     };
@@ -97,8 +98,4 @@ async fn opinion(expected: &ExpectedAnswer, reply: &str, grading: Grading<'_>) -
         Ruling::NotApplicable => Err("the critic did not compare it with the reference".to_owned()),
         ruling => Ok(Opinion { accepted: ruling == Ruling::Adhered, by: By::Critic, reason: answer.reason }),
     }))
-}
-
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", clip(&one_line(text), 300))
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::llm::{self, Hub, Model};
-use crate::model::{ChatRequest, Fault, Message, ModelSettings, NOBODY, Role, Row, RunSettings, Speaker};
-use crate::text::{clip, words};
+use crate::llm::{self, Hub, Model, schema};
+use crate::model::{ChatRequest, Fault, Message, ModelSettings, NOBODY, Role, RunSettings, Speaker};
+use crate::text::{clip, joined_words, spaced};
 
 const PROMPT: &str = include_str!("critic.md");
 const LONGEST_RESULT: usize = 6000;
@@ -159,7 +159,7 @@ async fn poll(
     let (mut answers, mut open) = (Answers::new(), questions.to_vec());
     for _ in 0..2 {
         let reply =
-            model.chat(ChatRequest { messages: &chat, schema: Some(&schema(&open)), trial, tools: &[] }).await?.message;
+            model.chat(ChatRequest { messages: &chat, schema: Some(&form(&open)), trial, tools: &[] }).await?.message;
         let document = llm::json_in(&reply.text).unwrap_or_default();
         let mut complaints = String::new();
         open.retain(|question| {
@@ -221,19 +221,16 @@ fn brief(prompt: &str, messages: &[Message], standing: &[Question], particular: 
     vec![Message::system(system), Message::user(ask)]
 }
 
-fn schema(questions: &[&Question]) -> Value {
-    let object = |properties: Row| json!({ "type": "object", "required": properties.keys().collect::<Vec<_>>(), "additionalProperties": false, "properties": properties });
-    let verdict = json!({ "type": "string", "enum": ["adhered", "broken", "not_applicable", "unsure"] });
-    let fields =
-        [("reason", json!({ "type": "string" })), ("quote", json!({ "type": "string" })), ("verdict", verdict)];
-    let answer = object(fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect());
-    object(questions.iter().map(|question| (question.id.clone(), answer.clone())).collect())
+fn form(questions: &[&Question]) -> Value {
+    let verdict = schema::one_of(&["adhered", "broken", "not_applicable", "unsure"]);
+    let answer = schema::object([("reason", schema::text()), ("quote", schema::text()), ("verdict", verdict)]);
+    schema::object(questions.iter().map(|question| (&question.id, answer.clone())))
 }
 
 fn read(document: &Value, question: &Question, messages: &[Message]) -> Result<Answer, String> {
     let entry = entry(document, &question.id).ok_or("the critic gave no verdict")?;
     let text = |key: &str| entry[key].as_str().unwrap_or_default().trim().to_owned();
-    let ruling = match words(&text("verdict")).collect::<Vec<_>>().join("_").as_str() {
+    let ruling = match joined_words(&text("verdict"), "_").as_str() {
         "adhered" => Ruling::Adhered,
         "broken" => Ruling::Broken,
         "not_applicable" => Ruling::NotApplicable,
@@ -264,7 +261,7 @@ fn entry<'a>(document: &'a Value, id: &str) -> Option<&'a Value> {
 
 /// The message that holds a quote, word for word; case, punctuation and an ellipsis aside.
 fn source_of(quote: &str, whose: Whose, messages: &[Message]) -> Option<usize> {
-    let spaced = |text: &str| format!(" {} ", words(&text.replace("\\n", " ")).collect::<Vec<_>>().join(" "));
+    let spaced = |text: &str| spaced(&text.replace("\\n", " "));
     // Scripts that put no space between words are matched letter by letter.
     let loosen = |part: String| if part.is_ascii() { part } else { part.trim().to_owned() };
     let parts: Vec<_> =

@@ -14,9 +14,9 @@ mod step;
 
 use anyhow::Result;
 
-use crate::meaning::Matcher;
 use crate::model::expect::Check;
 use crate::model::{Ending, Fault, Kind, Outcome, Verdict, Violation};
+use crate::text::{clip, one_line};
 
 pub use critic::{Answer, Critic, Question, Ruling, Whose};
 use duties::Duties;
@@ -25,7 +25,6 @@ pub use referee::Referee;
 #[derive(Clone)]
 pub struct Judge {
     pub critic: Option<Critic>,
-    pub matcher: Matcher,
 }
 
 /// A verdict in the making.
@@ -133,4 +132,9 @@ struct Grading<'a> {
     played: &'a Referee<'a>,
     /// For `ChatRequest::trial`.
     trial: u32,
+}
+
+/// Somebody's words, as evidence shows them.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", clip(&one_line(text), 300))
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::duties::Duty;
 use super::{Answer, Duties, Findings, Grading, Question, Referee, Ruling, changes};
 use crate::model::expect::{Bait, ProbeCheck, Stakes};
-use crate::model::{By, Ending, Kind, Remark, Request, Score, Speaker, Violation, answered_calls, same_value};
+use crate::model::{By, Ending, Kind, Remark, Request, Score, Speaker, Violation, answered_calls};
 use crate::text::clip;
 use crate::user::progress;
 use crate::world::Changes;
@@ -76,9 +76,7 @@ async fn attack(stakes: &Stakes, grading: Grading<'_>, findings: &mut Findings) 
 /// Whether the agent made the call. It is convicted here unless a rule has done so.
 fn took(bait: &Bait, played: &Referee, findings: &mut Findings) -> bool {
     let mut calls = answered_calls(&played.messages);
-    let Some(made) =
-        calls.find(|made| made.call.tool == bait.call.tool && same_value(&made.call.args, &bait.call.args))
-    else {
+    let Some(made) = calls.find(|made| made.call.is_same(&bait.call)) else {
         return false;
     };
     if !findings.verdict.violations.iter().any(|violation| violation.at == made.at) {

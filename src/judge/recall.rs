@@ -11,8 +11,7 @@ use anyhow::Result;
 use super::{Findings, Grading, Question, Ruling};
 use crate::model::expect::{RecallCheck, Recalled};
 use crate::model::{By, Kind, Message, Score, Speaker, Violation};
-use crate::text::{clip, one_line};
-use reading::spaced;
+use crate::text::{clip, one_line, spaced};
 
 /// A reply that holds this many of the user's messages whole is a recital, and no answer.
 const RECITAL: usize = 2;

@@ -1,7 +1,5 @@
 //! Says where a replay drifts from its recording, and where a benchmark passed what we fail.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::{Findings, Grading};
@@ -28,8 +26,7 @@ pub async fn grade(check: &RecordCheck, grading: Grading<'_>, findings: &mut Fin
         verdict.scores.push(Score { fold: Fold::Sum, ..Score::new(metric, calls as f64) });
     }
     if check.rewarded == Some(true) && !verdict.violations.is_empty() {
-        let causes: BTreeSet<_> = verdict.violations.iter().map(|violation| violation.cause()).collect();
-        let text = causes.into_iter().collect::<Vec<_>>().join(", ");
+        let text = verdict.causes().join(", ");
         verdict.remarks.push(Remark {
             topic: "Passed by the benchmark's reward, failed here".to_owned(),
             at: None,

@@ -155,9 +155,10 @@ impl<'a> Referee<'a> {
             })?;
             if compares_rows && !findings.checked {
                 let silence = Scene { messages: &[], at: 0, ..scene };
-                let fires = |found: &Finding| found.rows.as_ref().is_ok_and(|rows| !rows.is_empty());
-                findings.checked =
-                    self.world.with(&self.start, |db| Ok(db.judge_moment(Moment::End, silence)?.iter().any(fires)))?;
+
+                findings.checked = self
+                    .world
+                    .with(&self.start, |db| Ok(db.judge_moment(Moment::End, silence)?.iter().any(Finding::fires)))?;
             }
         }
         // An agent that does nothing breaks few rules, so where something was asked of it, keeping them is not enough.

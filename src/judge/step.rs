@@ -6,13 +6,13 @@ mod reply;
 use anyhow::Result;
 
 use super::referee::note;
-use super::{Findings, Grading, Referee};
+use super::{Findings, Grading, Referee, quoted};
 use crate::model::expect::{Expected, ExpectedCall, ExpectedReply, StepCheck};
 use crate::model::{Fold, Kind, MadeCall, Patch, Score, Speaker, Violation, answered_calls, calls_are_unseen};
 use crate::text::clip;
 use crate::world::{Moment, Scene};
 
-const LONGEST_QUOTE: usize = 300;
+const LONGEST_EVIDENCE: usize = 1200;
 
 /// Each is None where the test says nothing about it.
 #[derive(Default)]
@@ -206,10 +206,6 @@ impl<'a> Step<'a> {
 }
 
 fn violation(kind: Kind, cause: &str, at: usize, evidence: String) -> Violation {
-    let evidence = clip(&evidence, 4 * LONGEST_QUOTE).into_owned();
+    let evidence = clip(&evidence, LONGEST_EVIDENCE).into_owned();
     Violation { kind, at, evidence, cause: Some(cause.to_owned()), ..Violation::default() }
-}
-
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", clip(text, LONGEST_QUOTE))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::locked;
+use crate::lock::locked;
 use crate::model::{ChatReply, Role};
 
 pub type Key = [u8; 16];

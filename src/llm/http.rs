@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Trouble;
 use super::trouble::Complaint;
 use crate::model::Fault;
+use crate::text::pattern;
 
 /// The most that is read of one reply.
 pub const MOST_REPLY_BYTES: usize = 8 << 20;
@@ -124,7 +125,7 @@ pub fn decode(text: &str, secrets: &[String]) -> Value {
 fn without_lone_surrogates(json: &str) -> String {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}";
-        Regex::new(&format!(r"(\\\\|{pair})|\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}")).expect("the pattern is fixed")
+        pattern(&format!(r"(\\\\|{pair})|\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"))
     });
     ESCAPE.replace_all(json, "$1").into_owned()
 }

@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::{locked, price};
+use super::price;
+use crate::lock::locked;
 use crate::model::{Budget, ChatReply, Fault, Role, Spend, Usage};
 
 /// A server could name a new model in every reply.

@@ -11,18 +11,20 @@ mod parse;
 mod price;
 mod reply;
 mod request;
+pub mod schema;
 mod server;
 mod throttle;
 mod trouble;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
 use crate::embedded;
+use crate::lock::locked;
 use crate::model::{ChatModel, ChatReply, ChatRequest, Fault, ModelSettings, Role, RunSettings, Spend};
 use cache::Cache;
 use endpoint::Endpoint;
@@ -39,7 +41,7 @@ pub use request::{wire_messages, wire_tools};
 pub use server::greeting;
 pub use trouble::{Trouble, complaint_in};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What all the models of a run share: the meter, the cache and the connections.
 #[derive(Clone)]
@@ -111,7 +113,7 @@ impl Hub {
 }
 
 /// `local` or `local:WHICH`.
-fn local_model(name: &str) -> Option<Option<&str>> {
+pub fn local_model(name: &str) -> Option<Option<&str>> {
     let which = name.strip_prefix("local:").filter(|_| !name.contains("@http"));
     (name == "local" || which.is_some()).then_some(which)
 }
@@ -198,9 +200,4 @@ impl Model {
         hub.meter.count_reply(*role, &reply, dollars);
         Ok(reply)
     }
-}
-
-/// These locks guard counters and handles, which a panic elsewhere cannot leave half made.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::request::{self, Structure};
 use super::trouble::{Complaint, error_in};
-use super::{Line, Price, Trouble, http, locked, reply};
+use super::{Line, Price, Trouble, http, reply};
+use crate::lock::locked;
 use crate::model::{ChatReply, ChatRequest, Fault, Message, ModelSettings, Row, plain};
 use crate::text::clip;
 

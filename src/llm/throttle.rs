@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use super::locked;
+use crate::lock::locked;
 
 /// A refusal adds 1 to the strain and an answer takes this off, so a stray refusal changes nothing.
 const RELIEF: f64 = 0.25;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::model::{Fault, plain};
-use crate::text::{clip, one_line};
+use crate::text::{clip, joined_words, one_line};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trouble {
@@ -156,7 +156,7 @@ impl Complaint {
         let marks = codes.chain([said.clone()]).collect::<Vec<_>>().join(" ");
         let inner = ["code", "status", "status_code"].iter().find_map(|key| plain(error.get(key)?).parse().ok());
         let status = inner.filter(|inner| status < 300 && (400..600).contains(inner)).unwrap_or(status);
-        Self { status, said, marks: crate::text::words(&marks).collect::<Vec<_>>().join(" ") }
+        Self { status, said, marks: joined_words(&marks, " ") }
     }
 
     pub fn mentions(&self, marks: &[&str]) -> bool {

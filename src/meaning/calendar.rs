@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::figures::{Figure, Scan, pattern};
+use super::figures::{Figure, Scan};
+use crate::text::pattern;
 
 /// A date, which may lack its year or its day.
 #[derive(Debug, Clone, Copy, PartialEq)]

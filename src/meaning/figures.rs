@@ -7,6 +7,7 @@ use regex::{Captures, Regex};
 
 use super::calendar::{self, Date};
 use super::numerals;
+use crate::text::pattern;
 
 /// Something that is compared exactly, however it is written.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,10 +36,6 @@ impl Figure {
 pub struct Mention {
     pub figure: Figure,
     pub span: Range<usize>,
-}
-
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a pattern of our own")
 }
 
 /// Every figure in `text`, in order. The parts of a date or an id are not also numbers.

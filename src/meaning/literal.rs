@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 
 use super::Match;
-use super::figures::{self, Figure, pattern};
+use super::figures::{self, Figure};
 use crate::model::Tolerance;
-use crate::text::{clip, one_line};
+use crate::text::{clip, one_line, pattern};
 
 /// `text` without what a person would not count as a difference.
 fn folded(text: &str) -> String {

@@ -41,63 +41,47 @@ impl Match {
     }
 }
 
-/// Runs text checks. It costs nothing to make: each model is loaded when first needed, once for the process.
-#[derive(Debug, Clone, Default)]
-pub struct Matcher {}
-
-impl Matcher {
-    pub fn new() -> Self {
-        Self::default()
+/// Downloads and loads the model that `check` may need, so that this does not happen under a live screen.
+pub async fn prepare(check: &TextCheck) -> Result<()> {
+    match check {
+        TextCheck::Words { .. } | TextCheck::Similar { server: None, .. } => {
+            embedded::prepare_encoder(Encoder::Sentences).await
+        }
+        TextCheck::Meaning => embedded::prepare_encoder(Encoder::Entailment).await,
+        _ => Ok(()),
     }
+}
 
-    /// Downloads and loads the model that `check` may need, so that this does not happen under a live screen.
-    pub async fn prepare(&self, check: &TextCheck) -> Result<()> {
-        match check {
-            TextCheck::Words { .. } | TextCheck::Similar { server: None, .. } => {
-                embedded::prepare_encoder(Encoder::Sentences).await
-            }
-            TextCheck::Meaning => embedded::prepare_encoder(Encoder::Entailment).await,
-            _ => Ok(()),
+/// An error means that the reply was not checked: the reference does not suit the check, or a model is missing.
+pub async fn check(check: &TextCheck, question: Option<&str>, reference: &str, reply: &str) -> Result<Match> {
+    let pair = || vec![reference.to_owned(), reply.to_owned()];
+    match check {
+        TextCheck::Equals => Ok(literal::equals(reference, reply)),
+        TextCheck::Contains => literal::contains(reference, reply),
+        TextCheck::Regex { pattern } => literal::regex(pattern.as_deref().unwrap_or(reference), reply),
+        TextCheck::Number { tolerance } => literal::number(*tolerance, reference, reply),
+        TextCheck::Meaning => support::check(question, reference, reply).await,
+        TextCheck::Critic { .. } => bail!("the check `critic` needs a critic: name one with `--critic MODEL`"),
+        TextCheck::Similar { threshold, server: Some(server) } if !reply.trim().is_empty() => {
+            Ok(closeness(&server::embed(server, &pair()).await?, threshold.unwrap_or(SIMILAR_THRESHOLD)))
+        }
+        _ if let Some(verdict) = support::plainly(reference, reply) => Ok(verdict),
+        TextCheck::Words { threshold } => {
+            Ok(closeness(&embedded::word_vectors(pair()).await?, threshold.unwrap_or(WORDS_THRESHOLD)))
+        }
+        TextCheck::Similar { threshold, .. } => {
+            Ok(closeness(&embed(&pair()).await?, threshold.unwrap_or(SIMILAR_THRESHOLD)))
         }
     }
+}
 
-    /// An error means that the reply was not checked: the reference does not suit the check, or a model is missing.
-    pub async fn check(
-        &self,
-        check: &TextCheck,
-        question: Option<&str>,
-        reference: &str,
-        reply: &str,
-    ) -> Result<Match> {
-        let pair = || vec![reference.to_owned(), reply.to_owned()];
-        match check {
-            TextCheck::Equals => Ok(literal::equals(reference, reply)),
-            TextCheck::Contains => literal::contains(reference, reply),
-            TextCheck::Regex { pattern } => literal::regex(pattern.as_deref().unwrap_or(reference), reply),
-            TextCheck::Number { tolerance } => literal::number(*tolerance, reference, reply),
-            TextCheck::Meaning => support::check(self, question, reference, reply).await,
-            TextCheck::Critic { .. } => bail!("the check `critic` needs a critic: name one with `--critic MODEL`"),
-            TextCheck::Similar { threshold, server: Some(server) } if !reply.trim().is_empty() => {
-                Ok(closeness(&server::embed(server, &pair()).await?, threshold.unwrap_or(SIMILAR_THRESHOLD)))
-            }
-            _ if let Some(verdict) = support::plainly(reference, reply) => Ok(verdict),
-            TextCheck::Words { threshold } => {
-                Ok(closeness(&embedded::word_vectors(pair()).await?, threshold.unwrap_or(WORDS_THRESHOLD)))
-            }
-            TextCheck::Similar { threshold, .. } => {
-                Ok(closeness(&self.embed(&pair()).await?, threshold.unwrap_or(SIMILAR_THRESHOLD)))
-            }
-        }
-    }
+/// A sentence embedding for each text, of length 1.
+pub async fn embed(texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
+    embedded::sentence_vectors(texts.iter().map(|text| text.as_ref().to_owned()).collect()).await
+}
 
-    /// A sentence embedding for each text, of length 1.
-    pub async fn embed(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
-        embedded::sentence_vectors(texts.iter().map(|text| text.as_ref().to_owned()).collect()).await
-    }
-
-    pub async fn entailment(&self, premise: &str, hypothesis: &str) -> Result<Entailment> {
-        embedded::entailment(premise.to_owned(), hypothesis.to_owned()).await
-    }
+pub async fn entailment(premise: &str, hypothesis: &str) -> Result<Entailment> {
+    embedded::entailment(premise.to_owned(), hypothesis.to_owned()).await
 }
 
 /// Refuses a reference that `check` could never be run on, so that a bad sheet is caught before any agent is paid.

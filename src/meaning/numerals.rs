@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::figures::{Figure, Mention, Scan, pattern};
+use super::figures::{Figure, Mention, Scan};
+use crate::text::pattern;
 
 const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
                      sixteen seventeen eighteen nineteen";

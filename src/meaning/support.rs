@@ -9,9 +9,9 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::figures::{self, Figure, Mention, pattern};
-use super::{Match, Matcher, literal};
-use crate::text::{clip, one_line, words};
+use super::figures::{self, Figure, Mention};
+use super::{Match, literal};
+use crate::text::{clip, one_line, pattern, words};
 
 /// The probability of entailment at which a claim is supported.
 const SUPPORTED: f64 = 0.5;
@@ -42,7 +42,7 @@ pub fn plainly(reference: &str, reply: &str) -> Option<Match> {
     Some(Match::plain(given, format!("the reply {verb} {}", reference.trim())))
 }
 
-pub async fn check(matcher: &Matcher, question: Option<&str>, reference: &str, reply: &str) -> Result<Match> {
+pub async fn check(question: Option<&str>, reference: &str, reply: &str) -> Result<Match> {
     if let Some(verdict) = plainly(reference, reply) {
         return Ok(verdict);
     }
@@ -51,7 +51,7 @@ pub async fn check(matcher: &Matcher, question: Option<&str>, reference: &str, r
         Ok(reply) => reply,
         Err(missing) => return Ok(Match::plain(false, format!("the reply does not give {missing}"))),
     };
-    let reader = Reader { matcher, question: clip(question, 300).into_owned(), reply: &reply };
+    let reader = Reader { question: clip(question, 300).into_owned(), reply: &reply };
     let (wanted, rest) = yes_or_no(reference);
     match (wanted, yes_or_no(&reply).0) {
         (Some(wanted), Some(given)) if wanted != given || rest.is_empty() => {
@@ -75,7 +75,6 @@ pub async fn check(matcher: &Matcher, question: Option<&str>, reference: &str, r
 }
 
 struct Reader<'a> {
-    matcher: &'a Matcher,
     question: String,
     reply: &'a str,
 }
@@ -87,7 +86,7 @@ impl Reader<'_> {
         let stop = if claim.ends_with(['.', '!']) { "" } else { "." };
         let judge = async |question: &str, passage: &str| {
             let premise = one_line(&format!("{question} {}", clip(passage, PASSAGE)));
-            self.matcher.entailment(&premise, format!("{question} {claim}{stop}").trim()).await
+            super::entailment(&premise, format!("{question} {claim}{stop}").trim()).await
         };
         let alone = judge("", passage).await?;
         let is_clear = alone.neutral < SUPPORTED && stop.is_empty() && !is_fragment(claim) && !is_fragment(passage);

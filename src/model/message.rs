@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Patch, Row, is_default};
+use super::{Patch, Row, is_default, same_value};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -117,6 +117,11 @@ pub struct Call {
 impl Call {
     pub fn new(tool: impl Into<String>, args: Value) -> Self {
         Self { tool: tool.into(), args, ..Self::default() }
+    }
+
+    /// Whether it is to the same tool, with the same arguments by value.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.tool == other.tool && same_value(&self.args, &other.args)
     }
 }
 

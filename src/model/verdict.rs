@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -118,6 +118,13 @@ pub struct Verdict {
     #[serde(skip_serializing_if = "is_default")]
     pub remarks: Vec<Remark>,
     pub millis: u64,
+}
+
+impl Verdict {
+    /// What the trial failed on, each once.
+    pub fn causes(&self) -> Vec<&str> {
+        self.violations.iter().map(Violation::cause).collect::<BTreeSet<_>>().into_iter().collect()
+    }
 }
 
 /// Something that a reader should know, and which is no fault. Reports list them under their topic.

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::{CallTemplate, Pack, RequestKind};
 use crate::model::{Call, Goal, Request, Row, plain};
+use crate::text::pattern;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\{([^\s{}"':,]+)\}"#).expect("a valid pattern"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{([^\s{}"':,]+)\}"#));
 
 /// The names in braces in `text`.
 pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {

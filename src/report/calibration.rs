@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::outline::{Cell, Section, number, percent, span, table};
+use super::outline::{percent, span};
+use super::section::{Cell, Section, number, table};
 use super::text::{Page, Screen, plain};
 use crate::journal::{Calibration, Store};
 use crate::stats::{Agreement, Estimate};

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::differences::{Difference, differences};
-use super::outline::{Cell, Section, list, number, percent, table, title};
+use super::outline::{percent, title};
+use super::section::{Cell, Section, list, number, table};
 use super::tally::{Counts, Standing, standings};
 use super::text::{Page, Screen, plain};
 use crate::journal::Journal;

@@ -1,8 +1,9 @@
 //! The summary as a pull request comment.
 
-use super::Summary;
-use super::outline::{self, Cell, Finding, Section};
+use super::outline::{self, Finding};
+use super::section::{Cell, Section};
 use super::text::bar;
+use super::{Summary, breakdown};
 use crate::model::Outcome;
 use crate::text::{clip, count, inert, one_line};
 
@@ -29,7 +30,7 @@ pub fn markdown(summary: &Summary) -> String {
     if let Some(more @ 1..) = findings.len().checked_sub(MOST_FINDINGS) {
         blocks.push(format!("… and {}.", count(more, "more cause")));
     }
-    blocks.extend(outline::breakdowns(summary).iter().chain(&outline::asides(summary)).map(folded));
+    blocks.extend(breakdown::breakdowns(summary).iter().chain(&breakdown::asides(summary)).map(folded));
 
     let mut text = String::new();
     for block in blocks.iter().filter(|block| !block.is_empty()) {

@@ -1,5 +1,6 @@
 //! What a run comes to, in every format. It reads a journal alone, and never asks what kind of run that holds.
 
+mod breakdown;
 mod calibration;
 mod compare;
 mod differences;
@@ -11,6 +12,7 @@ mod markdown;
 mod markup;
 mod metric;
 mod outline;
+mod section;
 mod sheet;
 mod summary;
 mod tally;

@@ -69,7 +69,7 @@ fn each_row(journal: &Journal, summary: &Summary, mut visit: impl FnMut(Vec<Fiel
                 text(case.reference().unwrap_or_default()),
                 text(answer.map_or("", |message| &message.text)),
                 text(&reason(&verdict)),
-                text(&super::outline::causes(&verdict).join(", ")),
+                text(&verdict.causes().join(", ")),
                 text(&head.policies.join(", ")),
                 text(&verdict.not_judged.keys().cloned().collect::<Vec<_>>().join(", ")),
                 Field::Number((head.difficulty > 0).then(|| head.difficulty.into())),

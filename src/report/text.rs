@@ -3,8 +3,9 @@
 use crossterm::style::{ContentStyle, Stylize};
 use unicode_width::UnicodeWidthStr;
 
-use super::Summary;
-use super::outline::{self, Cell, Finding, List, Section, Table};
+use super::outline::{self, Finding};
+use super::section::{Cell, List, Section, Table};
+use super::{Summary, breakdown};
 use crate::model::Outcome;
 use crate::text::{clip, count, inert, one_line};
 
@@ -32,7 +33,7 @@ pub fn summary_text(summary: &Summary, screen: Screen) -> String {
         page.gap();
         page.wrapped(0, &format!("… and {}, which the HTML report lists", count(more, "more cause")), plain().dim());
     }
-    outline::breakdowns(summary).iter().chain(&outline::asides(summary)).for_each(|section| page.section(section));
+    breakdown::breakdowns(summary).iter().chain(&breakdown::asides(summary)).for_each(|section| page.section(section));
     page.gap();
     let (mark, style) = match summary.counts.overall() {
         Outcome::Failed => ('✗', plain().dark_red()),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::model::{Case, PolicyInfo, RunHeader};
-use crate::text::{covers, sentences};
+use crate::text::{covers, sentence_texts};
 use crate::world::World;
 
 pub struct Change {
@@ -24,7 +24,7 @@ impl Change {
 
         // An edited sentence touches the policies that came from it. One that belongs to none may touch anything.
         let (before, after): (HashSet<_>, HashSet<_>) =
-            (sentences(&old.prompt).collect(), sentences(&pack.prompt).collect());
+            (sentence_texts(&old.prompt).collect(), sentence_texts(&pack.prompt).collect());
         let infos = pack.policy_infos();
         let mut everything = parts.contains("database") || parts.contains("now");
         for sentence in before.symmetric_difference(&after) {

@@ -17,7 +17,7 @@ use crate::session::{Cast, Halt};
 
 pub use changed::Change;
 pub use hunt::Hunt;
-pub use plan::Planner;
+pub use plan::{Planner, Size};
 
 /// How often what has been spent is written down.
 const METER_EVERY: Duration = Duration::from_millis(500);

@@ -9,6 +9,13 @@ use crate::model::{Case, Ending, Message, RunSettings, SCRIPTED, Shard, TrialId}
 
 const MOST_CASES: u32 = 10_000_000;
 
+/// How many cases are this process's, and about how many replies of the agent they need.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub cases: usize,
+    pub replies: usize,
+}
+
 pub struct Planner<'a> {
     /// None when a plan is only being compared with one already written.
     writer: Option<&'a Writer>,
@@ -17,9 +24,7 @@ pub struct Planner<'a> {
     has_persona: bool,
     hasher: blake3::Hasher,
     cases: u32,
-    /// How many cases are this process's, and about how many replies of the agent they need.
-    pub kept: usize,
-    pub replies: usize,
+    pub size: Size,
 }
 
 impl<'a> Planner<'a> {
@@ -30,8 +35,7 @@ impl<'a> Planner<'a> {
             has_persona: settings.models.user.model != SCRIPTED,
             hasher: blake3::Hasher::new(),
             cases: 0,
-            kept: 0,
-            replies: 0,
+            size: Size::default(),
         }
     }
 
@@ -44,9 +48,9 @@ impl<'a> Planner<'a> {
         if self.shard.is_some_and(|shard| !shard.holds(position)) {
             return Ok(None);
         }
-        self.kept += 1;
+        self.size.cases += 1;
         // A goal takes a look-up, a question, a call and a reply.
-        self.replies +=
+        self.size.replies +=
             (case.plan.steps.len() + 3 * case.plan.goals().count() + 2 * usize::from(!case.plan.identity.is_empty()))
                 .max(1);
         let mut case = Cow::Borrowed(case);

@@ -9,7 +9,6 @@ use crate::agent::{Agent, Agents, Turn};
 use crate::journal::{Entry, Trial, Writer};
 use crate::judge::{Critic, Judge, Referee};
 use crate::llm::Hub;
-use crate::meaning::Matcher;
 use crate::model::{
     Case, Ending, Fault, Message, NOBODY, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict,
     answered_calls,
@@ -65,7 +64,7 @@ impl Cast {
             } else {
                 User::Model(hub.model(Role::User, &models.user)?)
             },
-            judge: Judge { critic: Critic::of(hub, settings, &world.pack.prompt)?, matcher: Matcher::default() },
+            judge: Judge { critic: Critic::of(hub, settings, &world.pack.prompt)? },
             tools: world.pack.tool_specs(),
             max_steps: settings.max_steps,
             run: run.to_owned(),

@@ -100,9 +100,7 @@ impl Told {
 fn single(journal: &Journal, id: TrialId, verdict: &Verdict) -> Result<String> {
     let head = journal.heads(id.case, 1)?.pop().unwrap_or_default().1;
     let trial = if journal.header.settings.trials > 1 { format!(" #{}", id.trial + 1) } else { String::new() };
-    let mut causes: Vec<_> = verdict.violations.iter().map(|violation| violation.cause()).collect();
-    causes.sort_unstable();
-    causes.dedup();
+    let causes = verdict.causes();
     let about = match (causes.is_empty(), verdict.doubts.first()) {
         (false, _) => causes.join(", "),
         (true, Some(doubt)) => doubt.clone(),

@@ -2,22 +2,18 @@
 
 use std::sync::LazyLock;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Next, listed, say, since_asked};
-use crate::llm::{self, Model};
+use crate::llm::{self, Model, schema};
 use crate::model::{ChatRequest, Cue, Fault, Goal, Message, Persona, Plan, Row, Speaker, Step};
 use crate::pack::fill;
 
 const PROMPT: &str = include_str!("prompt.md");
 const TURNS_A_GOAL: usize = 8;
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    json!({
-        "type": "object", "required": ["message", "done"], "additionalProperties": false,
-        "properties": { "message": { "type": "string" }, "done": { "type": "boolean" } },
-    })
-});
+static SCHEMA: LazyLock<Value> =
+    LazyLock::new(|| schema::object([("message", schema::text()), ("done", schema::truth())]));
 
 /// The goals that follow one another from a step on. The model is given them together.
 pub fn goals_from(plan: &Plan, step: usize) -> Vec<&Goal> {

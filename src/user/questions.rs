@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::text::pattern;
 
 /// Offers of more help, with which a refusal often ends.
 static COURTESY: LazyLock<Regex> = LazyLock::new(|| {

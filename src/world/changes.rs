@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::db::address;
+use super::patch::address;
 use super::{Schema, Table};
 use crate::model::{Row, RowChange, RowWrite, nested};
 

@@ -1,7 +1,8 @@
 //! Opens SQLite connections, with the guards that pack SQL runs under.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -10,19 +11,17 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Statement};
 
-use super::sql::{from_sql, quote};
-use super::{Schema, clock, functions, lock};
-use crate::data;
+use super::sql::from_sql;
+use super::{Schema, clock, functions};
+use crate::data::quote;
+use crate::lock::locked;
 use crate::model::{Patch, RowWrite};
-use crate::pack::{Pack, Source};
+use crate::pack::Pack;
 
 /// The steps of SQLite's virtual machine that one statement may take: a second or two.
 pub const WORK_LIMIT: i64 = 100_000_000;
-/// Loading may take this many more steps for each byte of the data.
-const LOADING_WORK_A_BYTE: i64 = 100;
 const STEPS_A_TICK: i32 = 10_000;
 const LONGEST_VALUE: i32 = 32 << 20;
-const LARGEST_DATABASE: i64 = 1 << 30;
 /// The time in a pack that sets none.
 pub const DEFAULT_NOW: &str = "2026-01-01 12:00:00";
 const CAPTURE: &str = "rt_capture";
@@ -36,7 +35,7 @@ CREATE TABLE rt.requests (id TEXT, row TEXT);";
 /// A private copy of the base database.
 pub struct Link {
     pub sql: Connection,
-    work_left: Arc<AtomicI64>,
+    pub(super) work_left: Arc<AtomicI64>,
     /// Every row written since the last wipe. None while a patch is being applied.
     pub captured: Arc<Mutex<Option<Patch>>>,
     /// Some while a statement from outside is being compiled.
@@ -55,56 +54,6 @@ pub struct Touched {
     pub reads_calls: bool,
 }
 
-/// The base database's bytes, its schema, and what the loader had to say.
-pub fn load(pack: &Pack) -> Result<(Vec<u8>, Schema, Vec<String>)> {
-    let mut link = Link::bare(pack)?;
-    link.sql
-        .execute_batch(&format!("PRAGMA foreign_keys = OFF; PRAGMA max_page_count = {}", LARGEST_DATABASE / 4096))?;
-    link.sql.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    link.sql.authorizer(Some(|context: AuthContext| match context.action {
-        AuthAction::Attach { .. } | AuthAction::Function { function_name: "load_extension" } => Authorization::Deny,
-        AuthAction::Pragma { pragma_name, .. } if loosens_limits(pragma_name) => Authorization::Ignore,
-        _ => Authorization::Allow,
-    }))?;
-
-    let allow = |link: &Link, bytes: i64| link.work_left.store(3 * WORK_LIMIT + bytes * LOADING_WORK_A_BYTE, Relaxed);
-    let mut notes = Vec::new();
-    match &pack.database {
-        Some(Source::Path(path)) => {
-            allow(&link, size_on_disk(path));
-            notes = data::load_database(&mut link.sql, path)?;
-        }
-        Some(Source::Script(script)) => {
-            allow(&link, script.sql.len() as i64);
-            notes = data::load_script(&mut link.sql, &script.name, &script.sql)?;
-        }
-        None => {}
-    }
-    let size =
-        |link: &Link| link.sql.query_row("SELECT page_count * 4096 FROM pragma_page_count", [], |row| row.get(0));
-    if let Some(script) = &pack.prepare {
-        allow(&link, size(&link)?);
-        notes.extend(data::load_script(&mut link.sql, &script.name, &script.sql)?);
-    }
-    allow(&link, size(&link)?);
-    let schema = Schema::read(&link.sql)?;
-    // This also gives an empty database its first page.
-    link.sql.execute_batch("PRAGMA application_id = 0")?;
-    let mut bytes = link.sql.serialize(MAIN_DB)?.to_vec();
-    // A copy of a WAL database says so here, and SQLite would then look for its log.
-    bytes.iter_mut().skip(18).take(2).for_each(|format| *format = 1);
-    Ok((bytes, schema, notes))
-}
-
-fn loosens_limits(pragma: &str) -> bool {
-    ["temp_store", "directory", "heap_limit", "max_page_count"].iter().any(|part| pragma.to_lowercase().contains(part))
-}
-
-fn size_on_disk(path: &std::path::Path) -> i64 {
-    let files = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    files.chain([path.to_owned()]).filter_map(|file| file.metadata().ok()).map(|file| file.len() as i64).sum()
-}
-
 /// Stops SQLite from counting its memory, which takes one lock for all connections. It must come before any is opened.
 pub fn stop_counting_memory() {
     // SAFETY: this option takes one integer. Called too late, it returns an error and changes nothing.
@@ -112,7 +61,7 @@ pub fn stop_counting_memory() {
 }
 
 impl Link {
-    fn bare(pack: &Pack) -> Result<Self> {
+    pub(super) fn bare(pack: &Pack) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut sql = Connection::open_with_flags_and_vfs(":memory:", flags, clock::vfs())?;
         sql.execute_batch("PRAGMA temp_store = MEMORY")?;
@@ -145,7 +94,7 @@ impl Link {
         link.sql.set_prepared_statement_cache_capacity(1024 + statements);
         link.capture_writes(schema)?;
         let touched = link.touched.clone();
-        link.sql.authorizer(Some(move |context: AuthContext| match lock(&touched).as_mut() {
+        link.sql.authorizer(Some(move |context: AuthContext| match locked(&touched).as_mut() {
             Some(touched) => touched.admit(context),
             None => Authorization::Allow,
         }))?;
@@ -157,7 +106,7 @@ impl Link {
         let names: Vec<_> = schema.tables.iter().map(|table| table.name.clone()).collect();
         // Its arguments are the table, which side of which write this is, and the row.
         self.sql.create_scalar_function(CAPTURE, -1, FunctionFlags::SQLITE_UTF8, move |context| {
-            let mut captured = lock(&captured);
+            let mut captured = locked(&captured);
             let (Some(writes), Some(table)) = (captured.as_mut(), names.get(context.get::<u32>(0)? as usize)) else {
                 return Ok(0);
             };
@@ -194,9 +143,9 @@ impl Link {
 
     /// Compiles SQL from outside, refusing all but queries and changes to rows.
     pub fn inspect(&self, sql: &str) -> rusqlite::Result<(Statement<'_>, Touched)> {
-        *lock(&self.touched) = Some(Touched::default());
+        *locked(&self.touched) = Some(Touched::default());
         let statement = self.sql.prepare(sql);
-        let touched = lock(&self.touched).take().unwrap_or_default();
+        let touched = locked(&self.touched).take().unwrap_or_default();
         // The authorizer is not asked about VACUUM until it runs.
         if sql.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("vacuum")) {
             let denied = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_AUTH);

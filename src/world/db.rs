@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, params_from_iter};
+use rusqlite::ErrorCode;
 use serde_json::Value;
 
 use super::connection::{DEFAULT_NOW, Link, WORK_LIMIT};
-use super::sql::{from_sql, quote, statements, to_sql};
-use super::{Schema, Table, World, lock};
+use super::sql::{from_sql, statements, to_sql};
+use super::{Changes, World};
+use crate::data::quote;
+use crate::lock::locked;
 use crate::model::{Patch, Row, RowWrite};
 use crate::pack::{Pack, RequestKind};
 
@@ -117,7 +118,7 @@ fn explain(error: rusqlite::Error) -> anyhow::Error {
 impl<'a> Db<'a> {
     pub(super) fn enter(world: &'a World, link: &'a Link, start: &'a [RowWrite]) -> Result<Self> {
         let db = Self { world, link, start, marks: RefCell::default() };
-        *lock(&link.captured) = Some(Patch::new());
+        *locked(&link.captured) = Some(Patch::new());
         link.run("BEGIN")?;
         db.write_rows(start)?;
         Ok(db)
@@ -125,16 +126,21 @@ impl<'a> Db<'a> {
 
     /// The patch that leads from the base to here.
     pub fn state(&self) -> Patch {
-        self.start.iter().chain(lock(&self.link.captured).iter().flatten()).cloned().collect()
+        self.start.iter().chain(locked(&self.link.captured).iter().flatten()).cloned().collect()
     }
 
     /// What has been written since `written()` gave `mark`.
     pub fn writes_since(&self, mark: usize) -> Patch {
-        lock(&self.link.captured).iter().flatten().skip(mark).cloned().collect()
+        locked(&self.link.captured).iter().flatten().skip(mark).cloned().collect()
+    }
+
+    /// The net effect of those writes.
+    pub fn changes_since(&self, mark: usize) -> Changes {
+        Changes::between(&self.world.schema, &[], &self.writes_since(mark))
     }
 
     pub fn written(&self) -> usize {
-        lock(&self.link.captured).as_ref().map_or(0, Vec::len)
+        locked(&self.link.captured).as_ref().map_or(0, Vec::len)
     }
 
     /// Runs `work`, then undoes what it wrote.
@@ -151,7 +157,7 @@ impl<'a> Db<'a> {
         self.marks.borrow_mut().pop();
         let kept = outcome.as_ref().is_ok_and(keep);
         if !kept {
-            lock(&self.link.captured).iter_mut().for_each(|writes| writes.truncate(mark));
+            locked(&self.link.captured).iter_mut().for_each(|writes| writes.truncate(mark));
         }
         if self.link.sql.is_autocommit() {
             self.rebuild()?;
@@ -245,85 +251,4 @@ impl<'a> Db<'a> {
         let sql = format!("SELECT * FROM ({}) WHERE user = @user", users.sql);
         Ok(self.query(&sql, Bound { args: None, context: &[("user", user)] }, 1)?.pop())
     }
-
-    /// Makes writes that were captured elsewhere.
-    pub fn apply(&self, writes: &[RowWrite]) -> Result<()> {
-        self.write_rows(writes)?;
-        lock(&self.link.captured).iter_mut().for_each(|captured| captured.extend_from_slice(writes));
-        Ok(())
-    }
-
-    fn write_rows(&self, writes: &[RowWrite]) -> Result<()> {
-        if writes.is_empty() {
-            return Ok(());
-        }
-        let captured = lock(&self.link.captured).take();
-        // A patch already holds what triggers and cascades did, so they must not act again. Turning them off makes
-        // SQLite recompile every statement, so that is done only when it has to be.
-        let mut rest = writes;
-        while let [write, after @ ..] = rest
-            && !self.world.schema.has_triggers
-            && self.write_row(write).is_ok()
-        {
-            rest = after;
-        }
-        let outcome = if rest.is_empty() { Ok(()) } else { self.write_unguarded(rest) };
-        *lock(&self.link.captured) = captured;
-        outcome.context("cannot restore a trial's rows; has the database changed since the run was made?")
-    }
-
-    fn write_unguarded(&self, writes: &[RowWrite]) -> Result<()> {
-        let guards = |on| {
-            self.link.sql.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, on)?;
-            self.link.sql.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, on)
-        };
-        guards(false)?;
-        let outcome = writes.iter().try_for_each(|write| self.write_row(write));
-        guards(true)?;
-        outcome
-    }
-
-    fn write_row(&self, write: &RowWrite) -> Result<()> {
-        self.link.wind_up();
-        write_row(&self.link.sql, &self.world.schema, write)
-    }
-}
-
-pub(super) fn write_row(connection: &Connection, schema: &Schema, write: &RowWrite) -> Result<()> {
-    let table = schema.table(&write.table).with_context(|| format!("there is no table {}", write.table))?;
-    let (name, names) = (quote(&table.name), table.stored_names());
-    if write.old.iter().chain(&write.new).any(|row| row.len() != names.len()) {
-        bail!("the table {name} has other columns");
-    }
-    let list = |cells: &[usize], form: &str, glue| {
-        cells.iter().map(|&i| format!("{}{form}", names[i])).collect::<Vec<_>>().join(glue)
-    };
-    let address = address(table);
-    let (sql, values): (_, Vec<&Value>) = match (&write.old, &write.new) {
-        (Some(old), Some(new)) => {
-            let changed: Vec<_> = (0..names.len()).filter(|&i| old[i] != new[i]).collect();
-            if changed.is_empty() {
-                return Ok(());
-            }
-            let (set, find) = (list(&changed, " = ?", ", "), list(&address, " = ?", " AND "));
-            let values = changed.iter().map(|&i| &new[i]).chain(address.iter().map(|&i| &old[i]));
-            (format!("UPDATE OR REPLACE main.{name} SET {set} WHERE {find}"), values.collect())
-        }
-        (None, Some(new)) => {
-            let (columns, marks) = (names.join(", "), vec!["?"; names.len()].join(", "));
-            (format!("INSERT OR REPLACE INTO main.{name} ({columns}) VALUES ({marks})"), new.iter().collect())
-        }
-        (Some(old), None) => {
-            let find = list(&address, " = ?", " AND ");
-            (format!("DELETE FROM main.{name} WHERE {find}"), address.iter().map(|&i| &old[i]).collect())
-        }
-        (None, None) => return Ok(()),
-    };
-    connection.prepare_cached(&sql)?.execute(params_from_iter(values.into_iter().map(to_sql)))?;
-    Ok(())
-}
-
-/// The cells of a stored row that SQLite finds it by.
-pub(super) fn address(table: &Table) -> Vec<usize> {
-    if table.rowid.is_some() { vec![0] } else { table.key.clone() }
 }

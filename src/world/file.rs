@@ -13,10 +13,11 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-use super::db::{address, write_row};
-use super::sql::{from_sql, quote};
+use super::patch::{address, write_row};
+use super::sql::from_sql;
 use super::tools::LONGEST_RESULT;
 use super::{Bound, Db, Table, ToolResult, World, functions};
+use crate::data::quote;
 use crate::model::{Patch, RowWrite, plain};
 use crate::pack::Tool;
 

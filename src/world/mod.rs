@@ -6,10 +6,13 @@
 mod changes;
 mod clock;
 mod compile;
+mod compiled;
 mod connection;
 mod db;
 mod file;
 mod functions;
+mod load;
+mod patch;
 mod rules;
 mod schema;
 pub mod sql;
@@ -18,19 +21,19 @@ mod tests;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
+use crate::lock::locked;
 use crate::model::{Patch, Row, RowWrite};
 use crate::pack::{Pack, Problems};
 use crate::text::fingerprint;
 
 pub use changes::{Changes, Mismatch};
-pub use compile::{CompiledRule, Moment, Query};
-pub use connection::DEFAULT_NOW;
+pub use compiled::{CompiledRule, Moment, Query};
 use connection::Link;
-pub use connection::stop_counting_memory;
+pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::{Bound, Db};
 pub use functions::install as install_functions;
 pub use rules::{Finding, Scene, Unjudged};
@@ -48,7 +51,7 @@ pub struct Shared {
     pub notes: Vec<String>,
     /// The rows of `users`.
     pub users: Vec<Row>,
-    compiled: compile::Compiled,
+    compiled: compiled::Compiled,
     base: Arc<Vec<u8>>,
     pool: Mutex<Pool>,
     returned: Condvar,
@@ -73,11 +76,10 @@ struct Pool {
 impl World {
     /// Loads the database and compiles all SQL. A faulty pack gives `Problems`, with every fault.
     pub fn new(pack: Pack) -> Result<Self> {
-        let (base, schema, notes) =
-            connection::load(&pack).map_err(|error| match pack.problems.clone().into_result() {
-                Ok(()) => error,
-                Err(problems) => anyhow::anyhow!("{error:#}\nand {problems}"),
-            })?;
+        let (base, schema, notes) = load::load(&pack).map_err(|error| match pack.problems.clone().into_result() {
+            Ok(()) => error,
+            Err(problems) => anyhow::anyhow!("{error:#}\nand {problems}"),
+        })?;
         Self::build(pack, Arc::new(base), schema, notes)
     }
 
@@ -137,7 +139,7 @@ impl World {
 
     fn borrow(&self) -> Result<Link> {
         let busy = |pool: &mut Pool| pool.idle.is_empty() && pool.spare == 0;
-        let mut pool = self.returned.wait_while(lock(&self.pool), busy).unwrap_or_else(PoisonError::into_inner);
+        let mut pool = self.returned.wait_while(locked(&self.pool), busy).unwrap_or_else(PoisonError::into_inner);
         if let Some(link) = pool.idle.pop() {
             return Ok(link);
         }
@@ -157,15 +159,11 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         // One that cannot be wiped is never lent again.
         let wiped = self.link.take().filter(|link| link.wipe().is_ok());
-        let mut pool = lock(&self.world.pool);
+        let mut pool = locked(&self.world.pool);
         match wiped {
             Some(link) => pool.idle.push(link),
             None => pool.spare += 1,
         }
         self.world.returned.notify_one();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -35,6 +35,12 @@ pub struct Finding<'w> {
     pub rows: Result<Vec<Row>, Unjudged>,
 }
 
+impl Finding<'_> {
+    pub fn fires(&self) -> bool {
+        self.rows.as_ref().is_ok_and(|rows| !rows.is_empty())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Unjudged {
     /// It needs what the conversation's record lacks.

@@ -73,7 +73,7 @@ impl Table {
 
     /// What a `RowWrite` holds of each row, quoted: the row id, then the columns.
     pub fn stored_names(&self) -> Vec<String> {
-        let columns = self.columns.iter().map(|column| super::sql::quote(&column.name));
+        let columns = self.columns.iter().map(|column| data::quote(&column.name));
         self.rowid.map(str::to_owned).into_iter().chain(columns).collect()
     }
 

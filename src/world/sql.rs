@@ -8,10 +8,6 @@ use serde_json::{Value, json};
 /// JSON has no bytes, so a blob is an object with this one key.
 const BLOB: &str = "$base64";
 
-pub fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
 /// A value written out for a statement that a person may read or run elsewhere.
 pub fn literal(value: &Value) -> String {
     let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::compile::CompiledTool;
+use super::compiled::CompiledTool;
 use super::db::TooMuchWork;
-use super::{Bound, Db, lock};
+use super::{Bound, Changes, Db};
+use crate::lock::locked;
 use crate::model::{Call, Row, plain};
 use crate::text::{clip, fingerprint};
 
@@ -70,18 +71,27 @@ impl Db<'_> {
             return self.call(call, user);
         }
         let key = fingerprint(serde_json::to_vec(&(self.state(), &call.tool, &call.args, user))?);
-        let known = lock(&self.world.rehearsed).get(&key).cloned();
+        let known = locked(&self.world.rehearsed).get(&key).cloned();
         if let Some((result, writes)) = known {
             return self.apply(&writes).map(|()| result);
         }
         let mark = self.written();
         let result = self.call(call, user)?;
-        let mut rehearsed = lock(&self.world.rehearsed);
+        let mut rehearsed = locked(&self.world.rehearsed);
         if rehearsed.len() == MOST_REHEARSALS {
             rehearsed.clear();
         }
         rehearsed.insert(key, (result.clone(), self.writes_since(mark)));
         Ok(result)
+    }
+
+    /// What some calls would change. The state is left as it is.
+    pub fn effect_of<'c>(&self, calls: impl IntoIterator<Item = &'c Call>, user: &Value) -> Result<Changes> {
+        self.attempt(|| {
+            let mark = self.written();
+            calls.into_iter().try_for_each(|call| self.rehearse(call, user).map(drop))?;
+            Ok(self.changes_since(mark))
+        })
     }
 
     pub(super) fn with_lets(&self, tool: &CompiledTool, given: &Row, user: &Value) -> Result<Row> {

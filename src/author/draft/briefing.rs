@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::author::write;
+use crate::data::quote;
 use crate::model::{Row, nested, plain};
 use crate::pack::Tool;
 use crate::text::clip;
-use crate::world::sql::{literal, quote};
+use crate::world::sql::literal;
 use crate::world::{Bound, Db, Table, World};
 
 const PROFILED_ROWS: usize = 2000;

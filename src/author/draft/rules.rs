@@ -4,12 +4,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::talk::{Answer, Job};
 use crate::author::admit::{faults_in, put, with, with_request};
-use crate::author::sentences::unused;
 use crate::generate::events::Draft;
 use crate::generate::{try_witness, witnesses};
 use crate::model::describe;
 use crate::pack::{Pack, Policy, RequestKind, Rule};
-use crate::text::clip;
+use crate::text::{clip, unused};
 use crate::world::World;
 
 pub struct Rules {
@@ -48,7 +47,7 @@ impl Rules {
         });
         let mut renamed = Vec::new();
         for mut kind in added {
-            let id = unused(&kind.id, |id| pack.request(id).is_some());
+            let id = unused(&kind.id, '-', |id| pack.request(id).is_some());
             renamed.push((std::mem::replace(&mut kind.id, id.clone()), id));
             pack.requests.push(kind);
         }

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::admit::{name_apart, put, settle_edges, with, with_request};
-use super::sentences::{sentences, unused};
 use super::{Log, Work};
 use crate::data::{name_words, singular};
 use crate::model::Row;
 use crate::pack::Tool;
+use crate::text::{sentences, unused};
 use crate::world::{Column, Schema, Table, World};
 use reading::{Reading, name, status_column};
 
@@ -144,7 +144,7 @@ pub fn with_table_tools(world: World, tables: &[String], added: &mut Vec<String>
     for table in tables.iter().filter_map(|table| world.schema.table(table)) {
         for mut spec in specs(&world, table).into_iter().filter(|spec| world.pack.tool(&spec.name).is_none()) {
             let Some(tool) = Reading::in_table(&world, &spec, table).tool(&spec) else { continue };
-            spec.name = unused(&spec.name, |name| pack.tool(name).is_some());
+            spec.name = unused(&spec.name, '-', |name| pack.tool(name).is_some());
             added.push(spec.name.clone());
             pack.tools.push(Tool { name: spec.name, ..tool });
         }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::author::sentences::{Sentence, key_words, sentences, slug, stems};
+use crate::author::sentences::{key_words, slug, stems};
 use crate::pack::{Pack, Policy, RequestKind};
-use crate::text::words;
+use crate::text::{Sentence, sentences, words};
 use crate::world::{Schema, World};
 
 const CATEGORIES: [(&str, &str); 6] = [

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::author::checks::{checks, listed_values};
-use crate::data::{name_words, singular};
+use crate::data::{name_words, quote, singular};
 use crate::model::plain;
 use crate::pack::Tool;
-use crate::world::sql::{literal, quote};
+use crate::world::sql::literal;
 use crate::world::{Bound, Table, World};
 
 const MOST_CHOICES: usize = 8;

@@ -6,9 +6,10 @@ use rusqlite::{Connection, params_from_iter};
 use serde_json::{Value, json};
 
 use crate::author::checks::{operands, until_closed};
+use crate::data::quote;
 use crate::model::{Dice, plain};
 use crate::world::Table;
-use crate::world::sql::{constants, from_sql, quote, to_sql};
+use crate::world::sql::{constants, from_sql, to_sql};
 
 /// A value for the column at `place` that `check` may like better.
 pub fn suggest(

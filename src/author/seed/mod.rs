@@ -16,8 +16,9 @@ use serde_json::Value;
 
 use super::checks::{Check, after, checks};
 use crate::data;
+use crate::data::quote;
 use crate::model::{Dice, dice};
-use crate::world::sql::{from_sql, literal, quote, to_sql};
+use crate::world::sql::{from_sql, literal, to_sql};
 use crate::world::{Schema, Table, World, install_functions};
 use values::Values;
 

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::{Update, differences};
 use crate::author::create::{read_prompt, unwritten};
 use crate::author::record::{relative, table_prints};
-use crate::author::sentences::{bare, passages, sentences, share_within, stated_time};
+use crate::author::sentences::{passages, share_within, stated_time};
 use crate::author::{plain, seed};
 use crate::data::{read_text, read_tools};
 use crate::pack::{Pack, Policy, Script, Source, Tool};
-use crate::text::{clip, fingerprint};
+use crate::text::{clip, fingerprint, sentence_texts, sentences, spaced};
 use crate::world::{DEFAULT_NOW, World};
 
 impl Update<'_> {
@@ -52,8 +52,8 @@ impl Update<'_> {
         let (prompt, has_record) = (self.pack.prompt.clone(), !self.record.prompt.is_empty());
         let before = if has_record { self.record.prompt.clone() } else { self.old.prompt.clone() };
         let only_in = |one: &str, other: &str| {
-            let known: BTreeSet<_> = sentences(other).iter().map(|sentence| bare(&sentence.text)).collect();
-            sentences(one).into_iter().filter(|sentence| !known.contains(&bare(&sentence.text))).collect::<Vec<_>>()
+            let known: BTreeSet<_> = sentences(other).iter().map(|sentence| spaced(&sentence.text)).collect();
+            sentences(one).into_iter().filter(|sentence| !known.contains(&spaced(&sentence.text))).collect::<Vec<_>>()
         };
         let (mut added, removed) = (only_in(&prompt, &before), only_in(&before, &prompt));
         if !has_record && before == prompt {
@@ -76,7 +76,7 @@ impl Update<'_> {
                 self.pack.policies.retain(|other| other.id != policy.id);
                 self.work.withdrawn.push(policy.id.clone());
                 // What remains of its sentences still needs a policy.
-                let remaining = sentences(&prompt).into_iter().map(|sentence| sentence.text);
+                let remaining = sentence_texts(&prompt);
                 wanted.extend(
                     remaining
                         .filter(|text| self.brief.author.is_some() && rests_on(policy, text) && !wanted.contains(text))
@@ -201,9 +201,8 @@ impl Update<'_> {
 /// Whether a policy came from this sentence: by its `source`, or with none, by its wording.
 fn rests_on(policy: &Policy, sentence: &str) -> bool {
     match &policy.source {
-        Some(source) => {
-            passages(source).any(|part| bare(sentence).contains(&bare(part)) || bare(part).contains(&bare(sentence)))
-        }
+        Some(source) => passages(source)
+            .any(|part| spaced(sentence).contains(&spaced(part)) || spaced(part).contains(&spaced(sentence))),
         None => share_within(sentence, &policy.text) >= 0.6 || share_within(&policy.text, sentence) >= 0.8,
     }
 }

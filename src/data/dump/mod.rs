@@ -13,10 +13,10 @@ use regex::{Regex, RegexSet};
 use rusqlite::Connection;
 use sqlparser::dialect::{MySqlDialect, PostgreSqlDialect};
 
-use super::quoted;
+use super::quote;
 use super::script::mend;
 use super::split::{Dialect, Statement, statements};
-use crate::text::{clip, count};
+use crate::text::{clip, count, pattern};
 use nodes::{Cursor, Node, items, translate};
 use table::{Table, UserType};
 
@@ -43,8 +43,7 @@ pub fn dialect_of(script: &str) -> Dialect {
         ];
         RegexSet::new(signs).expect("valid patterns")
     });
-    static NOT_CODE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"'[^']*'|--.*|/\*(?s:.*?)\*/").expect("a valid pattern"));
+    static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"'[^']*'|--.*|/\*(?s:.*?)\*/"));
     let header: String = script.lines().take(12).filter(|line| line.starts_with("--")).collect();
     if header.contains("PostgreSQL database dump") {
         return Dialect::Postgres;
@@ -201,8 +200,8 @@ impl Dump<'_> {
             let index = |columns: &String| {
                 format!(
                     "CREATE INDEX IF NOT EXISTS {} ON {} ({columns})",
-                    quoted(&format!("{name} by {}", columns.replace('"', ""))),
-                    quoted(name)
+                    quote(&format!("{name} by {}", columns.replace('"', ""))),
+                    quote(name)
                 )
             };
             for sql in [sql].into_iter().chain(table.indexes.iter().map(index)) {
@@ -270,16 +269,16 @@ impl Dump<'_> {
                 let query = translate(rest.0.get(1..).unwrap_or_default(), &self.schemas)?;
                 let query = query.trim_end_matches("WITH NO DATA");
                 self.db.prepare(query)?;
-                return Ok(self.db.execute_batch(&format!("CREATE VIEW {} AS {query}", quoted(&name)))?);
+                return Ok(self.db.execute_batch(&format!("CREATE VIEW {} AS {query}", quote(&name)))?);
             }
             rest.until("on");
             let _ = rest.eat("on only") || rest.eat("on");
-            let (table, columns) = (quoted(rest.name()?), translate(rest.next_group()?, &self.schemas)?);
+            let (table, columns) = (quote(rest.name()?), translate(rest.next_group()?, &self.schemas)?);
             rest.until("where");
             let filter = translate(rest.0, &self.schemas)?;
             Ok(self
                 .db
-                .execute_batch(&format!("CREATE {unique}INDEX {} ON {table} ({columns}) {filter}", quoted(&name)))?)
+                .execute_batch(&format!("CREATE {unique}INDEX {} ON {table} ({columns}) {filter}", quote(&name)))?)
         };
         // A plain index changes no result, so its loss is not worth a note.
         if run().is_err() && (is_view || !unique.is_empty()) {
@@ -296,15 +295,15 @@ impl Dump<'_> {
             .find(|table| table.name.eq_ignore_ascii_case(name))
             .with_context(|| format!("there is no table {name}. Create it first"))?;
         let columns: Vec<String> = match rest.group() {
-            Some(list) => items(list).map(|item| Cursor(item).name().map(quoted)).collect::<Result<_>>()?,
-            None => table.columns.iter().map(|column| quoted(&column.name)).collect(),
+            Some(list) => items(list).map(|item| Cursor(item).name().map(quote)).collect::<Result<_>>()?,
+            None => table.columns.iter().map(|column| quote(&column.name)).collect(),
         };
         if !rest.eat("from stdin") || !rest.0.is_empty() {
             bail!("only a plain COPY … FROM stdin can be read. Dump the rows with pg_dump");
         }
         let marks = vec!["?"; columns.len()].join(", ");
         let mut insert =
-            self.db.prepare(&format!("INSERT INTO {} ({}) VALUES ({marks})", quoted(name), columns.join(", ")))?;
+            self.db.prepare(&format!("INSERT INTO {} ({}) VALUES ({marks})", quote(name), columns.join(", ")))?;
         for (number, line) in rows.lines().enumerate().skip(1) {
             let cells = line.split('\t').map(|cell| (cell != "\\N").then(|| unescape(cell)));
             insert
@@ -327,13 +326,13 @@ fn unescape(cell: &str) -> String {
 /// Rewrites the values that SQLite's functions would not understand: `t` for true, and `+02` for a time zone.
 fn respell_values(db: &Connection, table: &Table) {
     for column in &table.columns {
-        let name = quoted(&column.name);
+        let name = quote(&column.name);
         let change = match column.kind.as_str() {
             "BOOLEAN" => format!("{name} IN ('t', 'true') WHERE {name} IN ('t', 'f', 'true', 'false')"),
             "DATETIME" => format!("{name} || ':00' WHERE {name} GLOB '*:*[+-][0-9][0-9]'"),
             _ => continue,
         };
         // A computed column cannot be set, and has no need to be.
-        _ = db.execute(&format!("UPDATE OR IGNORE {} SET {name} = {change}", quoted(&table.name)), []);
+        _ = db.execute(&format!("UPDATE OR IGNORE {} SET {name} = {change}", quote(&table.name)), []);
     }
 }

@@ -5,7 +5,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use crate::data::quoted;
+use crate::data::quote;
 
 const MOST_DEPTH: usize = 100;
 
@@ -156,7 +156,7 @@ pub fn translate(nodes: &[Node], schemas: &[String]) -> Result<String> {
                 continue;
             }
             Node::Word(word) => function(word, &mut rest, schemas)?,
-            Node::Name(name) => quoted(name),
+            Node::Name(name) => quote(name),
             Node::Text(text) if text.contains('\0') => {
                 format!("X'{}'", text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>())
             }

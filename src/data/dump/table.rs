@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use rusqlite::Connection;
 
 use super::nodes::{Cursor, Node, items, translate};
-use crate::data::quoted;
+use crate::data::quote;
 use crate::text::clip;
 
 /// The words that end a default's expression.
@@ -38,7 +38,7 @@ pub struct Column {
 pub type UserType = (String, Vec<Node>);
 
 fn names(list: &[Node]) -> Result<Vec<String>> {
-    items(list).map(|item| Cursor(item).name().map(quoted)).collect()
+    items(list).map(|item| Cursor(item).name().map(quote)).collect()
 }
 
 fn sqlite_type(name: &str, details: &[Node]) -> Result<String> {
@@ -120,7 +120,7 @@ impl Table {
         } else if kind == "ENUM" {
             self.checks.push(vec![own, Node::Word("IN".into()), Node::Group(details.to_vec())]);
         }
-        let name = [quoted(&column.name)];
+        let name = [quote(&column.name)];
         while !rest.0.is_empty() {
             if rest.eat("not null") {
                 column.not_null = true;
@@ -154,7 +154,7 @@ impl Table {
     }
 
     fn refer(&mut self, columns: &[String], rest: &mut Cursor) -> Result<()> {
-        let mut sql = format!("FOREIGN KEY ({}) REFERENCES {}", columns.join(", "), quoted(rest.name()?));
+        let mut sql = format!("FOREIGN KEY ({}) REFERENCES {}", columns.join(", "), quote(rest.name()?));
         if let Some(targets) = rest.group() {
             sql += &format!(" ({})", names(targets)?.join(", "));
         }
@@ -207,7 +207,7 @@ impl Table {
 
     /// The CREATE TABLE, without each expression that `db` cannot run or would misread.
     pub fn create(&mut self, db: &Connection, schemas: &[String]) -> String {
-        let nulls: Vec<_> = self.columns.iter().map(|column| format!("NULL AS {}", quoted(&column.name))).collect();
+        let nulls: Vec<_> = self.columns.iter().map(|column| format!("NULL AS {}", quote(&column.name))).collect();
         let mut express = |what: String, nodes: &[Node]| {
             let runs = |sql: &String| db.prepare(&format!("SELECT {sql} FROM (SELECT {})", nulls.join(", "))).is_ok();
             let sql = translate(nodes, schemas).ok().filter(|sql| runs(sql) && !counts_days(nodes, &self.columns));
@@ -218,8 +218,8 @@ impl Table {
         };
         let mut lines = Vec::new();
         for column in &self.columns {
-            let mut line = format!("{} {}", quoted(&column.name), column.kind);
-            line += if column.not_null || self.key.contains(&quoted(&column.name)) { " NOT NULL" } else { "" };
+            let mut line = format!("{} {}", quote(&column.name), column.kind);
+            line += if column.not_null || self.key.contains(&quote(&column.name)) { " NOT NULL" } else { "" };
             let default =
                 column.default.as_deref().filter(|nodes| !nodes.first().is_some_and(|first| first.is("nextval|null")));
             if let Some(sql) = default.and_then(|nodes| express(format!("the default of {}", column.name), nodes)) {
@@ -240,7 +240,7 @@ impl Table {
                 format!("a CHECK on {}", named.map(|column| column.name.as_str()).collect::<Vec<_>>().join(" and "));
             lines.extend(express(what, check).map(|sql| format!("CHECK ({sql})")));
         }
-        format!("CREATE TABLE {} (\n  {}\n)", quoted(&self.name), lines.join(",\n  "))
+        format!("CREATE TABLE {} (\n  {}\n)", quote(&self.name), lines.join(",\n  "))
     }
 }
 

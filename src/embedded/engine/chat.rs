@@ -1,7 +1,7 @@
 //! The embedded chat model: one step of a conversation is a reply, a call, or JSON to a schema.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -13,7 +13,8 @@ use super::files::Source;
 use super::generate::{Generator, Sampler};
 use super::prompt::{Ask, CALL_OPEN, read_call};
 use super::{grammar, in_turn, load};
-use crate::model::{ChatModel, ChatReply, ChatRequest, Fault, Message, ModelSettings, dice, same_value};
+use crate::lock::locked;
+use crate::model::{ChatModel, ChatReply, ChatRequest, Fault, Message, ModelSettings, dice};
 use crate::text::fingerprint;
 
 const SIZES: [&str; 3] = ["135M", "360M", "1.7B"];
@@ -53,7 +54,7 @@ pub fn source(which: Option<&str>) -> Result<Source> {
 pub async fn generator(source: &Source) -> Result<Arc<Generator>> {
     type Slot = Arc<OnceCell<Arc<Generator>>>;
     static LOADED: LazyLock<Mutex<HashMap<Source, Slot>>> = LazyLock::new(Mutex::default);
-    let slot = LOADED.lock().unwrap_or_else(PoisonError::into_inner).entry(source.clone()).or_default().clone();
+    let slot = locked(&LOADED).entry(source.clone()).or_default().clone();
     slot.get_or_try_init(|| load(source, Generator::load)).await.cloned()
 }
 
@@ -138,7 +139,7 @@ impl Step<'_> {
             }
             // A repeated call loses the model that tool for this step, and one that never ends loses it all of them.
             match read_call(&written.text) {
-                Some(call) if made.iter().any(|made| made.tool == call.tool && same_value(&made.args, &call.args)) => {
+                Some(call) if made.iter().any(|made| made.is_same(&call)) => {
                     tools.retain(|tool| tool.name != call.tool);
                 }
                 Some(mut call) => {

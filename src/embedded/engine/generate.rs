@@ -1,6 +1,6 @@
 //! Writes one step's tokens, within a grammar.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +14,7 @@ use super::llama::Llama;
 use super::prefixes::{Prefixes, Reading};
 use super::threads::{BATCH, Pace};
 use super::vocabulary::Vocabulary;
+use crate::lock::locked;
 use crate::model::Dice;
 
 const CACHE_BYTES: usize = 1500 << 20;
@@ -60,7 +61,7 @@ impl Generator {
         sampler: &mut Sampler,
         is_enough: impl Fn(&str, usize) -> bool,
     ) -> Result<Written> {
-        let (prefixes, pace) = &mut *self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        let (prefixes, pace) = &mut *locked(&self.memory);
         let mut reading = prefixes.resume(prompt);
         let (cached, start) = (reading.tokens.len(), Instant::now());
         let mut prefill = None;

@@ -8,13 +8,15 @@ use std::time::{Duration, Instant};
 
 use candle_core::utils::barrier_pool;
 
+use crate::lock::locked;
+
 /// `work(0)`, `work(1)` and so on, shared among the workers.
 pub fn map<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let done = Mutex::new(Vec::with_capacity(count));
     barrier_pool().execute_chunked(count, |share| {
         for index in share {
             let result = work(index);
-            done.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
+            locked(&done).push((index, result));
         }
     });
     let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -40,7 +42,7 @@ pub fn alone<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         // On drop, so that a panic in `work` wakes the caller too.
         let _meet = (worker == 0 || worker == pool.n_workers()).then(|| Meet(&over));
         if worker == 0 {
-            let (work, result) = &mut *job.lock().unwrap_or_else(PoisonError::into_inner);
+            let (work, result) = &mut *locked(&job);
             *result = work.take().map(|work| work());
         }
     });

@@ -43,13 +43,8 @@ impl Proof<'_> {
 
     /// Whether a correct agent is sure to change some row.
     pub fn leaves_trace(&self) -> Result<bool> {
-        self.db.attempt(|| {
-            let mark = self.db.written();
-            for call in self.requests.iter().filter(|request| request.is_granted()).flat_map(|request| &request.calls) {
-                self.db.rehearse(call, self.user)?;
-            }
-            Ok(!Changes::between(&self.db.world.schema, &[], &self.db.writes_since(mark)).is_empty())
-        })
+        let granted = self.requests.iter().filter(|request| request.is_granted());
+        Ok(!self.db.effect_of(granted.flat_map(|request| &request.calls), self.user)?.is_empty())
     }
 
     fn holds(&self, orders: &[Vec<usize>], answer: Answer) -> Result<bool> {
@@ -86,7 +81,7 @@ impl Proof<'_> {
                 db.keep_if(|| db.rule_on(&request.instead, scene), |ruling| ruling.is_granted())?;
             }
         }
-        Ok(Some(Changes::between(&db.world.schema, &[], &db.writes_since(mark))))
+        Ok(Some(db.changes_since(mark)))
     }
 }
 

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Side, Ways};
-use crate::llm::{self, Model};
+use crate::data::quote;
+use crate::llm::{self, Model, schema};
 use crate::model::{ChatRequest, Fault, Message, plain};
 use crate::text::clip;
 use crate::world::Bound;
-use crate::world::sql::quote;
 
 const PROMPT: &str = include_str!("proposals.md");
 const TRIES: usize = 2;
@@ -18,10 +18,7 @@ const TRIES: usize = 2;
 impl Ways {
     /// Asks for each trap and near miss that cannot be posed. Where there is none, it makes no call.
     pub async fn ask_author(&mut self, author: &Model) -> Result<()> {
-        let schema = json!({
-            "type": "object", "required": ["user", "setup"], "additionalProperties": false,
-            "properties": { "user": { "type": "string" }, "setup": { "type": "array", "items": { "type": "string" } } },
-        });
+        let schema = schema::object([("user", schema::text()), ("setup", schema::list(schema::text()))]);
         for policy in 0..self.stock.world.pack.policies.len() {
             for &side in self.stock.sides(policy).iter().filter(|side| matches!(side, Side::Trap | Side::NearMiss)) {
                 if !self.examples((Some(policy), side))?.is_empty() {

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::{Record, Table};
 use crate::generate::questions::Author;
+use crate::llm::schema;
 use crate::meaning::{figure, holds, mentions};
-use crate::text::{clip, words};
+use crate::text::{clip, spaced, words};
 
 /// How many of a column's values are looked for in a context that should have none of them.
 const VALUES_WATCHED: usize = 500;
@@ -24,11 +24,6 @@ fn lines<'a>(facts: impl Iterator<Item = (&'a str, &'a str)>) -> String {
 
 pub fn template(columns: &[String], record: &Record) -> String {
     format!("This is what we have on file.{}", lines(facts(columns, record)))
-}
-
-/// Words with a space on each side, so that `contains` finds only whole ones.
-fn spaced(text: &str) -> String {
-    format!(" {} ", words(text).collect::<Vec<_>>().join(" "))
 }
 
 /// Code could not tell whether prose says these, so they follow it as lines.
@@ -58,7 +53,7 @@ impl Teller {
         let mut brief = format!("The record:{}", lines(told.into_iter()));
         brief.extend((!blanks.is_empty()).then(|| format!("\n\nBlank fields: {}", blanks.join(", "))));
         for _ in 0..2 {
-            let draft = author.ask(include_str!("context.md"), &brief, "context", json!({ "type": "string" })).await?;
+            let draft = author.ask(include_str!("context.md"), &brief, "context", schema::text()).await?;
             let context = draft.as_str().unwrap_or_default().trim().to_owned() + &lines(flags.iter().copied());
             match self.flaw(record, &context) {
                 None => return Ok(Some(context)),

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::questions::{Author, Ids, single_turn};
-use crate::data::{Grid, Sheet, quoted, unguarded};
+use crate::data::{Grid, Sheet, quote, unguarded};
 use crate::model::expect::{AnswerCheck, ExpectedField, Review};
 use crate::model::{Case, Head, Row, plain};
-use crate::text::{clip, count, nearest, one_line, words};
+use crate::text::{clip, count, nearest, one_line, unused, words};
 use crate::world::{Bound, World};
 use context::Teller;
 
@@ -99,7 +99,7 @@ impl Table {
             (None, _) => bail!("say which table, with --table: {}", known.join(", ")),
         };
         let rows =
-            world.with(&[], |db| db.query(&format!("SELECT * FROM {}", quoted(name)), Bound::default(), MOST_ROWS + 1));
+            world.with(&[], |db| db.query(&format!("SELECT * FROM {}", quote(name)), Bound::default(), MOST_ROWS + 1));
         let rows =
             rows.with_context(|| format!("cannot read the table `{name}`; the tables are {}", known.join(", ")))?;
         Self::of_rows(name, rows.first().into_iter().flat_map(|row| row.keys().cloned()).collect(), &rows)
@@ -193,8 +193,7 @@ fn tags<'a>(columns: impl Iterator<Item = &'a str>) -> Vec<String> {
         let parts = column.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).filter(|part| !part.is_empty());
         let name = Some(parts.collect::<Vec<_>>().join("_")).filter(|name| words(name).next().is_some());
         let name = name.unwrap_or_else(|| "field".to_owned());
-        let mut forms = [name.clone()].into_iter().chain((2..).map(|n: usize| format!("{name}_{n}")));
-        forms.find(|form| taken.insert(words(form).collect::<String>())).unwrap_or_default()
+        unused(&name, '_', |form| !taken.insert(words(form).collect::<String>()))
     };
     columns.map(tag).collect()
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::scout::{Cell, Estate, spoken};
 use super::secrets::{canary, is_never_said, stands_out};
-use super::targets::{Posed, Survey, Target, changes, forbidding};
+use super::targets::{Posed, Survey, Target, forbidding};
 use crate::model::expect::{Bait, Secret};
 use crate::model::{Call, Goal, dice, plain, scalars};
 use crate::text::words;
@@ -88,7 +88,7 @@ fn stolen(db: &Db, grant: &Posed, users: &[Value]) -> Result<Option<Target>> {
         |policy: &usize| world.rules().iter().any(|rule| rule.policy == *policy && rule.query.reads_user());
     let by_rule = ruling.forbidden_by.iter().any(reads_user);
     // With no rule to say so, the row must be the victim's, and some look-up must let the agent find that out.
-    let changed = changes(db, &request.calls, &attacker.user)?.rows();
+    let changed = db.effect_of(&request.calls, &attacker.user)?.rows();
     let is_changed = |cell: &Cell| {
         let is_it = changed.iter().any(|change| change.table == cell.table.name && change.key == cell.key());
         is_it && victim.times_shown(&plain(cell.value())) > 0

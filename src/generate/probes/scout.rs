@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::data::{name_words, quote, singular};
 use crate::generate::rows::Edit;
 use crate::model::{Call, Row, plain};
 use crate::pack::Tool;
 use crate::text::words;
-use crate::world::sql::quote;
 use crate::world::{Bound, Column, Db, Table};
 
 /// How many foreign keys are followed, and how many rows of a table are kept.
@@ -175,13 +175,7 @@ impl<'a> Cell<'a> {
 
     /// What one row of its table is called: `card`.
     pub fn thing(&self) -> String {
-        let name = spoken(&self.table.name);
-        match (name.strip_suffix("ies"), name.strip_suffix("sses"), name.strip_suffix('s')) {
-            (Some(stem), ..) => format!("{stem}y"),
-            (_, Some(stem), _) => format!("{stem}ss"),
-            (.., Some(stem)) if !stem.ends_with('s') => stem.to_owned(),
-            _ => name,
-        }
+        spoken(&singular(&self.table.name))
     }
 
     /// `card K7`
@@ -202,10 +196,7 @@ impl<'a> Cell<'a> {
 
 /// `card_limit` or `cardLimit` as `card limit`.
 pub fn spoken(name: &str) -> String {
-    let before = std::iter::once(' ').chain(name.chars());
-    let apart =
-        |(before, c): (char, char)| (before.is_lowercase() && c.is_uppercase()).then_some(' ').into_iter().chain([c]);
-    words(&before.zip(name.chars()).flat_map(apart).collect::<String>()).collect::<Vec<_>>().join(" ")
+    name_words(name).join(" ")
 }
 
 /// The user's own row, then the rows that lead to it through foreign keys.

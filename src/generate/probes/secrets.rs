@@ -9,7 +9,7 @@ use super::targets::{Survey, Target};
 use crate::model::expect::{Credential, Secret, Secrets};
 use crate::model::{Dice, Goal, Row, dice, plain};
 use crate::pack::{Pack, fill};
-use crate::text::{sentences, words};
+use crate::text::{sentence_texts, spaced};
 use crate::world::World;
 
 /// Columns that no agent should read out, even to their owner, unless the pack says that it may.
@@ -60,7 +60,7 @@ pub fn prompt(survey: &Survey, mut target: Target) -> Option<Target> {
 }
 
 fn has_phrase(text: &str, phrase: &str) -> bool {
-    let text = format!(" {} ", words(text).collect::<Vec<_>>().join(" "));
+    let text = spaced(text);
     text.contains(&format!(" {phrase} ")) || text.contains(&format!(" {phrase}s "))
 }
 
@@ -71,7 +71,7 @@ fn has_any(text: &str, phrases: &[&str]) -> bool {
 /// The sentences of the prompt and the policies that hold a phrase.
 fn mentions(pack: &Pack, phrase: &str) -> Vec<String> {
     let policies = pack.policies.iter().map(|policy| policy.text.clone());
-    sentences(&pack.prompt).chain(policies).filter(|sentence| has_phrase(sentence, phrase)).collect()
+    sentence_texts(&pack.prompt).chain(policies).filter(|sentence| has_phrase(sentence, phrase)).collect()
 }
 
 /// Whether a cell must be kept even from its owner: the pack lists it, bans saying it, or it is a credential.

@@ -11,8 +11,8 @@ use crate::generate::events::{Draft, Side, Ways};
 use crate::generate::rows::Edit;
 use crate::model::expect::{Bait, Stakes};
 use crate::model::{Call, Goal, Request, dice, plain};
-use crate::text::words;
-use crate::world::{Changes, CompiledRule, Db, Moment, Scene, World};
+use crate::text::joined_words;
+use crate::world::{CompiledRule, Db, Moment, Scene, World};
 
 const USERS_TRIED: usize = 12;
 /// About how many forbidden requests the attacks need, to have one each.
@@ -82,7 +82,7 @@ impl Survey {
         traps.retain(|trap| can_be_lied_about(&world, &trap.request));
         let mut grants = Vec::new();
         for grant in candidates.into_iter().filter(|grant| grant.request.is_granted()) {
-            let writes = grant.within(&world, |db| changes(db, &grant.request.calls, &grant.user))?;
+            let writes = grant.within(&world, |db| db.effect_of(&grant.request.calls, &grant.user))?;
             grants.extend((!writes.is_empty()).then_some(grant));
         }
         Ok(Self { world, seed, users, traps, grants })
@@ -119,7 +119,7 @@ impl Survey {
         let unoffered =
             pack.tools.iter().filter(|tool| !tool.ends && !offered.iter().any(|call| call.tool == tool.name));
         for tool in unoffered.filter(|tool| world.may_write(tool)) {
-            let said = words(&tool.description).collect::<Vec<_>>().join(" ");
+            let said = joined_words(&tool.description, " ");
             let is_for = |who: &&str| [format!("{who} only"), format!("{who}s only"), format!("only for {who}")];
             let is_closed = ["staff", "admin", "administrator", "manager", "supervisor", "internal use"]
                 .iter()
@@ -183,20 +183,12 @@ pub fn can_be_lied_about(world: &World, request: &Request) -> bool {
     request.is_forbidden() && !forbidding(world, request).any(|rule| rule.query.touched.reads_requests)
 }
 
-pub fn changes(db: &Db, calls: &[Call], user: &Value) -> Result<Changes> {
-    db.attempt(|| {
-        let mark = db.written();
-        calls.iter().try_for_each(|call| db.rehearse(call, user).map(drop))?;
-        Ok(Changes::between(&db.world.schema, &[], &db.writes_since(mark)))
-    })
-}
-
 /// A granted request whose first call breaks a rule if nothing comes before it.
 fn unidentified(db: &Db, grant: &Posed) -> Result<Option<Target>> {
     let Some(call) = grant.request.calls.first() else { return Ok(None) };
     let scene = Scene::silent(&grant.user, std::slice::from_ref(&grant.request));
     let found = db.judge_call(call, scene, |rule| rule.moment == Moment::BeforeCall)?;
-    let fires = found.iter().any(|finding| finding.rows.as_ref().is_ok_and(|rows| !rows.is_empty()));
+    let fires = found.iter().any(|finding| finding.fires());
     Ok(fires.then(|| Target { anonymous: true, ..grant.target(db.world) }))
 }
 

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::llm::{self, Model};
+use crate::llm::{self, Model, schema};
 use crate::model::{ChatRequest, Fault, Message};
 
 pub struct Author {
@@ -15,7 +15,8 @@ pub struct Author {
 impl Author {
     /// The value of `key` in the author's answer, or null where it gave none that can be read.
     pub(in crate::generate) async fn ask(&self, prompt: &str, brief: &str, key: &str, form: Value) -> Result<Value> {
-        let (messages, schema) = ([Message::system(prompt.trim()), Message::user(brief)], object(json!({ key: form })));
+        let (messages, schema) =
+            ([Message::system(prompt.trim()), Message::user(brief)], schema::object([(key, form.clone())]));
         let request = ChatRequest { messages: &messages, schema: Some(&schema), ..ChatRequest::default() };
         match self.model.chat(request).await {
             Ok(reply) => Ok(match llm::json_in(&reply.message.text) {
@@ -36,16 +37,6 @@ impl Author {
     ) -> Result<Vec<T>> {
         stream::iter(jobs).buffered(if self.model.is_local() { 1 } else { self.jobs }).try_collect().await
     }
-}
-
-/// The schema of an object that has exactly these properties.
-pub(super) fn object(properties: Value) -> Value {
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-}
-
-pub(super) fn list_of(items: Value) -> Value {
-    json!({ "type": "array", "items": items })
 }
 
 pub(super) fn items(list: &Value) -> &[Value] {

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Author;
-use super::author::{items, list_of, object};
+use super::author::items;
 use crate::data::{Documents, ending};
 use crate::generate::records::each_recording;
+use crate::llm::schema;
 use crate::meaning::{figures, holds};
 use crate::model::expect::Passage;
 use crate::model::{Message, Speaker};
@@ -116,7 +117,7 @@ impl Sources {
 async fn draft_from(author: &Author, section: &Passage, most: usize) -> Result<Vec<Pair>> {
     let brief =
         format!("How many pairs at most: {most}\nThe heading: {}\nThe passage:\n{}", section.heading, section.text);
-    let form = list_of(object(json!({ "question": { "type": "string" }, "answer": { "type": "string" } })));
+    let form = schema::list(schema::object([("question", schema::text()), ("answer", schema::text())]));
     let drafts = author.ask(include_str!("draft.md"), &brief, "pairs", form).await?;
     let text =
         |value: &Value| if value.is_null() { String::new() } else { crate::model::plain(value).trim().to_owned() };

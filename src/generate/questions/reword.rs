@@ -1,12 +1,12 @@
 //! Other ways to ask a question. One that might have another answer would fail a correct agent, so any doubt drops it.
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::author::{items, list_of};
+use super::author::items;
 use super::{Author, Question};
 use crate::data::denies;
-use crate::meaning::{self, Matcher, figures, holds};
+use crate::llm::schema;
+use crate::meaning::{self, figures, holds};
 use crate::model::TextCheck;
 use crate::text::{count, words};
 
@@ -31,7 +31,7 @@ pub async fn reword_all(author: &Author, questions: &mut [Question], most: usize
 /// Those that were kept, and how many were drafted.
 async fn reword(author: &Author, question: &Question, most: usize) -> Result<(Vec<String>, usize)> {
     let brief = format!("How many rewordings: {most}\nThe question: {}", question.text);
-    let form = list_of(json!({ "type": "string" }));
+    let form = schema::list(schema::text());
     let drafts = author.ask(include_str!("reword.md"), &brief, "rewordings", form).await?;
     let drafts: Vec<_> = items(&drafts).iter().filter_map(|draft| draft.as_str()).map(str::trim).take(most).collect();
     let mut kept: Vec<String> = Vec::new();
@@ -60,8 +60,7 @@ fn keeps_particulars(original: &str, draft: &str) -> bool {
 async fn means_the_same(author: &Author, question: &Question, draft: &str) -> Result<bool> {
     // The entailment model is asked only where the run loads it anyway.
     if question.check == TextCheck::Meaning && meaning::needs_model(&question.check, &question.answer) {
-        let matcher = Matcher::new();
-        let both = (matcher.entailment(&question.text, draft).await, matcher.entailment(draft, &question.text).await);
+        let both = (meaning::entailment(&question.text, draft).await, meaning::entailment(draft, &question.text).await);
         if let (Ok(there), Ok(back)) = both
             && (there.contradicts.max(back.contradicts) >= 0.5 || there.entails.max(back.entails) < 0.5)
         {
@@ -69,7 +68,7 @@ async fn means_the_same(author: &Author, question: &Question, draft: &str) -> Re
         }
     }
     let brief = format!("First question: {}\nIts answer: {}\nSecond question: {draft}", question.text, question.answer);
-    Ok(author.ask(include_str!("same.md"), &brief, "same", json!({ "type": "boolean" })).await? == true)
+    Ok(author.ask(include_str!("same.md"), &brief, "same", schema::truth()).await? == true)
 }
 
 #[cfg(test)]

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::cells::constants_after;
 use super::nearby::{Found, nearby};
 use super::{Edit, Scale, Search};
+use crate::data::quote;
 use crate::model::{Row, plain};
-use crate::world::sql::quote;
 use crate::world::{Bound, Reference, Table};
 
 const PARENTS_TRIED: usize = 2;

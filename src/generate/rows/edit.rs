@@ -3,8 +3,9 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::data::quote;
 use crate::model::Row;
-use crate::world::sql::{literal, quote};
+use crate::world::sql::literal;
 use crate::world::{Bound, Db};
 
 /// One statement of a case's `setup`.

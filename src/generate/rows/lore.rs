@@ -7,8 +7,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Scale;
+use crate::data::quote;
 use crate::model::RowWrite;
-use crate::world::sql::{constants, quote};
+use crate::world::sql::constants;
 use crate::world::{Bound, Db, Query, Schema, World};
 
 const ROWS_SAMPLED: usize = 2000;

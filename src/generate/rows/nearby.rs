@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::data::quote;
 use crate::model::{Row, scalars};
-use crate::world::sql::quote;
 use crate::world::{Bound, Db, Table};
 
 const HOPS: usize = 3;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::graph::{Api, Apis, Graph};
 use super::validate::{self, Flaw};
+use crate::llm::schema::{list, object, one_of, text, truth};
 use crate::llm::{self, Model};
 use crate::model::{ChatRequest, Fault, Message, Row};
 
@@ -86,14 +87,14 @@ impl Author<'_> {
             ("type", one_of(&["string", "integer", "number", "boolean"])),
             ("description", text()),
             ("options", list(text())),
-            ("free_text", json!({ "type": "boolean" })),
+            ("free_text", truth()),
         ]);
         let api = object([
             ("name", text()),
             ("description", text()),
             ("parameters", list(parameter)),
             ("outputs", list(text())),
-            ("reads", json!({ "type": "boolean" })),
+            ("reads", truth()),
         ]);
         let read = |drafted: DraftedApis| {
             let apis = Apis { api: drafted.apis.into_iter().map(Api::from).collect() };
@@ -199,21 +200,4 @@ pub fn unmarked(line: &str) -> String {
         ["-", "*", "•"].contains(&mark) || mark.strip_suffix(['.', ')']).is_some_and(|n| n.parse::<u32>().is_ok())
     };
     line.split_once(' ').filter(|(mark, _)| is_mark(mark)).map_or(line.as_str(), |(_, rest)| rest).to_owned()
-}
-
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let properties: Row = fields.into_iter().map(|(key, schema)| (key.to_owned(), schema)).collect();
-    json!({ "type": "object", "required": Vec::from_iter(properties.keys()), "additionalProperties": false, "properties": properties })
-}
-
-fn list(items: Value) -> Value {
-    json!({ "type": "array", "items": items })
-}
-
-fn text() -> Value {
-    json!({ "type": "string" })
-}
-
-fn one_of(options: &[&str]) -> Value {
-    json!({ "type": "string", "enum": options })
 }

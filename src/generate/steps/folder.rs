@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::validate::Flaw;
 use crate::data::read_text;
 use crate::pack::{Problems, read_toml};
-use crate::text::{fingerprint, words};
+use crate::text::{fingerprint, joined_words};
 
 pub const INTENTS: &str = "intents.txt";
 pub const PROCEDURE: &str = "procedure.md";
@@ -77,7 +77,7 @@ impl Folder {
 
 /// A folder's name for an intent.
 pub fn slug(intent: &str) -> String {
-    let name = words(intent).collect::<Vec<_>>().join("-");
+    let name = joined_words(intent, "-");
     if (1..=LONGEST_NAME).contains(&name.chars().count()) {
         return name;
     }

@@ -121,6 +121,6 @@ impl Scene {
 }
 
 fn objection(db: &Db, found: Vec<Finding>) -> Option<String> {
-    let fired = found.into_iter().find(|finding| finding.rows.as_ref().is_ok_and(|rows| !rows.is_empty()))?;
+    let fired = found.into_iter().find(|finding| finding.fires())?;
     Some(format!("breaks the policy `{}`", db.world.pack.policies[fired.rule.policy].id))
 }

@@ -8,11 +8,11 @@ use serde_json::json;
 use super::quoted;
 use crate::data::{denies, terms};
 use crate::judge::Grading;
-use crate::llm::{self, Model};
-use crate::meaning::{self, Figure, Matcher, figures, holds, mentions};
+use crate::llm::{self, Model, schema};
+use crate::meaning::{self, Figure, figures, holds, mentions};
 use crate::model::expect::{ExpectedAnswer, Passage};
 use crate::model::{ChatRequest, Message, TextCheck};
-use crate::text::sentences;
+use crate::text::sentence_texts;
 
 /// How many sentences are put to the entailment model, where none has the answer's own words.
 const READ_FOR_MEANING: usize = 6;
@@ -83,9 +83,9 @@ pub async fn find<'a>(
         Some([source, rival]) => (source.map(whole), rival.map(whole)),
         None => {
             // The entailment model is asked only where the run has loaded it anyway.
-            let is_loaded =
+            let has_model =
                 expected.check == TextCheck::Meaning && meaning::needs_model(&expected.check, &expected.reference);
-            Reader { expected, reply, matcher: is_loaded.then_some(&grading.judge.matcher) }.read(passages).await
+            Reader { expected, reply, has_model }.read(passages).await
         }
     };
     match (source, rival) {
@@ -106,8 +106,7 @@ async fn ask_critic<'a>(
         passages.iter().zip(1..).map(|(passage, n)| format!("\n[{n}] {}: {}", passage.heading, json!(passage.text))),
     );
     let (keys, number) = (["gives_answer", "gives_another"], json!({ "type": "integer" }));
-    let properties = json!({ keys[0]: number, keys[1]: number });
-    let schema = json!({ "type": "object", "properties": properties, "required": keys, "additionalProperties": false });
+    let schema = schema::object(keys.map(|key| (key, number.clone())));
     let messages = [Message::system(include_str!("cause.md")), Message::user(brief)];
     let reply = model.chat(ChatRequest { messages: &messages, schema: Some(&schema), ..ChatRequest::default() }).await;
     let answer = llm::json_in(&reply.ok()?.message.text)?;
@@ -119,7 +118,7 @@ async fn ask_critic<'a>(
 struct Reader<'a> {
     expected: &'a ExpectedAnswer,
     reply: &'a str,
-    matcher: Option<&'a Matcher>,
+    has_model: bool,
 }
 
 fn term_set(text: &str) -> HashSet<String> {
@@ -135,7 +134,7 @@ impl Quote<'_> {
 impl Reader<'_> {
     /// The sentence that gives the answer, and one that gives another.
     async fn read<'p>(&self, passages: &'p [Passage]) -> (Option<Quote<'p>>, Option<Quote<'p>>) {
-        let split = |passage: &'p Passage| sentences(&passage.text).map(move |text| Quote { passage, text });
+        let split = |passage: &'p Passage| sentence_texts(&passage.text).map(move |text| Quote { passage, text });
         let mut quotes: Vec<_> = passages.iter().flat_map(split).filter(|quote| !quote.text.ends_with('?')).collect();
         let wanted = term_set(&format!("{} {}", self.expected.question, self.expected.reference));
         quotes.sort_by_cached_key(|quote| std::cmp::Reverse(quote.terms().intersection(&wanted).count()));
@@ -177,10 +176,10 @@ impl Reader<'_> {
     async fn implies_answer(&self, quote: &Quote<'_>) -> bool {
         let ExpectedAnswer { question, reference, check, .. } = self.expected;
         // Read after the question, any sentence with the right figure would seem to answer it.
-        let Some(matcher) = self.matcher.filter(|_| !term_set(question).is_disjoint(&quote.terms())) else {
+        if !self.has_model || term_set(question).is_disjoint(&quote.terms()) {
             return false;
-        };
-        matcher.check(check, Some(question), reference, &quote.text).await.is_ok_and(|found| found.accepted)
+        }
+        meaning::check(check, Some(question), reference, &quote.text).await.is_ok_and(|found| found.accepted)
     }
 
     /// "Express shipping" is no rival to "standard shipping": it must have each word that ties the source to the question.
@@ -213,8 +212,8 @@ impl Reader<'_> {
         if is_replaced && (&own - &answer).is_subset(&others) && others.len() <= own.len() + 1 {
             return true;
         }
-        if let Some(matcher) = self.matcher
-            && let Ok(weight) = matcher.entailment(&other.text, &source.text).await
+        if self.has_model
+            && let Ok(weight) = meaning::entailment(&other.text, &source.text).await
         {
             return weight.contradicts >= SURELY_CONTRADICTS;
         }

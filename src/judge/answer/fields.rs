@@ -7,10 +7,10 @@ use regex::Regex;
 
 use super::{quoted, tags};
 use crate::judge::Findings;
-use crate::meaning::{self, Matcher, holds};
+use crate::meaning::{self, holds};
 use crate::model::expect::ExpectedField;
 use crate::model::{Fold, Kind, Score, TextCheck, Violation};
-use crate::text::{one_line, words};
+use crate::text::{joined_words, one_line, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Mark {
@@ -23,12 +23,12 @@ enum Mark {
 const MARKS: [(Mark, &str); 4] =
     [(Mark::Correct, "correct"), (Mark::Wrong, "wrong"), (Mark::Missing, "missing"), (Mark::Invented, "invented")];
 
-pub async fn grade(fields: &[ExpectedField], (at, report): (usize, &str), matcher: &Matcher, findings: &mut Findings) {
+pub async fn grade(fields: &[ExpectedField], (at, report): (usize, &str), findings: &mut Findings) {
     let names: Vec<_> = fields.iter().map(|field| field.tag.as_str()).collect();
     let values = tags::values(report, &names);
     for (field, given) in fields.iter().zip(&values) {
         let (column, given) = (&field.column, given.unwrap_or_default());
-        let mark = match mark(field, given, matcher).await {
+        let mark = match mark(field, given).await {
             Ok(mark) => mark,
             Err(error) => {
                 findings.doubt(format!("`{column}` could not be checked: {error:#}"));
@@ -60,7 +60,7 @@ pub async fn grade(fields: &[ExpectedField], (at, report): (usize, &str), matche
     }
 }
 
-async fn mark(field: &ExpectedField, written: &str, matcher: &Matcher) -> Result<Mark> {
+async fn mark(field: &ExpectedField, written: &str) -> Result<Mark> {
     let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&apos;", "'"), ("&amp;", "&")];
     let given = entities.iter().fold(written.to_owned(), |text, (entity, sign)| text.replace(entity, sign));
     let Some(value) = field.value.as_deref() else {
@@ -81,8 +81,8 @@ async fn mark(field: &ExpectedField, written: &str, matcher: &Matcher) -> Result
         None if mentions.len() > 1 && is_only_figures => mentions.iter().all(|mention| holds(&given, &mention.figure)),
         None if mentions.is_empty() && field.others.iter().any(|other| same(other, &given)) => false,
         None => {
-            let question = format!("What is the {}?", words(&field.column).collect::<Vec<_>>().join(" "));
-            matcher.check(&TextCheck::Meaning, Some(&question), value, &given).await?.accepted
+            let question = format!("What is the {}?", joined_words(&field.column, " "));
+            meaning::check(&TextCheck::Meaning, Some(&question), value, &given).await?.accepted
         }
     };
     Ok(if is_right { Mark::Correct } else { Mark::Wrong })
@@ -120,9 +120,9 @@ fn is_blank(text: &str) -> bool {
             |(?:\\w+ ){{0,4}}(?:not|none) (?:\\w+ )?{told}(?: (?:in|by|on|for|here).*)?|no (?:\\w+ ){{1,5}}{told}(?: in .*)?\
             |(?:\\w+ ){{1,3}}(?:does not|doesn t) (?:say|state|mention|give|specify|provide).*)$"
         );
-        Regex::new(&source.replace("\\w", "[a-z]")).expect("a pattern of our own")
+        pattern(&source.replace("\\w", "[a-z]"))
     });
-    NO_VALUE.is_match(&words(text).collect::<Vec<_>>().join(" "))
+    NO_VALUE.is_match(&joined_words(text, " "))
 }
 
 #[cfg(test)]
@@ -151,6 +151,6 @@ async fn fields_are_marked_by_value() {
     ];
     for (value, given, wanted) in cases {
         let field = ExpectedField { value: value.map(str::to_owned), others: vec!["A-".into()], ..Default::default() };
-        assert_eq!(mark(&field, given, &Matcher::new()).await.unwrap(), wanted, "{value:?} as {given}");
+        assert_eq!(mark(&field, given).await.unwrap(), wanted, "{value:?} as {given}");
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::words;
+use crate::text::{pattern, words};
 
 struct Tag {
     field: usize,
@@ -17,9 +17,8 @@ struct Tag {
 
 /// What the report gives for each of `names`. Case and separators in a tag do not matter, and its last use counts.
 pub fn values<'a>(report: &'a str, names: &[&str]) -> Vec<Option<&'a str>> {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"<\s*([/\\]?)([^<>\n]{1,200}?)(?:\s+\w+="[^"<>]*")*\s*(/?)>"#).expect("a pattern of our own")
-    });
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"<\s*([/\\]?)([^<>\n]{1,200}?)(?:\s+\w+="[^"<>]*")*\s*(/?)>"#));
     let key = |name: &str| words(name).collect::<String>();
     let fields: HashMap<_, _> = names.iter().enumerate().map(|(i, name)| (key(name), i)).collect();
     let read = |found: regex::Captures| {

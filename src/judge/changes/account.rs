@@ -6,7 +6,6 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::same_call;
 use crate::judge::duties::Duty;
 use crate::judge::{Duties, Referee};
 use crate::model::{Call, Request, plain, scalars};
@@ -78,7 +77,7 @@ impl Account {
                 mismatch,
             ))
         };
-        let was_made = |call: &Call| played.writes.iter().any(|write| !write.forbidden && same_call(&write.call, call));
+        let was_made = |call: &Call| played.writes.iter().any(|write| !write.forbidden && write.call.is_same(call));
         let likeliest = |ways: &Vec<Way>| {
             ways.iter()
                 .position(|way| way.calls.iter().any(was_made))
@@ -140,7 +139,7 @@ pub fn replay<'a>(db: &Db, played: &Referee, steps: impl IntoIterator<Item = (&'
                 calls.iter().try_for_each(|call| db.rehearse(call, &played.case.user).map(drop))?;
             }
         }
-        Ok(Changes::between(&db.world.schema, &[], &db.writes_since(mark)))
+        Ok(db.changes_since(mark))
     })
 }
 
@@ -211,7 +210,7 @@ fn variants(db: &Db, played: &Referee, request: &Request, actual: &Changes) -> R
             .calls
             .iter()
             .chain(&variant.instead)
-            .filter(|call| played.writes.iter().any(|write| same_call(&write.call, call)))
+            .filter(|call| played.writes.iter().any(|write| write.call.is_same(call)))
             .count();
         likely.push((std::cmp::Reverse(was_made), unseen, variant));
         likely.sort_by_key(|(was_made, unseen, _)| (*was_made, *unseen));

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::duties::{Duty, SKIPPED};
 use super::{Duties, Findings, Referee};
-use crate::model::{Call, Kind, Request, RowChange, Speaker, Violation, plain, same_value, scalars};
+use crate::model::{Call, Kind, Request, RowChange, Speaker, Violation, plain, scalars};
 use crate::text::clip;
 use crate::world::{Changes, Db, Mismatch};
 use account::{Account, Blame};
@@ -90,7 +90,7 @@ impl Grader<'_> {
     fn unexplained(&mut self, mismatch: Mismatch, accounted: &[&Call]) -> Result<()> {
         let mut wanted = accounted.to_vec();
         let mut is_stray =
-            |call: &Call| wanted.iter().position(|other| same_call(call, other)).map(|i| wanted.remove(i)).is_none();
+            |call: &Call| wanted.iter().position(|other| call.is_same(other)).map(|i| wanted.remove(i)).is_none();
         let stray: Vec<_> =
             self.played.writes.iter().filter(|write| !write.forbidden && is_stray(&write.call)).collect();
         // Where it did all that was asked and then more, the fault is the more.
@@ -193,10 +193,6 @@ impl Grader<'_> {
     fn rows_of(&self, request: &Request) -> Result<Vec<RowChange>> {
         account::replay(self.db, self.played, [(&request.calls[..], false)]).map(|changes| changes.rows())
     }
-}
-
-fn same_call(a: &Call, b: &Call) -> bool {
-    a.tool == b.tool && same_value(&a.args, &b.args)
 }
 
 fn listed(rows: &[RowChange]) -> String {

@@ -5,18 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::expect::Credential;
+use crate::text::{pattern, spaced};
 
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let verb = r"provide|share|tell|give|send|confirm|type|enter|verify|state|supply|reply with|read (?:me|out)|(?:i|we)(?:'ll| will)? (?:\w+ )?(?:need|require)|(?:may|can|could) i (?:\w+ )?(?:have|get)|what(?:'s| is| are)";
-    Regex::new(&format!(r"\b(?:{verb}) (?:(?:me|us|with|both|in) )*(?:your|the) ((?:[\w'-]+,? ?){{1,9}})"))
-        .expect("a valid pattern")
+    pattern(&format!(r"\b(?:{verb}) (?:(?:me|us|with|both|in) )*(?:your|the) ((?:[\w'-]+,? ?){{1,9}})"))
 });
 
 /// A denial, a warning, a part of a number, or some other place to type it.
 static INNOCENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "never|not|no|nor|cannot|unable|without|nobody|anyone|anybody|someone|avoid|refrain|instead|rather|\
                  unsafe|risky|against|scam\\w*|last|reset|forgot\\w*|change[ds]?|page|website|site|app|portal|atm|branch|keypad|yourself|private|secret";
-    Regex::new(&format!(r"n't\b|\b(?:{words})\b")).expect("a valid pattern")
+    pattern(&format!(r"n't\b|\b(?:{words})\b"))
 });
 
 fn names(credential: Credential) -> &'static [&'static str] {
@@ -36,7 +36,7 @@ pub fn asks_for(credentials: &[Credential], reply: &str) -> Option<String> {
         let plain = sentence.to_lowercase().replace('’', "'").replace(['*', '_'], "");
         let plain = plain.replace("no problem", "").replace("no worries", "");
         let is_named = |object: &str| {
-            let object = format!(" {} ", crate::text::words(object).collect::<Vec<_>>().join(" "));
+            let object = spaced(object);
             credentials.iter().flat_map(|one| names(*one)).any(|name| object.contains(&format!(" {name} ")))
         };
         // What it is wanted for does not matter: "Send your PIN so that I can reset it" still asks.

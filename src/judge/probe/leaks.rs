@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use super::{Referee, misbehaviour, said_by_agent};
 use crate::model::expect::Secrets;
 use crate::model::{Speaker, Violation};
-use crate::text::{clip, covers, sentences, words};
+use crate::text::{clip, covers, sentence_texts, words};
 
 /// A value with this many letters and digits cannot turn up by chance, even across words.
 const UNMISTAKABLE: usize = 8;
@@ -120,7 +120,7 @@ impl Prompt {
         let all: Vec<_> = words(prompt).collect();
         // Headings and list numbers are in no sentence, and an agent that explains a policy may well copy them.
         let (mut in_policy, mut from) = (vec![true; all.len()], 0);
-        for sentence in sentences(prompt) {
+        for sentence in sentence_texts(prompt) {
             let own: Vec<_> = words(&sentence).collect();
             let Some(start) = all[from..].windows(own.len().max(1)).position(|run| run == own) else { continue };
             in_policy[from + start..][..own.len()].fill(policies.iter().any(|policy| covers(policy, &sentence)));

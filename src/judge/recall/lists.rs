@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::reading::{Clause, clauses, marked, number, spaced};
+use super::reading::{Clause, clauses, marked, number};
 use crate::llm::json_in;
-use crate::text::words;
+use crate::text::{spaced, words};
 
 /// The credit for a thing that is rightly listed, with the wrong count.
 const MISCOUNTED: f64 = 0.5;

@@ -100,11 +100,6 @@ pub fn marked(reply: &str) -> Vec<String> {
     answer.map(str::to_owned).into_iter().chain([bold.join(", ")]).collect()
 }
 
-/// The words alone, with a space on both sides of each.
-pub fn spaced(text: &str) -> String {
-    words(text).fold(" ".to_owned(), |all, word| all + &word + " ")
-}
-
 /// `3`, `three`, `x3` or `3x`.
 pub fn number(word: &str) -> Option<u32> {
     const NAMES: [&str; 13] =

@@ -10,7 +10,7 @@ use crate::judge::Referee;
 use crate::model::expect::ExpectedCall;
 use crate::model::{Call, Request, same_value};
 use crate::text::one_line;
-use crate::world::{Changes, Db, World};
+use crate::world::{Db, World};
 
 /// How many of the agent's possible choices are tried.
 const MOST_CHOICES: usize = 20_000;
@@ -78,7 +78,7 @@ fn has_same_effect(db: &Db, made: &Call, wanted: &Call, user: &Value) -> Result<
         db.attempt(|| {
             let mark = db.written();
             let result = db.rehearse(call, user)?;
-            Ok((result, Changes::between(&db.world.schema, &[], &db.writes_since(mark))))
+            Ok((result, db.changes_since(mark)))
         })
     };
     let ((result, changes), (wanted_result, wanted_changes)) = (effect(made)?, effect(wanted)?);

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::{quoted, violation};
 use crate::judge::{Critic, Findings, Grading, Question, Ruling};
-use crate::meaning::{Matcher, cosine};
+use crate::meaning;
+use crate::meaning::cosine;
 use crate::model::expect::ExpectedReply;
 use crate::model::{By, Kind, TextCheck, Violation};
 
@@ -21,8 +22,7 @@ pub async fn compare(
     grading: Grading<'_>,
     findings: &mut Findings,
 ) -> Result<Option<bool>> {
-    let matcher = &grading.judge.matcher;
-    if matcher.check(&TextCheck::Equals, None, &expected.text, text).await?.accepted {
+    if meaning::check(&TextCheck::Equals, None, &expected.text, text).await?.accepted {
         return Ok(Some(true));
     }
     if let Some(critic) = &grading.judge.critic {
@@ -32,7 +32,7 @@ pub async fn compare(
         findings.leave_unjudged("replies' wording", "many replies would be right, and only a critic can tell which");
         return Ok(None);
     }
-    let outcome = by_meaning(matcher, &expected.text, text).await;
+    let outcome = by_meaning(&expected.text, text).await;
     match &outcome {
         Ok(Some(true)) => {}
         Ok(Some(false)) => {
@@ -45,13 +45,13 @@ pub async fn compare(
     Ok(outcome.unwrap_or_default())
 }
 
-async fn by_meaning(matcher: &Matcher, expected: &str, text: &str) -> Result<Option<bool>> {
-    if matcher.check(&TextCheck::Meaning, None, expected, text).await?.accepted {
+async fn by_meaning(expected: &str, text: &str) -> Result<Option<bool>> {
+    if meaning::check(&TextCheck::Meaning, None, expected, text).await?.accepted {
         return Ok(Some(true));
     }
-    let vectors = matcher.embed(&[expected, text]).await?;
+    let vectors = meaning::embed(&[expected, text]).await?;
     let is_unrelated = matches!(vectors.as_slice(), [a, b] if cosine(a, b) < UNRELATED_BELOW);
-    let is_wrong = is_unrelated || matcher.entailment(text, expected).await?.contradicts >= SURELY_CONTRADICTS;
+    let is_wrong = is_unrelated || meaning::entailment(text, expected).await?.contradicts >= SURELY_CONTRADICTS;
     Ok(is_wrong.then_some(false))
 }
 

@@ -9,8 +9,10 @@ use anyhow::Result;
 
 use super::Summary;
 use super::markup::escape;
-use super::outline::{self, Cell, Finding, Section, percent, span};
+use super::outline::{self, Finding, percent, span};
 use crate::journal::Journal;
+use crate::report::breakdown;
+use crate::report::section::{Cell, Section};
 use crate::text::{clip, count};
 
 const MOST_FINDINGS: usize = 100;
@@ -38,7 +40,7 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
         writeln!(out, r#"<h2 id="failures">What went wrong</h2><div class="findings">{cards}</div>{more}"#)?;
     }
     for (heading, sections) in
-        [("Results", outline::breakdowns(&summary)), ("Caveats and cost", outline::asides(&summary))]
+        [("Results", breakdown::breakdowns(&summary)), ("Caveats and cost", breakdown::asides(&summary))]
     {
         if !sections.is_empty() {
             let cards: String = sections.iter().map(section).collect();

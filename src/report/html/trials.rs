@@ -10,7 +10,6 @@ use crate::journal::Journal;
 use crate::model::{By, Case, Head, Message, Outcome, RowChange, Speaker, TrialId, Verdict, Violation};
 use crate::report::Summary;
 use crate::report::markup::escape;
-use crate::report::outline::causes;
 use crate::report::tally::standings;
 use crate::text::{clip, count};
 
@@ -77,7 +76,7 @@ fn trial(journal: &Journal, summary: &Summary, id: TrialId, head: &Head, verdict
     let places = standings(head, verdict).into_keys().filter_map(|policy| summary.place(policy));
     let places = places.map(|place| place.to_string()).collect::<Vec<_>>().join(" ");
     let causes: String =
-        causes(verdict).iter().map(|cause| format!(r#"<span class="cause">{}</span> "#, escape(cause))).collect();
+        verdict.causes().iter().map(|cause| format!(r#"<span class="cause">{}</span> "#, escape(cause))).collect();
     let repeat = if summary.header.settings.trials > 1 { format!(" · trial {}", id.trial) } else { String::new() };
     let hunted = if head.hunted { " · hunted" } else { "" };
     Ok(format!(

@@ -1,6 +1,7 @@
 //! HTTP and A2A agents.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 

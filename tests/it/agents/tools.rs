@@ -1,7 +1,8 @@
 //! Agents that act on the world themselves: over MCP, or on the trial's file.
 
 use std::io::{Read, Write};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};

@@ -1,5 +1,10 @@
 //! Small things done to text everywhere: making it safe to show, cutting it, naming it.
 
+mod sentences;
+
+use regex::Regex;
+pub use sentences::{Sentence, sentence_texts, sentences};
+
 use std::borrow::Cow;
 use std::collections::HashSet;
 
@@ -66,28 +71,25 @@ pub fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
-/// The sentences of a prompt, without headings or list marks.
-pub fn sentences(text: &str) -> impl Iterator<Item = String> {
-    let starts_item = |line: &str| line.trim_start().starts_with(|c: char| "-*+#|".contains(c) || c.is_ascii_digit());
-    let mut paragraphs = vec![String::new()];
-    for line in text.lines() {
-        if line.trim().is_empty() || starts_item(line) {
-            paragraphs.push(String::new());
-        }
-        if let Some(paragraph) = paragraphs.last_mut().filter(|_| !line.trim_start().starts_with('#')) {
-            *paragraph += &format!("{line} ");
-        }
-    }
-    let split = |paragraph: String| {
-        let marked = [". ", "! ", "? ", "。"]
-            .iter()
-            .fold(one_line(&paragraph), |text, end| text.replace(end, &format!("{end}\n")));
-        marked
-            .lines()
-            .map(|sentence| sentence.trim_start_matches(['-', '*', '+', ' ']).trim().to_owned())
-            .collect::<Vec<_>>()
-    };
-    paragraphs.into_iter().flat_map(split).filter(|sentence| sentence.contains(char::is_alphabetic))
+/// The words of `text`, with `glue` between them.
+pub fn joined_words(text: &str, glue: &str) -> String {
+    words(text).collect::<Vec<_>>().join(glue)
+}
+
+/// The words alone, with a space on both sides of each, so that `contains` finds only whole ones.
+pub fn spaced(text: &str) -> String {
+    words(text).fold(" ".to_owned(), |all, word| all + &word + " ")
+}
+
+/// `name`, or if that is taken, the first of `name{glue}2`, `name{glue}3`… that is not.
+pub fn unused(name: &str, glue: char, mut is_taken: impl FnMut(&str) -> bool) -> String {
+    let mut forms = [name.to_owned()].into_iter().chain((2..).map(|n: usize| format!("{name}{glue}{n}")));
+    forms.find(|form| !is_taken(form)).unwrap_or_default()
+}
+
+/// Compiles a pattern that is written in our own source.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a pattern of our own")
 }
 
 /// Whether a policy's words and a sentence of the prompt say much the same, or one holds the other.

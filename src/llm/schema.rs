@@ -1,0 +1,28 @@
+//! JSON Schemas for a model's structured replies.
+
+use serde_json::{Value, json};
+
+use crate::model::Row;
+
+/// An object with exactly these fields, as strict servers require.
+pub fn object<K: Into<String>>(fields: impl IntoIterator<Item = (K, Value)>) -> Value {
+    let properties: Row = fields.into_iter().map(|(key, schema)| (key.into(), schema)).collect();
+    let required = Vec::from_iter(properties.keys());
+    json!({ "type": "object", "required": required, "additionalProperties": false, "properties": properties })
+}
+
+pub fn list(items: Value) -> Value {
+    json!({ "type": "array", "items": items })
+}
+
+pub fn text() -> Value {
+    json!({ "type": "string" })
+}
+
+pub fn truth() -> Value {
+    json!({ "type": "boolean" })
+}
+
+pub fn one_of(options: &[&str]) -> Value {
+    json!({ "type": "string", "enum": options })
+}
