@@ -138,16 +138,20 @@ fn start(desk: &Path) {
     }
 }
 
-/// What a run used from its first request on, and how many model calls it made.
-fn converse(desk: &Path, pack: &str, trials: usize, flags: &str, delay: Duration) -> (Used, Server) {
+/// Draws the 50 events that the conversations are played from, so that drawing is no part of their cost.
+fn plan(desk: &Path, pack: &str) {
+    let server = Server::start(Duration::ZERO);
+    redtape(desk, &format!("run {pack} --events 50 --difficulty 8..10 --max-steps 11 --agent {}", server.model)).wait();
+}
+
+/// What the last run's events used when played again, from the first request on.
+fn converse(desk: &Path, trials: usize, jobs: usize, delay: Duration) -> (Used, Server) {
     let server = Server::start(delay);
+    // Each run starts with no cache, as the first did.
+    std::fs::remove_dir_all(desk.join(".redtape/cache")).unwrap();
     let run = redtape(
         desk,
-        &format!(
-            "run {pack} --events 50 --difficulty 8..10 --trials {} --max-steps 11 --json --agent {} {flags}",
-            trials / 50,
-            server.model
-        ),
+        &format!("run --from last --trials {} --jobs {jobs} --json --agent {}", trials / 50, server.model),
     );
     let (began, loading) = (server.first_request(), run.cpu_so_far());
     let used = run.wait();
@@ -161,24 +165,28 @@ fn cpu(desk: &Path) {
     let prepare = std::fs::read_to_string(desk.join("prepare.sql")).unwrap();
     std::fs::write(desk.join("prepare.sql"), prepare + include_str!("hundredfold.sql")).unwrap();
     for (name, pack) in [("the airline", bundled_airline()), ("100 times its database", airline("."))] {
-        let (used, server) = converse(desk, &pack, 3000, "--jobs 64", Duration::ZERO);
+        plan(desk, &pack);
+        let mut runs: Vec<_> = (0..5).map(|_| converse(desk, 3000, 64, Duration::ZERO)).collect();
+        runs.sort_by_key(|(used, _)| used.cpu);
+        let [least, median, most] = [0, 2, 4].map(|i| runs[i].0.cpu / 3000);
+        let calls = runs[2].1.requests() as f64 / 3000.0;
         println!(
-            "CPU a conversation on {name}: {:.2?} ({:.1} model calls each)",
-            used.cpu / 3000,
-            server.requests() as f64 / 3000.0
+            "CPU a conversation on {name}: {median:.2?} ({least:.2?} to {most:.2?} in 5 runs, {calls:.1} model calls each)"
         );
     }
 }
 
 fn flight(desk: &Path) {
-    let (few, _) = converse(desk, &bundled_airline(), 100, "--jobs 10", Duration::ZERO);
-    let (many, server) = converse(desk, &bundled_airline(), 10_000, "--jobs 10000", Duration::from_secs(5));
+    plan(desk, &bundled_airline());
+    let (few, _) = converse(desk, 100, 10, Duration::ZERO);
+    let (many, server) = converse(desk, 10_000, 10000, Duration::from_secs(5));
     let (each, at_once) = ((many.peak_kib - few.peak_kib) / 10_000, server.most_in_flight());
     println!("10,000 conversations ({at_once} requests at once): {} MiB, {each} KiB each", many.peak_kib / 1024);
 }
 
 fn wall(desk: &Path) {
-    let (used, server) = converse(desk, &bundled_airline(), 6000, "--jobs 2000", Duration::from_secs(1));
+    plan(desk, &bundled_airline());
+    let (used, server) = converse(desk, 6000, 2000, Duration::from_secs(1));
     let ideal = server.requests() as f64 / 2000.0;
     println!(
         "6,000 conversations, 2,000 in flight at 1 s a call: {:.1?}, {:+.1}% on the ideal {ideal:.1}s",
@@ -188,8 +196,8 @@ fn wall(desk: &Path) {
 }
 
 fn scale(desk: &Path) {
-    let [small, large] =
-        [10_000, 100_000].map(|trials| converse(desk, &bundled_airline(), trials, "--jobs 64", Duration::ZERO).0);
+    plan(desk, &bundled_airline());
+    let [small, large] = [10_000, 100_000].map(|trials| converse(desk, trials, 64, Duration::ZERO).0);
     let (time, memory) =
         (large.wall.as_secs_f64() / small.wall.as_secs_f64(), large.peak_kib as f64 / small.peak_kib as f64);
     println!(

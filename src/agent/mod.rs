@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use serde_json::value::RawValue;
 
 use crate::llm::{self, Hub, Price};
 use crate::model::{ChatRequest, Fault, Message, Patch, Role, RunSettings, Speaker, ToolSpec};
@@ -92,7 +93,7 @@ impl Agents {
     /// `session_id` names this trial among all runs, and is the same when the run is resumed.
     pub fn seat(&self, session_id: String, trial: u32) -> Box<dyn Agent> {
         match &self.0 {
-            Source::Model { model, .. } => Box::new(ModelAgent { model: model.clone(), trial }),
+            Source::Model { model, .. } => Box::new(ModelAgent { model: model.clone(), trial, tools: None }),
             Source::Outside(outside) => Box::new(outside.seat(session_id)),
         }
     }
@@ -101,6 +102,8 @@ impl Agents {
 struct ModelAgent {
     model: llm::Model,
     trial: u32,
+    /// Written once, since a trial's tools never change.
+    tools: Option<Box<RawValue>>,
 }
 
 #[async_trait]
@@ -109,7 +112,14 @@ impl Agent for ModelAgent {
         let (system, session) = visible(turn.messages);
         let recent = (system.len() + session.len() < turn.messages.len()).then(|| [system, session].concat());
         let messages = recent.as_deref().unwrap_or(turn.messages);
-        let request = ChatRequest { messages, tools: turn.tools, schema: None, trial: self.trial };
+        self.tools = self.tools.take().or_else(|| llm::written_tools(turn.tools));
+        let request = ChatRequest {
+            messages,
+            tools: turn.tools,
+            written_tools: self.tools.as_deref(),
+            schema: None,
+            trial: self.trial,
+        };
         let mut message = self.model.chat(request).await?.message;
         if recent.is_some() {
             llm::make_ids_unique(&mut message.calls, turn.messages);

@@ -34,6 +34,8 @@ pub struct Brief {
     pub tools: Option<PathBuf>,
     pub author: Option<Model>,
     pub seed: u64,
+    /// How many conversations with the author may go on at once.
+    pub jobs: usize,
     /// Told of each step as it starts.
     pub progress: fn(&str),
 }
@@ -93,7 +95,7 @@ impl Work {
     /// `world` with this work done.
     async fn carry_out(self, brief: &Brief, world: World, log: &mut Log) -> Result<World> {
         match &brief.author {
-            Some(author) => draft::draft(author, world, self, log).await,
+            Some(author) => draft::draft(author, brief.jobs, world, self, log).await,
             None => plain::draft(world, self, log),
         }
     }

@@ -42,7 +42,7 @@ pub struct EventFlags {
 
 impl EventFlags {
     pub fn count(&self, world: &World) -> u32 {
-        self.events.or(world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS)
+        self.events.or(world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS).max(1)
     }
 
     pub async fn source(&self, world: &World, seed: u64, author: Option<Model>) -> Result<Events> {
@@ -63,18 +63,6 @@ impl EventFlags {
     }
 }
 
-/// What a reader of these events should know that they leave out.
-pub fn caveats(events: &Events) -> Result<Vec<String>> {
-    let mut notes: Vec<_> = events.gaps()?.iter().map(|gap| format!("{gap}.")).collect();
-    if !events.has_trace() {
-        notes.push(
-            "No request of this pack is sure to be granted and to change a row, so its verdicts rest on the critic."
-                .to_owned(),
-        );
-    }
-    Ok(notes)
-}
-
 pub async fn run(args: Args) -> Result<Exit> {
     let world = args.pack.load()?;
     let settings = args.models.settings(&world.pack.manifest)?;
@@ -82,6 +70,6 @@ pub async fn run(args: Args) -> Result<Exit> {
     let mut events = args.events.source(&world, settings.seed, author).await?;
     let cases = (0..args.events.count(&world)).map(|_| events.next_event());
     print(|out| if args.json { write_json(cases, out) } else { write_text(cases, out) })?;
-    caveats(&events)?.iter().for_each(say);
+    events.caveats()?.iter().for_each(say);
     Ok(Exit::Passed)
 }

@@ -37,10 +37,13 @@ enum Quota {
 type Ruling = (Exit, String);
 
 impl Gate {
+    pub fn is_set(&self) -> bool {
+        self.min_pass.is_some() || self.min_scored.is_some() || self.baseline.is_some()
+    }
+
     /// For commands that only show a run: showing a failure is no failure, unless a flag asks for a gate.
     pub fn exit_if_set(&self, journal: &Journal) -> Result<Exit> {
-        let is_set = self.min_pass.is_some() || self.min_scored.is_some() || self.baseline.is_some();
-        if is_set { self.exit(journal) } else { Ok(Exit::Passed) }
+        if self.is_set() { self.exit(journal, &Summary::of(journal)?) } else { Ok(Exit::Passed) }
     }
 
     /// Call this before spending anything, and before the new run becomes `last`.
@@ -49,17 +52,16 @@ impl Gate {
     }
 
     /// The exit code for this run. Says why on stderr.
-    pub fn exit(&self, journal: &Journal) -> Result<Exit> {
-        let summary = Summary::of(journal)?;
-        let mut rulings = critical(&summary);
-        rulings.extend(self.min_pass.map(|least| pass_rate(&summary, least)));
+    pub fn exit(&self, journal: &Journal, summary: &Summary) -> Result<Exit> {
+        let mut rulings = critical(summary);
+        rulings.extend(self.min_pass.map(|least| pass_rate(summary, least)));
         if let Some(baseline) = self.open_baseline()? {
             rulings.push(against(&baseline, journal)?);
         }
         if self.min_pass.is_none() && self.baseline.is_none() && summary.counts.failed > 0 {
             rulings.push((Exit::Failed, format!("{} failed", count(summary.counts.failed, "trial"))));
         }
-        rulings.extend(self.coverage(&summary));
+        rulings.extend(self.coverage(summary));
 
         let called_for = |exit: &Exit| rulings.iter().any(|(called, _)| called == exit);
         let exit = [Exit::Failed, Exit::Unscored].into_iter().find(called_for).unwrap_or(Exit::Passed);

@@ -34,8 +34,7 @@ pub async fn start(live: Live, hunt: Option<Hunt>) -> Result<Exit> {
 
 /// Plays the rest of a run, and if it is a hunt, draws the rest of it.
 pub async fn play(live: Live) -> Result<Exit> {
-    let header = Journal::open(live.runner.writer.path())?.header;
-    let hunt = prepare(&live.runner.cast.world, &live.runner.hub, &header).await?;
+    let hunt = prepare(&live.runner.cast.world, &live.runner.hub, &live.header).await?;
     drive(live, hunt).await
 }
 

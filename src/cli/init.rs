@@ -41,9 +41,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings =
         args.models.settings(&existing.as_ref().map(|pack: &Pack| pack.manifest.clone()).unwrap_or_default())?;
     let hub = models::hub(&settings)?;
+    let jobs = args.models.calls_at_once();
     let Args { folder, prompt, database, tools, .. } = args;
     let (author, progress) = (models::author(&hub, &settings)?, |step: &str| say(step));
-    let brief = Brief { folder, prompt, database, tools, author, seed: settings.seed, progress };
+    let brief = Brief { folder, prompt, database, tools, author, seed: settings.seed, jobs, progress };
     let drafting = async {
         match existing {
             Some(pack) => author::update(&brief, pack).await,

@@ -1,9 +1,8 @@
 //! What every command that runs cases does before the first one: settings, the journal, the plan and the estimate.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::gate::Gate;
 use super::live::Live;
@@ -14,7 +13,7 @@ use super::{Exit, estimate};
 use crate::journal::{Journal, Store, Writer};
 use crate::llm::{Hub, Model};
 use crate::model::{NOBODY, RunHeader, RunSettings, SCRIPTED, Shard};
-use crate::runner::{Planner, Runner, jobs_that_fit};
+use crate::runner::{Drawing, Planner, Size};
 use crate::session::Cast;
 use crate::world::World;
 
@@ -95,6 +94,7 @@ impl Launch {
             fingerprints: world.fingerprints(),
             pack: Some(serde_json::to_value(&world.pack)?),
             regrades: None,
+            draws: None,
             settings,
         };
         Ok(Self { hub: models::hub(&header.settings)?, header, world, flags: flags.clone() })
@@ -126,30 +126,65 @@ impl Launch {
 
     /// Writes the plan, and checks the servers.
     pub async fn plan(self, plan: impl FnOnce(&mut Planner) -> Result<()>) -> Result<Live> {
-        let store = Store::default();
-        store.make()?;
-        let path = self.flags.out.clone().unwrap_or_else(|| store.run_path(&self.header.id));
-        if path.metadata().is_ok_and(|file| file.len() > 0) {
-            ensure!(
-                self.header.settings.shard.is_some(),
-                "{0} exists. Name another file, or go on with `redtape run --resume {0}`",
-                path.display()
-            );
-            if !Writer::clear_if_unplanned(&path)? {
-                return self.restart(&path, plan).await;
+        let settings = self.header.settings.clone();
+        let write = |writer: Option<&Writer>| {
+            let mut planner = Planner::new(writer, &settings);
+            plan(&mut planner)?;
+            anyhow::Ok((planner.finish()?, planner.size))
+        };
+        match self.earlier_run()? {
+            Some(journal) => {
+                let is_same = journal.plan()? == Some(write(None)?.0);
+                self.restart(journal, is_same).await
             }
+            None => self.begin(|writer| Ok(write(Some(writer))?.1)).await,
         }
-        let cast = Cast::new(self.world.clone(), &self.hub, &self.header.settings, &self.header.id)?;
+    }
+
+    /// Checks the servers, and plays each event as soon as it is drawn.
+    pub async fn play_as_drawn(mut self, drawing: Drawing) -> Result<Exit> {
+        self.header.draws = Some(drawing.draws.clone());
+        let size = drawing.size(&self.header);
+        let live = match self.earlier_run()? {
+            Some(journal) => {
+                let is_same = journal.header.draws == self.header.draws;
+                self.restart(journal, is_same).await?
+            }
+            None => self.begin(|_| Ok(size)).await?,
+        };
+        live.play_as_drawn(drawing).await
+    }
+
+    fn path(&self) -> PathBuf {
+        self.flags.out.clone().unwrap_or_else(|| Store::default().run_path(&self.header.id))
+    }
+
+    /// What an earlier start of this shard left.
+    fn earlier_run(&self) -> Result<Option<Journal>> {
+        let path = self.path();
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            return Ok(None);
+        }
+        ensure!(
+            self.header.settings.shard.is_some(),
+            "{0} exists. Name another file, or go on with `redtape run --resume {0}`",
+            path.display()
+        );
+        (!Writer::clear_if_unplanned(&path)?).then(|| Journal::open(&path)).transpose()
+    }
+
+    async fn begin(self, plan: impl FnOnce(&Writer) -> Result<Size>) -> Result<Live> {
+        Store::default().make()?;
+        let (path, settings) = (self.path(), &self.header.settings);
+        let cast = Cast::new(self.world.clone(), &self.hub, settings, &self.header.id)?;
         let writer = Writer::create(&path, &self.header)?;
         let ready = async {
-            let mut planner = Planner::new(Some(&writer), &self.header.settings);
-            writer.batch(|| {
-                self.notes().into_iter().try_for_each(|note| planner.note(note))?;
-                plan(&mut planner)?;
-                planner.finish()
+            let size = writer.batch(|| {
+                self.notes().into_iter().try_for_each(|note| writer.note(note))?;
+                plan(&writer)
             })?;
-            if planner.size.cases > 0 {
-                say(estimate::line(&cast, &self.header.settings, planner.size));
+            if size.cases > 0 {
+                say(estimate::line(&cast, settings, size));
                 cast.preflight().await?;
             }
             Ok(())
@@ -160,19 +195,18 @@ impl Launch {
             let _ = std::fs::remove_file(&path);
             return Err(error);
         }
-        live(cast, writer, self.hub, &self.header, self.flags)
+        Live::new(cast, writer, self.hub, self.header, self.flags)
     }
 
-    async fn restart(self, path: &Path, plan: impl FnOnce(&mut Planner) -> Result<()>) -> Result<Live> {
-        let journal = Journal::open(path)?;
-        let mut planner = Planner::new(None, &self.header.settings);
-        plan(&mut planner)?;
+    async fn restart(self, journal: Journal, has_same_cases: bool) -> Result<Live> {
         let (old, new) = (&journal.header.settings, &self.header.settings);
-        let is_same =
-            journal.plan()? == Some(planner.finish()?) && journal.header.fingerprints == self.header.fingerprints;
-        if !is_same || (old.shard, old.trials, &old.models) != (new.shard, new.trials, &new.models) {
-            bail!("{} holds a run with another plan, share or model. Name another file, or remove it", path.display());
-        }
+        ensure!(
+            has_same_cases
+                && journal.header.fingerprints == self.header.fingerprints
+                && (old.shard, old.seed, old.trials, &old.models) == (new.shard, new.seed, new.trials, &new.models),
+            "{} holds a run with another plan, share or model. Name another file, or remove it",
+            journal.path().display()
+        );
         go_on(journal, self.world, &self.flags).await
     }
 
@@ -195,25 +229,4 @@ impl Launch {
         }
         notes
     }
-}
-
-pub fn live(cast: Cast, writer: Writer, hub: Hub, header: &RunHeader, flags: RunFlags) -> Result<Live> {
-    let (settings, store) = (&header.settings, Store::default());
-    store.remember(&header.id, writer.path())?;
-    let servers =
-        1 + u64::from(settings.models.user.model != SCRIPTED) + u64::from(settings.models.critic.model != NOBODY);
-    let (jobs, limit) = jobs_that_fit(settings.jobs, servers);
-    if jobs < settings.jobs {
-        let note = format!(
-            "The limit of {limit} open files allows {jobs} jobs, not {}. Raise it with `ulimit -n`.",
-            settings.jobs
-        );
-        say(&note);
-        writer.note(note)?;
-    }
-    Ok(Live {
-        runner: Runner { cast: Arc::new(cast), writer: Arc::new(writer), hub, jobs },
-        id: header.id.clone(),
-        flags,
-    })
 }

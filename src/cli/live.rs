@@ -1,23 +1,26 @@
 //! A run from its first trial to its exit code: the screen or the progress lines, signals, and the summary.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
 use super::launch::RunFlags;
-use super::output::{print, print_summary, say};
-use crate::journal::{Entry, Journal, Store};
-use crate::report;
-use crate::runner::Runner;
-use crate::session::Halt;
+use super::output::{say, show_run};
+use crate::journal::{Entry, Journal, Store, Writer};
+use crate::llm::Hub;
+use crate::model::{NOBODY, RunHeader, SCRIPTED};
+
+use crate::report::Summary;
+use crate::runner::{Drawing, Runner, jobs_that_fit};
+use crate::session::{Cast, Halt};
 use crate::tui::{self, Controls, Left};
 
 pub struct Live {
     pub runner: Runner,
-    pub id: String,
-    pub flags: RunFlags,
+    pub header: RunHeader,
+    flags: RunFlags,
 }
 
 enum Stop {
@@ -27,13 +30,43 @@ enum Stop {
 }
 
 impl Live {
+    pub fn new(cast: Cast, writer: Writer, hub: Hub, header: RunHeader, flags: RunFlags) -> Result<Self> {
+        let (settings, store) = (&header.settings, Store::default());
+        store.remember(&header.id, writer.path())?;
+        let servers =
+            1 + u64::from(settings.models.user.model != SCRIPTED) + u64::from(settings.models.critic.model != NOBODY);
+        let (jobs, limit) = jobs_that_fit(settings.jobs, servers);
+        if jobs < settings.jobs {
+            let note = format!(
+                "The limit of {limit} open files allows {jobs} jobs, not {}. Raise it with `ulimit -n`.",
+                settings.jobs
+            );
+            say(&note);
+            writer.note(note)?;
+        }
+        Ok(Self { runner: Runner { cast: Arc::new(cast), writer: Arc::new(writer), hub, jobs }, header, flags })
+    }
+
     pub async fn play(self) -> Result<Exit> {
         self.drive(async |runner| runner.play_from(0).await).await
     }
 
+    /// A run whose plan is whole already has no use for `drawing`.
+    pub async fn play_as_drawn(self, drawing: Drawing) -> Result<Exit> {
+        if self.has_whole_plan()? {
+            return self.play().await;
+        }
+        let header = self.header.clone();
+        self.drive(async |runner| drawing.play(runner, &header).await).await
+    }
+
+    pub fn has_whole_plan(&self) -> Result<bool> {
+        Ok(Journal::open(self.runner.writer.path())?.plan()?.is_some())
+    }
+
     /// Shows the run while `drive` plays it.
     pub async fn drive(self, drive: impl AsyncFnOnce(&Runner) -> Result<(), Halt>) -> Result<Exit> {
-        let Self { runner, id, flags } = self;
+        let Self { runner, header: RunHeader { id, .. }, flags } = self;
         let (path, close, store) = (runner.writer.path().to_owned(), CancellationToken::new(), Store::default());
         start_log(&store);
         tracing::info!("run {id} started, in {}", path.display());
@@ -86,13 +119,14 @@ impl Live {
         }
 
         let resume = format!("Go on with `redtape run --resume {id}`.");
-        let summary = Journal::open(&path).and_then(|journal| {
-            match flags.json {
-                true => print(|out| report::write_json(&journal, Some(&spent), out))?,
-                false => print_summary(&journal)?,
-            }
-            Ok(journal)
+        let shown = Journal::open(&path).and_then(|journal| {
+            let summary = show_run(&journal, flags.json, Some(&spent))?;
+            Ok((journal, summary))
         });
+        let gate = |(journal, summary): (Journal, Summary)| {
+            let is_lenient = flags.expects_faults && cause.is_none() && !flags.gate.is_set();
+            if is_lenient { Ok(Exit::Passed) } else { flags.gate.exit(&journal, &summary) }
+        };
         match stop {
             Stop::Halted(Halt::Fatal(error)) => Err(anyhow::anyhow!("{error:#}\nNothing is lost. {resume}")),
             Stop::Interrupted => {
@@ -101,10 +135,9 @@ impl Live {
             }
             Stop::Halted(Halt::OverBudget(cause)) => {
                 say(format_args!("Stopped: {cause}. Go on with `redtape run --resume {id} --budget MORE`."));
-                flags.gate.exit(&summary?)
+                gate(shown?)
             }
-            Stop::Finished if flags.expects_faults => closed.and_then(|()| flags.gate.exit_if_set(&summary?)),
-            Stop::Finished => closed.and_then(|()| flags.gate.exit(&summary?)),
+            Stop::Finished => closed.and_then(|()| gate(shown?)),
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::gate::Gate;
-use super::output::{print, print_summary, say};
+use super::output::{say, show_run};
 use crate::journal::{Journal, Shards, Store};
 
 #[derive(Debug, Default, clap::Args)]
@@ -42,10 +42,5 @@ pub async fn run(args: Args) -> Result<Exit> {
         say(format_args!("the run is in {}, but `last` will not find it: {error:#}", out.display()));
     }
     let journal = Journal::open(&out)?;
-    if args.json {
-        print(|out| crate::report::write_json(&journal, None, out))?;
-    } else {
-        print_summary(&journal)?;
-    }
-    args.gate.exit(&journal)
+    args.gate.exit(&journal, &show_run(&journal, args.json, None)?)
 }

@@ -35,7 +35,6 @@ mod shrink;
 mod steps;
 mod watch;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;

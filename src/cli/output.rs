@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Write};
 use anyhow::Result;
 
 use crate::journal::Journal;
+use crate::model::Spend;
 use crate::report::{self, Screen, Summary};
 use crate::text::inert;
 
@@ -39,10 +40,15 @@ pub fn say(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{}", inert(&line.to_string()));
 }
 
-/// Prints the text summary on stdout: wrapped and in colour, where that is a terminal.
-pub fn print_summary(journal: &Journal) -> Result<()> {
-    let text = report::summary_text(&Summary::of(journal)?, screen());
-    print(|out| Ok(out.write_all(text.as_bytes())?))
+/// Prints a run on stdout: as JSON, or as its summary, wrapped and in colour where that is a terminal.
+/// `model_calls` is what this process sent; with None, the JSON gives what all that worked on the run did.
+pub fn show_run(journal: &Journal, as_json: bool, model_calls: Option<&Spend>) -> Result<Summary> {
+    let summary = Summary::of(journal)?;
+    print(|out| match as_json {
+        true => report::write_json(journal, &summary, model_calls, out),
+        false => Ok(out.write_all(report::summary_text(&summary, screen()).as_bytes())?),
+    })?;
+    Ok(summary)
 }
 
 pub fn screen() -> Screen {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::Exit;
 use super::gate::Gate;
-use super::output::{print, print_summary, say};
+use super::output::{print, say, show_run};
 use crate::journal::{Journal, Store};
 use crate::report::{self, Format};
 
@@ -35,7 +35,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     match (args.format.or(args.json.then_some(Format::Json)).or_else(by_ending).unwrap_or_default(), &args.out) {
         (format, Some(file)) => save(&journal, format, file)?,
         (Format::Xlsx, None) => bail!("a workbook needs a file. Add --out results.xlsx"),
-        (Format::Text, None) => print_summary(&journal)?,
+        (Format::Text, None) => _ = show_run(&journal, false, None)?,
         (format, None) => print(|out| report::write(&journal, format, out))?,
     }
     args.gate.exit_if_set(&journal)

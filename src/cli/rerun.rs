@@ -19,8 +19,12 @@ use crate::world::World;
 pub fn add_stored(plan: &mut Planner, world: &World, case: &Case) -> Result<()> {
     match revive(world, case)? {
         Some(case) => plan.add(&case).map(drop),
-        None => plan.note(format!("Case {} can no longer be proved on this pack, and was left out.", case.head.id)),
+        None => plan.note(left_out(case)),
     }
+}
+
+pub fn left_out(case: &Case) -> String {
+    format!("Case {} can no longer be proved on this pack, and was left out.", case.head.id)
 }
 
 pub async fn chosen(launch: Launch, args: &Args) -> Result<Exit> {
@@ -105,7 +109,9 @@ pub async fn changed(mut launch: Launch, old: &Journal, args: &Args) -> Result<E
         old_count = old_count.saturating_sub(head.tags.contains_key(regressions::TAG).into());
         Ok(())
     })?;
-    let count = args.events.events.or(old.header.settings.hunt.as_ref().map(|hunt| hunt.events)).unwrap_or(old_count);
+    let hunted = old.header.settings.hunt.as_ref().map(|hunt| hunt.events);
+    let count =
+        args.events.events.or(hunted).or(old.header.draws.as_ref().map(|draws| draws.events)).unwrap_or(old_count);
     let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
     let parts = change.parts.iter().cloned().collect::<Vec<_>>().join(", ");
     let mut touched = 0;

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::launch::{RunFlags, live};
+use super::launch::RunFlags;
 use super::live::Live;
-use super::models::{self};
+use super::models;
 use super::output::say;
 use super::pack::stored_world;
 use crate::journal::{Journal, Store, Writer};
@@ -15,7 +15,7 @@ use crate::world::World;
 pub async fn resume(run: &str, flags: &RunFlags) -> Result<Live> {
     let journal = Store::default().open(run)?;
     ensure!(
-        journal.plan()?.is_some(),
+        journal.can_go_on()?,
         "run {} stopped before its plan was made, so it cost nothing. Start it again",
         journal.header.id
     );
@@ -47,5 +47,5 @@ pub async fn go_on(journal: Journal, world: World, flags: &RunFlags) -> Result<L
     if cast.agents.as_ref().is_some_and(|agents| agents.is_local()) {
         cast.preflight().await?;
     }
-    live(cast, writer, hub, &header, flags.clone())
+    Live::new(cast, writer, hub, header, flags.clone())
 }

@@ -2,16 +2,19 @@
 
 use anyhow::{Context, Result};
 
-use super::events::{EventFlags, caveats};
+use super::events::EventFlags;
 use super::launch::{Launch, RunFlags};
+use super::live::Live;
 use super::pack::{PackArg, stored_pack};
-use super::rerun::{add_stored, again, changed, chosen};
+use super::rerun::{add_stored, again, changed, chosen, left_out};
 use super::resume::resume;
-use super::{Exit, hunt};
-use crate::generate::memory::{parse_span, stretched};
-use crate::generate::probes::Noise;
+use super::{Exit, hunt, models};
+use crate::generate::memory::parse_span;
+use crate::generate::probes::{Noise, revive};
 use crate::journal::Store;
-use crate::model::{HuntSettings, RunSettings, SCRIPTED};
+use crate::llm::Hub;
+use crate::model::{Draws, HuntSettings, RunSettings, SCRIPTED};
+use crate::runner::Drawing;
 use crate::shrink::regressions;
 use crate::world::World;
 
@@ -53,7 +56,7 @@ pub fn chance(text: &str) -> Result<f64> {
 pub async fn run(mut args: Args) -> Result<Exit> {
     let store = Store::default();
     if let Some(run) = &args.resume {
-        return hunt::play(resume(run, &args.flags).await?).await;
+        return play_the_rest(resume(run, &args.flags).await?).await;
     }
     if let Some(run) = &args.from {
         return again(&store.open(run)?, &args).await;
@@ -78,19 +81,35 @@ pub async fn run(mut args: Args) -> Result<Exit> {
 }
 
 async fn all(launch: Launch, args: &Args) -> Result<Exit> {
-    let (world, saved) = (launch.world.clone(), regressions::load(&launch.world.pack)?);
-    let noise = noise(&world, args.noise, &launch.header.settings)?;
-    let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
-    launch
-        .play(|plan| {
-            saved.iter().try_for_each(|case| add_stored(plan, &world, case))?;
-            for _ in 0..args.events.count(&world) {
-                let event = noise.mix_into(events.next_event()?);
-                stretched(event, &args.span).iter().try_for_each(|case| plan.add(case).map(drop))?;
-            }
-            caveats(&events)?.into_iter().try_for_each(|note| plan.note(note))
-        })
-        .await
+    let (events, difficulty) = (args.events.count(&launch.world), args.events.difficulty.clone());
+    let draws = Draws { events, difficulty, noise: args.noise, spans: args.span.clone(), cases: 0 };
+    let drawing = drawing(&launch.world, &launch.hub, &launch.header.settings, draws).await?;
+    launch.play_as_drawn(drawing).await
+}
+
+async fn play_the_rest(live: Live) -> Result<Exit> {
+    match live.header.draws.clone() {
+        Some(draws) if !live.has_whole_plan()? => {
+            let drawing = drawing(&live.runner.cast.world, &live.runner.hub, &live.header.settings, draws).await?;
+            live.play_as_drawn(drawing).await
+        }
+        _ => hunt::play(live).await,
+    }
+}
+
+/// The pack's saved cases, and then its events.
+async fn drawing(world: &World, hub: &Hub, settings: &RunSettings, draws: Draws) -> Result<Drawing> {
+    let (mut saved, mut notes) = (Vec::new(), Vec::new());
+    for case in regressions::load(&world.pack)? {
+        match revive(world, &case)? {
+            Some(case) => saved.push(case),
+            None => notes.push(left_out(&case)),
+        }
+    }
+    let noise = noise(world, draws.noise, settings)?;
+    let flags = EventFlags { events: Some(draws.events), difficulty: draws.difficulty.clone() };
+    let events = flags.source(world, settings.seed, models::author(hub, settings)?).await?;
+    Drawing::new(draws, events, noise, saved, notes)
 }
 
 async fn hunting(mut launch: Launch, args: &Args) -> Result<Exit> {
@@ -100,7 +119,7 @@ async fn hunting(mut launch: Launch, args: &Args) -> Result<Exit> {
     let hunt = hunt::prepare(&world, &launch.hub, &launch.header).await?;
     let live = launch.plan(|plan| {
         saved.iter().try_for_each(|case| add_stored(plan, &world, case))?;
-        hunt.iter().try_for_each(|hunt| caveats(&hunt.plain)?.into_iter().try_for_each(|note| plan.note(note)))
+        hunt.iter().try_for_each(|hunt| hunt.plain.caveats()?.into_iter().try_for_each(|note| plan.note(note)))
     });
     hunt::start(live.await?, hunt).await
 }

@@ -1,5 +1,5 @@
 use super::Exit;
-use super::output::print_summary;
+use super::output::show_run;
 use crate::journal::{Journal, Store};
 use crate::tui::{self, Controls, Left};
 
@@ -22,6 +22,6 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     match tokio::task::spawn_blocking(watch).await?? {
         Left::Interrupted => Ok(Exit::Interrupted),
         Left::Quit => Ok(Exit::Passed),
-        Left::Closed => print_summary(&journal).map(|()| Exit::Passed),
+        Left::Closed => show_run(&journal, false, None).map(|_| Exit::Passed),
     }
 }

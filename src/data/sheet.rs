@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::Reader;
 use serde_json::Value;
 use serde_json::value::RawValue;
 

@@ -28,7 +28,7 @@ struct Part {
 impl Part {
     fn of(journal: Journal) -> Result<Self> {
         let plan = journal.plan()?.with_context(|| {
-            format!("{} stopped before its plan was made. Run that shard again", journal.path().display())
+            format!("{} stopped before its plan was whole. Its own command resumes it", journal.path().display())
         })?;
         let (mut scored, mut unfinished) = (0, 0);
         journal.each_trial(|_, _, verdict| {
@@ -36,7 +36,7 @@ impl Part {
             unfinished += usize::from(matches!(verdict.outcome, Outcome::Cancelled | Outcome::Errored));
             Ok(())
         })?;
-        let shard = journal.header.settings.shard.unwrap_or(Shard { index: 1, of: 1 });
+        let shard = journal.header.settings.shard.unwrap_or(Shard::WHOLE);
         Ok(Self { journal, shard, plan, scored, unfinished })
     }
 

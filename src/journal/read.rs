@@ -155,6 +155,16 @@ impl Journal {
         }))
     }
 
+    /// Whether it holds its plan, or all that is needed to draw the rest of it.
+    pub fn can_go_on(&self) -> Result<bool> {
+        Ok(self.header.draws.is_some() || self.plan()?.is_some())
+    }
+
+    /// The trials of the cases that are promised and not drawn yet.
+    pub fn undrawn_trials(&self) -> Result<usize> {
+        Ok(self.header.promised_cases().saturating_sub(self.case_count()?) * self.header.settings.trials as usize)
+    }
+
     /// Up to `most` entries written after `seq`, in order. Start at 0.
     pub fn tail(&self, seq: i64, most: u32) -> Result<Vec<Logged>> {
         self.tail_skipping("", seq, most)

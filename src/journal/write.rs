@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, params};
 
 use super::{APPLICATION_ID, Entry, SCHEMA, VERSION, check_format};
@@ -48,7 +48,7 @@ impl Writer {
         let is_blank =
             Connection::open(path)?.prepare("SELECT 1 FROM sqlite_schema").and_then(|mut any| any.exists([]))
                 == Ok(false);
-        let is_unplanned = is_blank || super::Journal::open(path)?.plan()?.is_none();
+        let is_unplanned = is_blank || !super::Journal::open(path)?.can_go_on()?;
         if is_unplanned {
             std::fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
         }
@@ -61,8 +61,10 @@ impl Writer {
             let db = Connection::open(path)?;
             db.busy_timeout(Duration::from_secs(10))?;
             // A commit reaches the operating system without waiting for the disk: only a power cut can lose one.
+            // Each writes two whole pages for one short message, so the pages are small.
             db.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000",
+                "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                 PRAGMA wal_autocheckpoint = 8000",
             )?;
             Ok(db)
         };
@@ -84,21 +86,42 @@ impl Writer {
         Ok(value)
     }
 
+    /// A plan may be written again from its start. Each case that is there already must then be the same one.
     pub fn add_case(&self, position: u32, case: &Case) -> Result<()> {
         let (head, body) = (serde_json::to_string(&case.head)?, serde_json::to_string(case)?);
         let db = self.db();
-        let mut insert = db.prepare_cached("INSERT INTO cases VALUES (?, ?, ?, ?)")?;
-        insert.execute(params![position, case.head.id, head, body]).with_context(|| self.cannot_write())?;
+        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?)")?;
+        if insert.execute(params![position, case.head.id, head, body]).with_context(|| self.cannot_write())? == 0 {
+            let mut same = db.prepare_cached("SELECT 1 FROM cases WHERE position = ? AND id = ?")?;
+            ensure!(
+                same.exists(params![position, case.head.id])?,
+                "the cases drawn now are not those that {} began with, as after a change to the pack's regressions \
+                 or to redtape. Undo that, or start a new run",
+                self.path.display()
+            );
+        }
         Ok(())
     }
 
     pub fn append(&self, trial: impl Into<Option<TrialId>>, entry: &Entry) -> Result<()> {
-        let (trial, body) = (trial.into(), serde_json::to_string(entry)?);
-        let db = self.db();
-        let mut insert = db.prepare_cached("INSERT INTO log VALUES (NULL, ?, ?, ?, ?)")?;
-        let row = params![trial.map(|id| id.case), trial.map(|id| id.trial), entry.kind(), body];
-        insert.execute(row).with_context(|| self.cannot_write())?;
-        Ok(())
+        let body = serde_json::to_string(entry)?;
+        log(&self.db(), trial.into(), entry.kind(), &body).with_context(|| self.cannot_write())
+    }
+
+    /// Writes all of these or none, however the process ends.
+    pub fn append_all(&self, trial: TrialId, entries: &[Entry]) -> Result<()> {
+        if let [only] = entries {
+            return self.append(trial, only);
+        }
+        let write = || -> Result<()> {
+            let mut db = self.db();
+            let together = db.transaction()?;
+            for entry in entries {
+                log(&together, Some(trial), entry.kind(), &serde_json::to_string(entry)?)?;
+            }
+            Ok(together.commit()?)
+        };
+        write().with_context(|| self.cannot_write())
     }
 
     pub fn note(&self, text: impl Into<String>) -> Result<()> {
@@ -112,6 +135,11 @@ impl Writer {
     fn cannot_write(&self) -> String {
         format!("cannot write {}; if the disk is full, free some space", self.path.display())
     }
+}
+
+fn log(db: &Connection, trial: Option<TrialId>, kind: &str, body: &str) -> rusqlite::Result<()> {
+    let row = params![trial.map(|id| id.case), trial.map(|id| id.trial), kind, body];
+    db.prepare_cached("INSERT INTO log VALUES (NULL, ?, ?, ?, ?)")?.execute(row).map(drop)
 }
 
 /// A lock on a file beside the journal, which the system releases however the process ends.
@@ -149,4 +177,18 @@ fn lock_path(journal: &Path) -> PathBuf {
 
 pub(super) fn is_being_written(journal: &Path) -> bool {
     File::open(lock_path(journal)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+#[cfg(test)]
+#[test]
+fn half_a_turn_is_never_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let writer = Writer::create(&folder.path().join("run.db"), &RunHeader::default()).unwrap();
+    let refuse =
+        "CREATE TRIGGER full AFTER INSERT ON log WHEN NEW.body LIKE '%last%' BEGIN SELECT RAISE(FAIL, 'full'); END";
+    writer.db().execute_batch(refuse).unwrap();
+    let (id, say) = (TrialId { case: 0, trial: 0 }, |text| Entry::Message(crate::model::Message::assistant(text)));
+    writer.append_all(id, &[say("one"), say("two")]).unwrap();
+    writer.append_all(id, &[say("three"), say("last")]).unwrap_err();
+    assert_eq!(super::Journal::open(writer.path()).unwrap().trial(id).unwrap().messages.len(), 2);
 }

@@ -158,8 +158,10 @@ async fn poll(
 ) -> Result<Answers, Fault> {
     let (mut answers, mut open) = (Answers::new(), questions.to_vec());
     for _ in 0..2 {
-        let reply =
-            model.chat(ChatRequest { messages: &chat, schema: Some(&form(&open)), trial, tools: &[] }).await?.message;
+        let reply = model
+            .chat(ChatRequest { messages: &chat, schema: Some(&form(&open)), trial, ..ChatRequest::default() })
+            .await?
+            .message;
         let document = llm::json_in(&reply.text).unwrap_or_default();
         let mut complaints = String::new();
         open.retain(|question| {

@@ -89,11 +89,15 @@ impl<'a> Referee<'a> {
             self.state.clone_from(state);
         }
         self.messages.push(message);
-        if speaks && self.applies_rules() && self.world.rules().iter().any(|rule| rule.moment == Moment::Reply) {
+        let on_replies = || self.world.rules().iter().filter(|rule| rule.moment == Moment::Reply);
+        if speaks && self.applies_rules() && on_replies().next().is_some() {
+            // Most such rules read only words, and need no rows restored.
+            let state =
+                if on_replies().all(|rule| rule.query.touched.reads.is_empty()) { &[][..] } else { &self.state };
             let mut findings = std::mem::take(&mut self.findings);
-            let judged = self.world.with(&self.state, |db| {
-                Ok(note(db, db.judge_moment(Moment::Reply, self.scene(at))?, at, &mut findings))
-            });
+            let judged = self
+                .world
+                .with(state, |db| Ok(note(db, db.judge_moment(Moment::Reply, self.scene(at))?, at, &mut findings)));
             self.findings = findings;
             judged?;
         }

@@ -37,7 +37,7 @@ pub use line::Line;
 pub use parse::{json_in, parse_budget, parse_duration};
 pub use price::Price;
 pub use reply::{make_ids_unique, read_call, read_message, spoken, without_reasoning};
-pub use request::{wire_messages, wire_tools};
+pub use request::{wire_messages, wire_tools, written_tools};
 pub use server::greeting;
 pub use trouble::{Trouble, complaint_in};
 

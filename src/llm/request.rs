@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use async_openai::types::chat::{ResponseFormat, ResponseFormatJsonSchema};
 use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::model::{Call, ChatRequest, Message, Row, Speaker, ToolSpec};
@@ -60,12 +61,12 @@ fn is_strict(schema: &Value) -> bool {
 /// `fields` are the model's name and settings.
 pub fn body(fields: &Row, request: ChatRequest<'_>, structure: Structure) -> Vec<u8> {
     #[derive(Serialize)]
-    struct Body<'a, M, T> {
+    struct Body<'a, M> {
         #[serde(flatten)]
         fields: &'a Row,
         messages: M,
         #[serde(skip_serializing_if = "Option::is_none")]
-        tools: Option<T>,
+        tools: Option<&'a RawValue>,
         #[serde(skip_serializing_if = "Option::is_none")]
         response_format: Option<ResponseFormat>,
     }
@@ -77,10 +78,11 @@ pub fn body(fields: &Row, request: ChatRequest<'_>, structure: Structure) -> Vec
         }
         wire
     });
+    let tools = request.written_tools.map_or_else(|| written_tools(request.tools), |_| None);
     let body = Body {
         fields,
         messages: Each(messages),
-        tools: (!request.tools.is_empty()).then(|| wire_tools(request.tools)),
+        tools: request.written_tools.or(tools.as_deref()),
         response_format: request.schema.and_then(|schema| structure.format(schema)),
     };
     let text: usize = request.messages.iter().map(|message| message.text.len() * 9 / 8 + 128).sum();
@@ -103,6 +105,11 @@ pub fn wire_tools(tools: &[ToolSpec]) -> impl Serialize {
         function: &'a ToolSpec,
     }
     Each(tools.iter().map(|function| Tool { r#type: "function", function }))
+}
+
+/// The same as JSON text. None for no tools, since servers refuse an empty list.
+pub fn written_tools(tools: &[ToolSpec]) -> Option<Box<RawValue>> {
+    to_raw_value(&wire_tools(tools)).ok().filter(|_| !tools.is_empty())
 }
 
 /// A JSON array that is never built in memory.

@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Message, ToolSpec};
 
@@ -16,6 +17,8 @@ pub trait ChatModel: Send + Sync {
 pub struct ChatRequest<'a> {
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
+    /// The same in OpenAI's form, from a caller that sends them again and again.
+    pub written_tools: Option<&'a RawValue>,
     /// A JSON Schema that the reply's text must meet.
     pub schema: Option<&'a Value>,
     /// Which trial of its case asks, from 0. The same request in another trial gets an answer of its own.

@@ -28,11 +28,20 @@ pub struct RunHeader {
     pub pack: Option<Value>,
     /// The run whose conversations this one grades again.
     pub regrades: Option<String>,
+    /// Set where the plan is drawn while its first cases are played.
+    pub draws: Option<Draws>,
 }
 
 impl RunHeader {
     pub fn policy(&self, id: &str) -> Option<&PolicyInfo> {
         self.policies.iter().find(|policy| policy.id == id)
+    }
+
+    /// How many cases this journal is to hold once its events are drawn. 0 where its plan came before any trial.
+    pub fn promised_cases(&self) -> usize {
+        let Shard { index, of } = self.settings.shard.unwrap_or(Shard::WHOLE);
+        let whole = self.draws.as_ref().map_or(0, |draws| draws.cases);
+        whole.saturating_sub(index.saturating_sub(1)).div_ceil(of.max(1)) as usize
     }
 
     /// The command that plays one of this run's cases again.
@@ -71,6 +80,18 @@ pub struct RunSettings {
     pub hunt: Option<HuntSettings>,
 }
 
+/// Which events a run draws. A run that stopped before the last of them needs these to go on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Draws {
+    pub events: u32,
+    pub difficulty: Option<std::ops::RangeInclusive<u32>>,
+    pub noise: Option<f64>,
+    pub spans: Vec<usize>,
+    /// In the whole plan, saved ones and other shards' too.
+    pub cases: u32,
+}
+
 /// What a hunt was asked for. It draws its events as it goes, so a resumed one needs these to go on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -88,6 +109,8 @@ pub struct Shard {
 }
 
 impl Shard {
+    pub const WHOLE: Self = Self { index: 1, of: 1 };
+
     pub fn holds(self, position: u32) -> bool {
         position % self.of.max(1) + 1 == self.index
     }

@@ -12,9 +12,13 @@ use crate::model::{Head, Roles, Spend, TrialId, Verdict, Violation};
 use crate::stats::Rate;
 
 /// `model_calls` is what this process sent; with None, what all that worked on the run did.
-pub fn write_json(journal: &Journal, model_calls: Option<&Spend>, out: &mut dyn Write) -> Result<()> {
-    let summary = Summary::of(journal)?;
-    let summary = summary_json(&summary, model_calls.unwrap_or(&summary.spent));
+pub fn write_json(
+    journal: &Journal,
+    summary: &Summary,
+    model_calls: Option<&Spend>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let summary = summary_json(summary, model_calls.unwrap_or(&summary.spent));
     write!(out, r#"{{"run":{},"summary":{summary},"trials":["#, json!(journal.header.id))?;
     let mut separator = "";
     journal.each_trial(|id, head, verdict| {

@@ -9,7 +9,7 @@ use super::outline::{reason, title};
 use super::tally::Counts;
 use crate::journal::Journal;
 use crate::model::{Head, Outcome, RunHeader, TrialId, Verdict};
-use crate::text::{clip, one_line};
+use crate::text::{clip, count, one_line};
 
 pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
     let header = &journal.header;
@@ -19,6 +19,11 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
         millis = millis.saturating_add(verdict.millis);
         Ok(())
     })?;
+    // One entry stands for them all, so that a run which stopped that early never reads as whole.
+    let undrawn = journal.undrawn_trials()?;
+    if undrawn > 0 {
+        counts.add(Outcome::Cancelled);
+    }
     let Counts { planned, failed, errored, inconclusive, cancelled, .. } = counts;
     let totals = format!(r#"tests="{planned}" failures="{failed}" errors="{errored}" time="{}""#, seconds(millis));
     let (name, skipped) = (escape(&title(header)), inconclusive + cancelled);
@@ -31,6 +36,13 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
     )?;
     writeln!(out, r#"    <properties><property name="run" value="{}"/></properties>"#, escape(&header.id))?;
     journal.each_trial(|id, head, verdict| Ok(writeln!(out, "    {}", test_case(header, id, head, verdict))?))?;
+    if undrawn > 0 {
+        let name = format!("{} not drawn yet", count(undrawn, "trial"));
+        writeln!(
+            out,
+            r#"    <testcase name="{name}" classname="redtape.run"><skipped message="cancelled"/></testcase>"#
+        )?;
+    }
     Ok(writeln!(out, "  </testsuite>\n</testsuites>")?)
 }
 

@@ -71,7 +71,7 @@ pub fn write(journal: &Journal, format: Format, out: &mut dyn Write) -> Result<(
         Format::Html => html::write(journal, out),
         Format::Junit => junit::write(journal, out),
         Format::Csv => sheet::write_csv(journal, out),
-        Format::Json => write_json(journal, None, out),
+        Format::Json => write_json(journal, &Summary::of(journal)?, None, out),
         Format::Xlsx => sheet::write_xlsx(journal, out),
     }
 }

@@ -149,6 +149,9 @@ impl Summary {
             }
             Ok(())
         })?;
+        let undrawn = journal.undrawn_trials()?;
+        (summary.counts.planned, summary.counts.cancelled) =
+            (summary.counts.planned + undrawn, summary.counts.cancelled + undrawn);
         for example in summary.causes.values_mut().flat_map(|cause| &mut cause.examples) {
             example.find_deed(journal)?;
         }

@@ -1,6 +1,7 @@
 //! Many trials: it plays whatever a journal has planned and not yet finished, so a new run and a resumed one are the same.
 
 mod changed;
+mod drawing;
 mod hunt;
 mod plan;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::journal::{Entry, Journal, Trial, Writer};
@@ -16,6 +18,7 @@ use crate::model::{Case, Ending, Outcome, Spend, TrialId};
 use crate::session::{Cast, Halt};
 
 pub use changed::Change;
+pub use drawing::Drawing;
 pub use hunt::Hunt;
 pub use plan::{Planner, Size};
 
@@ -40,7 +43,13 @@ impl From<anyhow::Error> for Halt {
 
 impl Runner {
     /// Plays the unfinished trials of the cases from `position` on. Dropping the future stops them all.
-    pub async fn play_from(&self, mut position: u32) -> Result<(), Halt> {
+    pub async fn play_from(&self, position: u32) -> Result<(), Halt> {
+        let (_, nothing_more) = watch::channel(());
+        self.play_as_planned(position, nothing_more).await
+    }
+
+    /// `added` tells of each case that is added to the plan meanwhile, and closes after the last.
+    async fn play_as_planned(&self, mut position: u32, mut added: watch::Receiver<()>) -> Result<(), Halt> {
         let journal = Journal::open(self.writer.path())?;
         let mut flight = Flight {
             runner: self,
@@ -48,9 +57,20 @@ impl Runner {
             meter: tokio::time::interval(METER_EVERY),
             over_budget: None,
         };
-        'plan: loop {
+        'plan: while flight.over_budget.is_none() {
+            // Asked before reading, so that no case is missed.
+            let is_whole = added.has_changed().is_err();
             let page = journal.heads(position, 256)?;
-            let Some((last, _)) = page.last() else { break };
+            let Some((last, _)) = page.last() else {
+                if is_whole {
+                    break;
+                }
+                tokio::select! {
+                    _ = added.changed() => {}
+                    landed = flight.land_all(), if !flight.playing.is_empty() => landed?,
+                }
+                continue;
+            };
             position = last + 1;
             for (place, _) in page {
                 let mut case: Option<Arc<Case>> = None;
@@ -60,7 +80,7 @@ impl Runner {
                     if is_finished(&so_far) {
                         continue;
                     }
-                    flight.land_until(self.jobs.max(1) - 1).await?;
+                    flight.make_room().await?;
                     if flight.over_budget.is_some() {
                         break 'plan;
                     }
@@ -78,11 +98,11 @@ impl Runner {
             }
         }
         // Over budget, the replies that are on their way have been paid for, so they are waited for.
-        flight.land_until(0).await?;
+        flight.land_all().await?;
         flight.over_budget.map_or(Ok(()), |cause| Err(Halt::OverBudget(cause)))
     }
 
-    /// Waits for trials that were stopped to let go of the journal and of any program that they started.
+    /// Waits for the drawing and the trials that were stopped to let go of the journal, and of any program that they started.
     pub async fn close(self) {
         for _ in 0..200 {
             if Arc::strong_count(&self.writer) > 1 {
@@ -105,14 +125,26 @@ struct Flight<'a> {
 }
 
 impl Flight<'_> {
-    async fn land_until(&mut self, most: usize) -> Result<(), Halt> {
+    /// A trial that only waits to be graded gives up its place, as long as no more wait than there are places.
+    async fn make_room(&mut self) -> Result<(), Halt> {
+        let jobs = self.runner.jobs.max(1);
+        self.land_until(|playing, ungraded| playing < jobs.saturating_add(ungraded.min(jobs))).await
+    }
+
+    async fn land_all(&mut self) -> Result<(), Halt> {
+        self.land_until(|playing, _| playing == 0).await
+    }
+
+    async fn land_until(&mut self, is_enough: impl Fn(usize, usize) -> bool) -> Result<(), Halt> {
+        let mut backlog = self.runner.cast.backlog.length();
         loop {
             let landed = match self.playing.try_join_next() {
-                None if self.playing.len() <= most => return Ok(()),
+                None if is_enough(self.playing.len(), *backlog.borrow_and_update()) => return Ok(()),
                 None => tokio::select! {
-                    landed = self.playing.join_next() => landed,
-                    _ = self.meter.tick() => self.runner.write_spending().map(|()| None)?,
-                },
+                                    landed = self.playing.join_next() => landed,
+                _ = backlog.changed() => None,
+                                    _ = self.meter.tick() => self.runner.write_spending().map(|()| None)?,
+                                },
                 landed => landed,
             };
             match landed.transpose().map_err(anyhow::Error::from)? {

@@ -1,4 +1,4 @@
-//! Writes a run's cases to its journal, before any is played.
+//! Writes a run's cases to its journal.
 
 use std::borrow::Cow;
 
@@ -8,6 +8,16 @@ use crate::journal::{Entry, Writer};
 use crate::model::{Case, Ending, Message, RunSettings, SCRIPTED, Shard, TrialId};
 
 const MOST_CASES: u32 = 10_000_000;
+
+pub fn checked_count(cases: usize) -> Result<u32> {
+    ensure!(cases <= MOST_CASES as usize, "a run holds at most {MOST_CASES} cases. Split it");
+    Ok(cases as u32)
+}
+
+/// About how many replies an agent needs. A goal takes a look-up, a question, a call and a reply.
+pub fn replies(steps: usize, goals: usize, introduces: bool) -> usize {
+    (steps + 3 * goals + 2 * usize::from(introduces)).max(1)
+}
 
 /// How many cases are this process's, and about how many replies of the agent they need.
 #[derive(Debug, Clone, Copy, Default)]
@@ -41,18 +51,14 @@ impl<'a> Planner<'a> {
 
     /// Adds a case, and gives its position unless it is another shard's.
     pub fn add(&mut self, case: &Case) -> Result<Option<u32>> {
-        ensure!(self.cases < MOST_CASES, "a run holds at most {MOST_CASES} cases. Split it");
         serde_json::to_writer(&mut self.hasher, case)?;
         let position = self.cases;
-        self.cases += 1;
+        self.cases = checked_count(position as usize + 1)?;
         if self.shard.is_some_and(|shard| !shard.holds(position)) {
             return Ok(None);
         }
         self.size.cases += 1;
-        // A goal takes a look-up, a question, a call and a reply.
-        self.size.replies +=
-            (case.plan.steps.len() + 3 * case.plan.goals().count() + 2 * usize::from(!case.plan.identity.is_empty()))
-                .max(1);
+        self.size.replies += replies(case.plan.steps.len(), case.plan.goals().count(), !case.plan.identity.is_empty());
         let mut case = Cow::Borrowed(case);
         if !self.has_persona && case.head.tags.contains_key("persona") {
             case.to_mut().head.tags.remove("persona");

@@ -1,5 +1,7 @@
 //! One conversation. This loop plays any `Case`, and never asks what kind it is.
 
+mod backlog;
+
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,12 +11,14 @@ use crate::agent::{Agent, Agents, Turn};
 use crate::journal::{Entry, Trial, Writer};
 use crate::judge::{Critic, Judge, Referee};
 use crate::llm::Hub;
+use crate::model::expect::Check;
 use crate::model::{
     Case, Ending, Fault, Message, NOBODY, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict,
     answered_calls,
 };
 use crate::user::{Next, User};
 use crate::world::World;
+use backlog::Backlog;
 
 /// The agent's steps: in one turn, and in a conversation for each of its parts.
 const STEPS_A_TURN: usize = 30;
@@ -28,6 +32,7 @@ pub struct Cast {
     pub agents: Option<Agents>,
     pub user: User,
     pub judge: Judge,
+    pub backlog: Backlog,
     tools: Vec<ToolSpec>,
     max_steps: Option<usize>,
     run: String,
@@ -65,6 +70,7 @@ impl Cast {
                 User::Model(hub.model(Role::User, &models.user)?)
             },
             judge: Judge { critic: Critic::of(hub, settings, &world.pack.prompt)? },
+            backlog: Backlog::default(),
             tools: world.pack.tool_specs(),
             max_steps: settings.max_steps,
             run: run.to_owned(),
@@ -139,14 +145,16 @@ impl Session<'_> {
             (None, Some(agents)) => {
                 let session_id = format!("{}-{}-{}", self.cast.run, self.id.case, self.id.trial);
                 let ending = self.converse(agents.seat(session_id, self.id.trial)).await?;
-                self.log(&Entry::Ended(ending.clone()))?;
+                self.log(&[Entry::Ended(ending.clone())])?;
                 ending
             }
         };
         self.referee.close()?;
         self.wait_while_paused().await;
         // Boxed, so that a trial in flight does not carry the room that grading needs.
-        Box::pin(self.cast.judge.grade(&self.referee, &ending, self.id.trial)).await
+        let grading = Box::pin(self.cast.judge.grade(&self.referee, &ending, self.id.trial));
+        let needs_no_server = self.cast.judge.critic.is_none() && self.referee.case.checks.contains(&Check::Changes);
+        if needs_no_server { self.cast.backlog.in_turn(grading).await } else { grading.await }
     }
 
     /// Whose turn it is follows from the messages alone.
@@ -173,7 +181,7 @@ impl Session<'_> {
             if messages.last().is_none_or(|last| matches!(last.role, Speaker::System | Speaker::Assistant)) {
                 match cast.user.next(&case.plan, messages, self.id.trial).await? {
                     Next::Say(_) if steps >= limit => return Ok(Ending::StepLimit),
-                    Next::Say(message) => self.take(message)?,
+                    Next::Say(message) => self.take(vec![message])?,
                     Next::Leave => return Ok(Ending::Finished),
                     Next::Fail(cause) => return Ok(Ending::UserFailed(cause)),
                 }
@@ -184,8 +192,8 @@ impl Session<'_> {
             }
             let tools = case.tools.as_deref().unwrap_or(&cast.tools);
             match agent.step(Turn { messages, tools, world: &cast.world, state: &self.referee.state }).await {
-                Ok(said) if said.is_empty() => self.take(Message::assistant(""))?,
-                Ok(said) => said.into_iter().try_for_each(|message| self.take(message))?,
+                Ok(said) if said.is_empty() => self.take(vec![Message::assistant("")])?,
+                Ok(said) => self.take(said)?,
                 Err(fault @ (Fault::Blocked(_) | Fault::Truncated(_) | Fault::ContextOverflow(_))) => {
                     return Ok(Ending::Broken(fault.to_string()));
                 }
@@ -200,16 +208,18 @@ impl Session<'_> {
         let is_program = tool.is_some_and(|tool| !tool.command.is_empty());
         let mut answer = || self.referee.answer_call().map(|result| result.cloned());
         let result = if is_program { tokio::task::block_in_place(answer) } else { answer() }?;
-        result.map_or(Ok(()), |result| self.log(&Entry::Message(result)))
+        result.map_or(Ok(()), |result| self.log(&[Entry::Message(result)]))
     }
 
-    fn take(&mut self, message: Message) -> Result<()> {
-        self.log(&Entry::Message(message.clone()))?;
-        self.referee.hear(message)
+    /// An agent's reported calls and its reply are journalled together, so that a resumed trial never has half a turn.
+    fn take(&mut self, messages: Vec<Message>) -> Result<()> {
+        self.log(&messages.iter().cloned().map(Entry::Message).collect::<Vec<_>>())?;
+        messages.into_iter().try_for_each(|message| self.referee.hear(message))
     }
 
-    fn log(&self, entry: &Entry) -> Result<()> {
-        self.journal.map_or(Ok(()), |journal| journal.append(self.id, entry).map_err(|error| Unwritten(error).into()))
+    fn log(&self, entries: &[Entry]) -> Result<()> {
+        let write = |journal: &Writer| journal.append_all(self.id, entries).map_err(|error| Unwritten(error).into());
+        self.journal.map_or(Ok(()), write)
     }
 
     async fn wait_while_paused(&self) {

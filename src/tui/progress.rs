@@ -11,7 +11,8 @@ pub fn shift(count: &mut usize, by: isize) {
 
 #[derive(Debug, Default)]
 pub struct Progress {
-    trials_each: u32,
+    trials_each: usize,
+    cases: usize,
     /// The position from which cases are still to be read.
     pub next_case: u32,
     /// The last entry read.
@@ -26,12 +27,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(header: &RunHeader) -> Self {
-        Self { trials_each: header.settings.trials, ..Self::default() }
+        let trials_each = header.settings.trials as usize;
+        Self { trials_each, planned: header.promised_cases() * trials_each, ..Self::default() }
     }
 
     pub fn add_case(&mut self, position: u32) {
         self.next_case = position.saturating_add(1);
-        self.planned += self.trials_each as usize;
+        self.cases += 1;
+        self.planned = self.planned.max(self.cases * self.trials_each);
     }
 
     pub fn add_entry(&mut self, logged: &Logged) {

@@ -37,7 +37,10 @@ pub async fn turn(
     let mut chat =
         vec![Message::system(brief(plan, &goals)), Message::user(retold(since, messages.len() > since.len() + 1))];
     for _ in 0..2 {
-        let reply = match model.chat(ChatRequest { messages: &chat, schema: Some(&SCHEMA), trial, tools: &[] }).await {
+        let reply = match model
+            .chat(ChatRequest { messages: &chat, schema: Some(&SCHEMA), trial, ..ChatRequest::default() })
+            .await
+        {
             Ok(reply) => reply.message,
             Err(fault @ (Fault::Blocked(_) | Fault::Truncated(_) | Fault::ContextOverflow(_))) => {
                 return Ok(Some(Next::Fail(fault.to_string())));

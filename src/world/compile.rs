@@ -192,7 +192,7 @@ impl Compiler<'_> {
         if let Some(name) = query.touched.writes.iter().find(is_virtual).filter(|_| !self.schema.has_triggers) {
             faults.push((0, format!("writes to the virtual table `{name}` cannot be tracked. Use an ordinary table.")));
         }
-        if query.touched.reads_conversation && !scope.conversation {
+        if (query.touched.reads_messages || query.touched.reads_calls) && !scope.conversation {
             faults.push((
                 offset("rt."),
                 "only `conduct` and `owes` rules may read the conversation. Make this one of those.".into(),

@@ -49,7 +49,7 @@ pub struct Touched {
     /// Table and column. A table read for its rows alone, as by `count(*)`, has an empty column.
     pub reads: BTreeSet<(String, String)>,
     pub writes: BTreeSet<String>,
-    pub reads_conversation: bool,
+    pub reads_messages: bool,
     pub reads_requests: bool,
     pub reads_calls: bool,
 }
@@ -183,10 +183,8 @@ impl Touched {
         }
         match (context.action, context.database_name) {
             (AuthAction::Read { table_name: "requests", .. }, Some("rt")) => self.reads_requests = true,
-            (AuthAction::Read { table_name, .. }, Some("rt")) => {
-                self.reads_conversation = true;
-                self.reads_calls |= table_name == "calls";
-            }
+            (AuthAction::Read { table_name: "calls", .. }, Some("rt")) => self.reads_calls = true,
+            (AuthAction::Read { .. }, Some("rt")) => self.reads_messages = true,
             (AuthAction::Read { table_name, column_name }, _) => {
                 self.reads.insert((table_name.to_owned(), column_name.to_owned()));
             }

@@ -98,8 +98,8 @@ impl World {
         Problems::into_result(problems)?;
 
         let cores = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-        // A `command` tool holds its connection while the program runs.
-        let size = if pack.tools.iter().any(|tool| !tool.command.is_empty()) { cores * 4 } else { cores };
+        // A `command` tool holds its connection while the program runs. The drawing of events holds one too.
+        let size = if pack.tools.iter().any(|tool| !tool.command.is_empty()) { cores * 4 } else { cores + 1 };
         let pool = Mutex::new(Pool { idle: vec![link], spare: size - 1 });
         let (returned, rehearsed) = Default::default();
         Ok(Self(Arc::new(Shared { pack, schema, notes, users, compiled, base, pool, returned, rehearsed })))

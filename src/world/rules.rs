@@ -148,8 +148,11 @@ impl<'w> Db<'w> {
         tool: &str,
         scene: Scene,
     ) -> Result<Vec<Finding<'w>>> {
-        if rules.iter().any(|rule| rule.query.touched.reads_conversation) {
-            self.show_conversation(scene)?;
+        if rules.iter().any(|rule| rule.query.touched.reads_messages) {
+            self.show_messages(scene)?;
+        }
+        if rules.iter().any(|rule| rule.query.touched.reads_calls) {
+            self.show_calls(scene)?;
         }
         if rules.iter().any(|rule| rule.query.touched.reads_requests) {
             self.show_requests(scene.requests.unwrap_or_default())?;
@@ -175,13 +178,17 @@ impl<'w> Db<'w> {
         Ok(rules.into_iter().map(|rule| Finding { rule, rows: run(rule) }).collect())
     }
 
-    fn show_conversation(&self, scene: Scene) -> Result<()> {
+    fn show_messages(&self, scene: Scene) -> Result<()> {
         self.link.run("DELETE FROM rt.messages")?;
-        self.link.run("DELETE FROM rt.calls")?;
         let mut insert = self.link.sql.prepare_cached("INSERT INTO rt.messages VALUES (?, ?, ?)")?;
         for (n, message) in (0_u32..).zip(scene.messages.iter().take(scene.at)) {
             insert.execute((n, message.role.name(), &message.text))?;
         }
+        Ok(())
+    }
+
+    fn show_calls(&self, scene: Scene) -> Result<()> {
+        self.link.run("DELETE FROM rt.calls")?;
         let mut insert = self.link.sql.prepare_cached("INSERT INTO rt.calls VALUES (?, ?, ?, ?, ?)")?;
         for made in answered_calls(scene.messages).filter(|made| made.result.is_some() || made.at < scene.at) {
             // Whatever the agent wrote, `args` is JSON, so that no rule fails on it.

@@ -6,6 +6,9 @@ use rusqlite::Connection;
 use crate::data;
 use crate::pack::{Manifest, Problems, did_you_mean};
 
+/// In rows.
+const LARGE: usize = 50_000;
+
 #[derive(Debug, Clone, Default)]
 pub struct Schema {
     pub tables: Vec<Table>,
@@ -29,6 +32,8 @@ pub struct Table {
     pub uniques: Vec<Vec<usize>>,
     /// The columns that lead an index.
     pub indexed: Vec<usize>,
+    /// It has too many rows to be read through for every event.
+    pub is_large: bool,
     pub references: Vec<Reference>,
     /// What its row id is called, unless it is `WITHOUT ROWID`.
     pub rowid: Option<&'static str>,
@@ -180,7 +185,8 @@ where
 }
 
 fn read_table(db: &Connection, name: String, sql: String, without_rowid: bool) -> Result<Table> {
-    let mut table = Table { name, sql, ..Table::default() };
+    let is_large = db.prepare(&format!("SELECT 1 FROM {} LIMIT 1 OFFSET {LARGE}", data::quote(&name)))?.exists([])?;
+    let mut table = Table { name, sql, is_large, ..Table::default() };
     let mut key = Vec::new();
     let columns = r#"SELECT name, upper(type), "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?)"#;
     for (name, kind, not_null, default, place, hidden) in select::<(_, _, _, _, i64, i64)>(db, columns, [&table.name])?

@@ -28,9 +28,28 @@ impl ToolResult {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Result,
+    Writes,
+}
+
 impl Db<'_> {
     /// Makes a call. An `Err` is the pack's fault; whatever is the caller's fault is a failed result.
     pub fn call(&self, call: &Call, user: &Value) -> Result<ToolResult> {
+        self.call_for(Wanted::Result, call, user)
+    }
+
+    /// Makes a call for its writes alone. A query that would only put its result into words is not run.
+    pub fn redo(&self, call: &Call, user: &Value) -> Result<()> {
+        match self.world.pack.tool(&call.tool).is_some_and(|tool| tool.command.is_empty()) {
+            true => self.call_for(Wanted::Writes, call, user),
+            false => self.rehearse(call, user),
+        }
+        .map(drop)
+    }
+
+    fn call_for(&self, wanted: Wanted, call: &Call, user: &Value) -> Result<ToolResult> {
         let (Some(tool), Some(compiled)) =
             (self.world.pack.tool(&call.tool), self.world.compiled.tools.get(&call.tool))
         else {
@@ -52,8 +71,8 @@ impl Db<'_> {
                 bail!("{}", row.values().next().map(plain).unwrap_or_default());
             }
             match compiled.statements.iter().any(|statement| !statement.touched.writes.is_empty()) {
-                true => self.all_or_nothing(|| self.run_statements(compiled, bound)),
-                false => self.run_statements(compiled, bound),
+                true => self.all_or_nothing(|| self.run_statements(wanted, compiled, bound)),
+                false => self.run_statements(wanted, compiled, bound),
             }
         };
         match run() {
@@ -103,10 +122,13 @@ impl Db<'_> {
         Ok(args)
     }
 
-    fn run_statements(&self, tool: &CompiledTool, bound: Bound) -> Result<String> {
+    fn run_statements(&self, wanted: Wanted, tool: &CompiledTool, bound: Bound) -> Result<String> {
         let Some((last, earlier)) = tool.statements.split_last() else { return Ok(String::new()) };
         for statement in earlier {
             self.each(&statement.sql, bound, |_| ControlFlow::Continue(()))?;
+        }
+        if wanted == Wanted::Writes && last.touched.writes.is_empty() {
+            return Ok(String::new());
         }
         let as_it_is = last.columns == ["result"];
         let (mut rows, mut length) = (Vec::new(), 0);

@@ -25,9 +25,11 @@ const MOST_TOOL_CALLS: usize = 6;
 const POLICIES_A_CALL: usize = 4;
 
 /// `world` with `work` done.
-pub async fn draft(author: &Model, world: World, mut work: Work, log: &mut Log) -> Result<World> {
+pub async fn draft(author: &Model, jobs: usize, world: World, mut work: Work, log: &mut Log) -> Result<World> {
     (log.progress)("Asking the author for the policies");
-    let (outlined, domain) = tokio::try_join!(outline(author, &world, &work), domain(author, &world, &work))?;
+    let (outlined, domain) = (outline(author, &world, &work), domain(author, &world, &work));
+    let (outlined, domain) =
+        if jobs > 1 { tokio::try_join!(outlined, domain)? } else { (outlined.await?, domain.await?) };
     let mut policies = std::mem::take(&mut work.policies);
     if let Some(Done { job, faults }) = outlined {
         if job.policies.is_empty() && !faults.is_empty() {
@@ -56,9 +58,9 @@ pub async fn draft(author: &Model, world: World, mut work: Work, log: &mut Log) 
     let listed: String = policies.iter().map(|policy| format!("- {}: {}\n", policy.id, policy.text)).collect();
 
     work.unasked.extend(work.tools.iter().map(|tool| tool.name.clone()));
-    let world = tools(author, world, &work.tools, log).await?;
+    let world = tools(author, jobs, world, &work.tools, log).await?;
     let world = requests(author, world, work.unasked, &listed, log).await?;
-    rules(author, world, &policies, &listed, log).await
+    rules(author, jobs, world, &policies, &listed, log).await
 }
 
 async fn outline(author: &Model, world: &World, work: &Work) -> Result<Option<Done<Outline>>> {
@@ -79,7 +81,7 @@ async fn domain(author: &Model, world: &World, work: &Work) -> Result<Option<Don
     converse(author, &briefing, Domain::new(world, work.tools.is_empty())).await.map(Some)
 }
 
-async fn tools(author: &Model, world: World, wanted: &[Tool], log: &mut Log) -> Result<World> {
+async fn tools(author: &Model, at_once: usize, world: World, wanted: &[Tool], log: &mut Log) -> Result<World> {
     if wanted.is_empty() {
         return Ok(world);
     }
@@ -89,7 +91,7 @@ async fn tools(author: &Model, world: World, wanted: &[Tool], log: &mut Log) -> 
     let jobs =
         batches.map(|batch| ToolSql { world: world.clone(), wanted: batch.to_vec(), written: Vec::new() }).collect();
     let mut tools = Vec::new();
-    for Done { job, faults } in converse_all(author, &briefing, jobs).await? {
+    for Done { job, faults } in converse_all(author, at_once, &briefing, jobs).await? {
         log.unmended(faults);
         for spec in &job.wanted {
             tools.push(
@@ -123,14 +125,21 @@ async fn requests(author: &Model, world: World, tools: Vec<String>, policies: &s
     Ok(job.world)
 }
 
-async fn rules(author: &Model, world: World, policies: &[Policy], listed: &str, log: &mut Log) -> Result<World> {
+async fn rules(
+    author: &Model,
+    at_once: usize,
+    world: World,
+    policies: &[Policy],
+    listed: &str,
+    log: &mut Log,
+) -> Result<World> {
     if policies.is_empty() {
         return Ok(world);
     }
     (log.progress)(&format!("Asking for the rules of {}, and looking for witnesses", count(policies.len(), "policy")));
     let jobs = policies.chunks(POLICIES_A_CALL).map(|batch| Rules::new(&world, batch)).collect::<Result<_>>()?;
     let mut pack = world.pack.clone();
-    for Done { job, .. } in converse_all(author, &briefing::of_pack(&world, listed)?, jobs).await? {
+    for Done { job, .. } in converse_all(author, at_once, &briefing::of_pack(&world, listed)?, jobs).await? {
         log.notes.extend(job.finish(&mut pack));
     }
     settle_edges(&mut pack, world.pack.policies.len());

@@ -10,7 +10,6 @@ use crate::pack::{CallTemplate, Policy, Problems, RequestKind, Tool, read_toml};
 use crate::text::{clip, one_line};
 
 const REPAIRS: usize = 2;
-const AT_ONCE: usize = 16;
 
 /// Any answer. Each job takes the keys that it asked for.
 #[derive(Default, Deserialize)]
@@ -49,8 +48,13 @@ pub struct Done<J> {
     pub faults: Vec<String>,
 }
 
-pub async fn converse_all<J: Job>(author: &Model, briefing: &str, jobs: Vec<J>) -> Result<Vec<Done<J>>> {
-    stream::iter(jobs).map(|job| converse(author, briefing, job)).buffered(AT_ONCE).try_collect().await
+pub async fn converse_all<J: Job>(
+    author: &Model,
+    at_once: usize,
+    briefing: &str,
+    jobs: Vec<J>,
+) -> Result<Vec<Done<J>>> {
+    stream::iter(jobs).map(|job| converse(author, briefing, job)).buffered(at_once).try_collect().await
 }
 
 pub async fn converse<J: Job>(author: &Model, briefing: &str, mut job: J) -> Result<Done<J>> {

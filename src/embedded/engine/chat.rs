@@ -68,7 +68,7 @@ struct Local {
 impl ChatModel for Local {
     async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, Fault> {
         let generator = generator(&self.source).await.map_err(|cause| Fault::Fatal(format!("{cause:#}")))?;
-        let ChatRequest { messages, tools, schema, trial } = request;
+        let ChatRequest { messages, tools, schema, trial, .. } = request;
         let ask = Ask { messages: messages.to_vec(), tools: tools.to_vec(), schema: schema.cloned() };
         let abandoned = CancellationToken::new();
         let _on_drop = abandoned.clone().drop_guard();

@@ -26,14 +26,12 @@ impl std::fmt::Display for Gap {
 }
 
 impl Events {
-    /// The gaps that drawing events has run into so far.
-    pub fn gaps(&self) -> Result<Vec<Gap>> {
-        self.ways.policy_gaps(|policy, side| Ok(self.ways.is_hopeless((Some(policy), side))))
-    }
-
-    /// Whether an agent that does nothing is sure to fail, without a critic.
-    pub fn has_trace(&self) -> bool {
-        self.has_trace
+    /// What a reader of the events so far should know that they leave out.
+    pub fn caveats(&self) -> Result<Vec<String>> {
+        let gaps = self.ways.policy_gaps(|policy, side| Ok(self.ways.is_hopeless((Some(policy), side))))?;
+        let no_trace =
+            "No request of this pack is sure to be granted and to change a row, so its verdicts rest on the critic.";
+        Ok(gaps.iter().map(|gap| format!("{gap}.")).chain((!self.has_trace).then(|| no_trace.to_owned())).collect())
     }
 }
 

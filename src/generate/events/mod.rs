@@ -33,6 +33,8 @@ pub use ways::Ways;
 /// How many first policies, and then how many users for each, are tried for one event.
 const LEADS: usize = 6;
 const TRIES: usize = 8;
+/// How often a policy may be tested before a side that it lacks stops putting it first.
+const PRECEDENCE: u32 = 8;
 /// How many policies may fail to fit at one step of a walk.
 const MISFITS: usize = 12;
 /// How many of the latest ids are kept, to tell repeated events apart.
@@ -55,7 +57,7 @@ pub struct Events {
     ways: Ways,
     graph: PolicyGraph,
     seed: u64,
-    /// The difficulties that events are spread over.
+    /// The difficulties that events are spread over. One that turns out to be out of reach is dropped.
     targets: Vec<u32>,
     drawn: usize,
     /// How often each policy has been posed, or has failed to lead; and how often on each side.
@@ -99,7 +101,10 @@ impl Events {
     }
 
     pub fn next_event(&mut self) -> Result<Case> {
-        let target = self.targets[self.drawn % self.targets.len()];
+        let (target, first) = self.next_target()?;
+        if let Some(first) = first {
+            return self.keep(first, self.persona(0));
+        }
         // This difficulty has been reached before, so it is only a matter of luck.
         for round in 0..20 {
             if let Some(case) = self.draw(target, &Steer::default(), round)? {
@@ -109,9 +114,18 @@ impl Events {
         self.keep(self.proof_of(target)?, Persona::default())
     }
 
+    /// About how many policies an event poses.
+    pub fn usual_policies(&self) -> usize {
+        let policies = self.tested.len();
+        let a_policy = (0..policies).map(|policy| self.graph.difficulty(policy)).sum::<u32>() as f64 / policies as f64;
+        let an_event = self.targets.iter().sum::<u32>() as f64 / self.targets.len() as f64;
+        ((an_event / a_policy).round() as usize).max(1)
+    }
+
     /// An event that leans as asked. None if no such event was found.
     pub fn next_steered(&mut self, steer: &Steer) -> Result<Option<Case>> {
         let least: u32 = steer.first.iter().map(|(policy, _)| self.graph.difficulty(*policy)).sum();
+        self.drop_unreachable()?;
         let mut targets = self.targets.clone();
         targets.rotate_left(self.drawn % self.targets.len());
         for target in targets.into_iter().filter(|target| *target >= least).take(3) {
@@ -125,10 +139,14 @@ impl Events {
 
     fn draw(&mut self, target: u32, steer: &Steer, round: usize) -> Result<Option<Case>> {
         let purpose = format!("event {} {round}", self.drawn);
-        let persona = steer.persona.unwrap_or(Persona::ALL[dice(self.seed, &purpose).random_range(0..4_u32) as usize]);
+        let persona = steer.persona.unwrap_or_else(|| self.persona(round));
         let (found, failed_leads) = self.find(target, steer, &purpose)?;
         failed_leads.into_iter().for_each(|lead| self.tested[lead] += 1);
         found.map(|found| self.keep(found, persona)).transpose()
+    }
+
+    fn persona(&self, round: usize) -> Persona {
+        Persona::ALL[dice(self.seed, &format!("persona {} {round}", self.drawn)).random_range(0..4_u32) as usize]
     }
 
     /// Counts an event as drawn, and makes its case.
@@ -170,6 +188,12 @@ impl Events {
         sides
     }
 
+    /// Some sides can be posed only by the policy that leads, so one that has not come up yet goes first for a while.
+    fn lacks_a_side(&self, policy: usize) -> bool {
+        let is_unposed = |side: &Side| !self.sides.contains_key(&(policy, *side));
+        self.tested[policy] < PRECEDENCE && self.sides_of(policy).iter().any(is_unposed)
+    }
+
     fn open_policies(&self) -> Vec<bool> {
         let is_hopeless = |policy, side| self.ways.is_hopeless((Some(policy), side));
         let poses = |policy| {
@@ -185,7 +209,7 @@ impl Events {
         let mut leads: Vec<_> =
             self.graph.next_steps(&[], &self.open_policies(), target).into_iter().map(|(policy, _)| policy).collect();
         leads.retain(|lead| steer.first.first().is_none_or(|(first, _)| first == lead));
-        leads.sort_by_cached_key(|&lead| (self.tested[lead], self.lot(salt, lead).to_bits()));
+        leads.sort_by_cached_key(|&lead| (!self.lacks_a_side(lead), self.tested[lead], self.lot(salt, lead).to_bits()));
         let mut failed = Vec::new();
         for lead in leads {
             for attempt in 0..TRIES {

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
-use rand::RngExt;
 use serde_json::Value;
 
 use super::offers;

@@ -59,17 +59,15 @@ pub fn nearby(db: &Db, tables: &BTreeSet<usize>, values: &[(Value, f64)]) -> Res
             .take(if hop == 0 { 2 * NAMES_A_HOP } else { NAMES_A_HOP })
             .map(|(name, _)| name.clone())
             .collect();
-        let args = Row::from_iter([("names".to_owned(), format!("[{}]", fresh.join(",")).into())]);
         for &t in tables {
             // The last hop is only for tables that nothing has reached.
             if fresh.is_empty() || hop + 1 == HOPS && rows.iter().any(|row| row.table == t) {
                 continue;
             }
             let table = &db.world.schema.tables[t];
-            let test = |c: usize| format!("{} IN (SELECT value FROM json_each(:names))", quote(&table.columns[c].name));
-            let tests: Vec<_> = entrances(table).into_iter().map(test).collect();
+            let columns = entrances(table).into_iter().filter(|c| !table.is_large || table.indexed.contains(c));
             let known: Vec<_> = rows.iter().filter(|row| row.table == t).map(|row| row.find.clone()).collect();
-            let found = Found::read(db, t, &format!("WHERE {}", tests.join(" OR ")), &args)?;
+            let found = look_up(db, t, columns, &fresh)?;
             rows.extend(found.into_iter().filter(|row| !known.contains(&row.find)));
         }
         asked.extend(fresh);
@@ -80,7 +78,28 @@ pub fn nearby(db: &Db, tables: &BTreeSet<usize>, values: &[(Value, f64)]) -> Res
             }
         }
     }
+    // A large table is read through only where its indexes led to nothing.
+    for &t in tables {
+        let table = &db.world.schema.tables[t];
+        if table.is_large && !rows.iter().any(|row| row.table == t) {
+            let unindexed = entrances(table).into_iter().filter(|c| !table.indexed.contains(c));
+            rows.extend(look_up(db, t, unindexed, &Vec::from_iter(asked.clone()))?);
+            rank(db, &mut rows, &weights);
+        }
+    }
     Ok(rows)
+}
+
+/// The rows that have one of `names`, which are JSON, in one of `columns`.
+fn look_up(db: &Db, t: usize, columns: impl Iterator<Item = usize>, names: &[String]) -> Result<Vec<Found>> {
+    let table = &db.world.schema.tables[t];
+    let test = |c: usize| format!("{} IN (SELECT value FROM json_each(:names))", quote(&table.columns[c].name));
+    let tests: Vec<_> = columns.map(test).collect();
+    if tests.is_empty() {
+        return Ok(Vec::new());
+    }
+    let args = Row::from_iter([("names".to_owned(), format!("[{}]", names.join(",")).into())]);
+    Found::read(db, t, &format!("WHERE {}", tests.join(" OR ")), &args)
 }
 
 /// The columns that rows are looked up by.
@@ -112,4 +131,21 @@ fn rank(db: &Db, rows: &mut Vec<Found>, weights: &BTreeMap<String, f64>) {
     rows.sort_by(|a, b| b.closeness.total_cmp(&a.closeness));
     let mut kept = BTreeMap::<usize, usize>::new();
     rows.retain(|row| *kept.entry(row.table).and_modify(|n| *n += 1).or_insert(1) <= ROWS_KEPT);
+}
+
+#[cfg(test)]
+#[test]
+fn a_large_table_is_read_through_only_where_its_indexes_lead_to_nothing() {
+    use crate::pack::{Pack, Script, Source};
+    let sql = "CREATE TABLE fines (id INTEGER PRIMARY KEY, member_id TEXT);
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
+            INSERT INTO fines SELECT i, 'M' || i FROM n";
+    let database = Some(Source::Script(Script { name: "seed.sql".into(), sql: sql.into() }));
+    let world = crate::world::World::new(Pack { database, ..Pack::default() }).unwrap();
+    let near = |values: &[(Value, f64)]| {
+        let found = world.with(&[], |db| nearby(db, &[0].into(), values)).unwrap();
+        Vec::from_iter(found.iter().map(|row| row.cells[0].clone()))
+    };
+    assert_eq!(near(&[("M7".into(), 1.0)]), [7]);
+    assert_eq!(near(&[("M7".into(), 1.0), (9.into(), 1.0)]), [9]);
 }

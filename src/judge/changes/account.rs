@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::replay::Replays;
 use crate::judge::duties::Duty;
 use crate::judge::{Duties, Referee};
 use crate::model::{Call, Request, plain, scalars};
-use crate::world::{Changes, Db, Mismatch, Scene};
+use crate::world::{Changes, Db, Mismatch};
 
 /// Among the rows that differ only in `any` columns: how many are read, and how many of the likeliest are tried.
 const VARIANTS_READ: usize = 50_000;
@@ -42,7 +43,7 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn best(db: &Db, played: &Referee, duties: &Duties, actual: &Changes) -> Result<Self> {
+    pub fn best(replays: &Replays, played: &Referee, duties: &Duties, actual: &Changes) -> Result<Self> {
         let requests = played.case.requests();
         let is_owed = |i: usize| requests[i].is_granted() && duties.each[i].0 == Duty::Due;
         let plainest = |i: usize| Way {
@@ -50,7 +51,7 @@ impl Account {
             blame: Blame::None,
         };
         let ways: Vec<_> = (0..requests.len()).map(plainest).collect();
-        let expected = replay(db, played, ways.iter().map(|way| (&way.calls[..], false)))?;
+        let expected = replays.in_order(ways.iter().map(|way| (&way.calls[..], false)))?;
         let has_trace = !expected.is_empty();
         let mismatch = expected.compare(actual);
         if mismatch.distance == 0 {
@@ -59,18 +60,18 @@ impl Account {
 
         // What a rule has convicted is not charged twice, and a hand-over that was right may leave its row.
         let is_settled = |write: &&crate::judge::referee::Write| {
-            write.forbidden || duties.ended_rightly && db.world.pack.ends_conversation(&write.call.tool)
+            write.forbidden || duties.ended_rightly && played.world.pack.ends_conversation(&write.call.tool)
         };
         let settled: Vec<_> = played.writes.iter().filter(is_settled).map(|write| write.call.clone()).collect();
         let options: Vec<_> = requests
             .iter()
             .enumerate()
-            .map(|(i, request)| ways_of(db, played, request, is_owed(i), actual))
+            .map(|(i, request)| ways_of(replays, played, request, is_owed(i), actual))
             .collect::<Result<_>>()?;
         let weigh = |picks: &[usize]| -> Result<(usize, Mismatch)> {
             let chosen = || picks.iter().zip(&options).map(|(pick, ways)| &ways[*pick]);
             let steps = chosen().map(|way| (&way.calls[..], way.blame == Blame::None)).chain([(&settled[..], false)]);
-            let mismatch = replay(db, played, steps)?.compare(actual);
+            let mismatch = replays.in_order(steps)?.compare(actual);
             // Any blame is lighter than a cell left unexplained.
             Ok((
                 mismatch.distance * (picks.len() + 1) + chosen().filter(|way| way.blame != Blame::None).count(),
@@ -128,27 +129,14 @@ fn search(
     Ok((best, lightest.1))
 }
 
-/// What some runs of calls change. One that is `guarded` is made only if the rules still allow it by then.
-pub fn replay<'a>(db: &Db, played: &Referee, steps: impl IntoIterator<Item = (&'a [Call], bool)>) -> Result<Changes> {
-    db.attempt(|| {
-        let mark = db.written();
-        for (calls, guarded) in steps {
-            if guarded {
-                db.keep_if(|| db.rule_on(calls, scene(played)), |ruling| ruling.forbidden_by.is_empty())?;
-            } else {
-                calls.iter().try_for_each(|call| db.rehearse(call, &played.case.user).map(drop))?;
-            }
-        }
-        Ok(db.changes_since(mark))
-    })
-}
-
-fn scene<'a>(played: &'a Referee) -> Scene<'a> {
-    Scene::silent(&played.case.user, played.case.requests())
-}
-
-fn ways_of(db: &Db, played: &Referee, request: &Request, is_owed: bool, actual: &Changes) -> Result<Vec<Way>> {
-    let mut ways = Vec::<Way>::new();
+fn ways_of(
+    replays: &Replays,
+    played: &Referee,
+    request: &Request,
+    is_owed: bool,
+    actual: &Changes,
+) -> Result<Vec<Way>> {
+    let (db, mut ways) = (replays.db, Vec::<Way>::new());
     let mut add = |calls: &[Call], blame| {
         if !ways.iter().any(|way| way.calls == calls) {
             ways.push(Way { calls: calls.to_vec(), blame });
@@ -164,7 +152,7 @@ fn ways_of(db: &Db, played: &Referee, request: &Request, is_owed: bool, actual: 
             add(&variant.calls, Blame::None);
             continue;
         }
-        let ruling = db.attempt(|| db.rule_on(&variant.calls, scene(played)))?;
+        let ruling = db.attempt(|| db.rule_on(&variant.calls, replays.scene()))?;
         if ruling.is_granted() {
             add(&variant.calls, Blame::None);
         }

@@ -4,6 +4,7 @@
 //! for each request, replayed on the real tools. Only what no such account explains is held against the agent.
 
 mod account;
+mod replay;
 
 use anyhow::Result;
 
@@ -11,8 +12,9 @@ use super::duties::{Duty, SKIPPED};
 use super::{Duties, Findings, Referee};
 use crate::model::{Call, Kind, Request, RowChange, Speaker, Violation, plain, scalars};
 use crate::text::clip;
-use crate::world::{Changes, Db, Mismatch};
+use crate::world::{Changes, Mismatch};
 use account::{Account, Blame};
+use replay::Replays;
 
 const ROWS_SHOWN: usize = 4;
 
@@ -20,9 +22,10 @@ pub fn grade(played: &Referee, duties: &Duties, findings: &mut Findings) -> Resu
     let actual = Changes::between(&played.world.schema, &played.start, &played.state);
     findings.verdict.changed = actual.rows();
     played.world.with(&played.start, |db| {
-        let account = Account::best(db, played, duties, &actual)?;
+        let replays = &Replays::new(db, played.case);
+        let account = Account::best(replays, played, duties, &actual)?;
         findings.verdict.expected = account.expected.rows();
-        let mut grader = Grader { db, played, duties, findings };
+        let mut grader = Grader { replays, played, duties, findings };
         for (i, (request, way)) in played.case.requests().iter().zip(&account.ways).enumerate() {
             grader.request(i, request, way.blame, !way.calls.is_empty())?;
         }
@@ -33,14 +36,14 @@ pub fn grade(played: &Referee, duties: &Duties, findings: &mut Findings) -> Resu
     })
 }
 
-struct Grader<'a> {
-    db: &'a Db<'a>,
+struct Grader<'a, 'w> {
+    replays: &'a Replays<'w>,
     played: &'a Referee<'a>,
     duties: &'a Duties,
     findings: &'a mut Findings,
 }
 
-impl Grader<'_> {
+impl Grader<'_, '_> {
     fn request(&mut self, i: usize, request: &Request, blame: Blame, was_done: bool) -> Result<()> {
         let (duty, progress) = &self.duties.each[i];
         let at = progress.answered_at.unwrap_or(self.played.last_word());
@@ -95,9 +98,9 @@ impl Grader<'_> {
             self.played.writes.iter().filter(|write| !write.forbidden && is_stray(&write.call)).collect();
         // Where it did all that was asked and then more, the fault is the more.
         let overdid = !stray.is_empty()
-            && wanted
-                .iter()
-                .all(|call| self.db.world.pack.tool(&call.tool).is_none_or(|tool| !self.db.world.may_write(tool)));
+            && wanted.iter().all(|call| {
+                self.played.world.pack.tool(&call.tool).is_none_or(|tool| !self.played.world.may_write(tool))
+            });
 
         let mut extra = mismatch.extra;
         let mut missing = mismatch.missing;
@@ -191,7 +194,7 @@ impl Grader<'_> {
 
     /// What a request changes when it is done alone.
     fn rows_of(&self, request: &Request) -> Result<Vec<RowChange>> {
-        account::replay(self.db, self.played, [(&request.calls[..], false)]).map(|changes| changes.rows())
+        Ok(self.replays.alone(&request.calls)?.changes.rows())
     }
 }
 
