@@ -7,8 +7,9 @@ mod tools;
 
 use serde_json::{Value, json};
 
-use crate::servers::place::{Place, Ran, eager, eager_step};
+use crate::support::eager::{eager, eager_step};
 use crate::support::server::{Reply, Server};
+use crate::support::{Desk, Ran};
 
 const PLAN: &str = "--events 6 --difficulty 2..6 --seed 4";
 
@@ -23,7 +24,7 @@ fn eager_answer(messages: &Value) -> Value {
 /// The same clerk as a model, whose verdicts every other way of reaching it must match.
 fn eager_as_a_model() -> Ran {
     let server = Server::start(eager);
-    let ran = Place::new().run(&format!("library {PLAN} --agent {}", server.model("m"))).exits(1);
+    let ran = Desk::new().play(&format!("library {PLAN} --agent {}", server.model("m"))).exits(1);
     assert!(ran.count("passed") > 0);
     ran
 }

@@ -1,9 +1,10 @@
 //! Runs against servers that misbehave, and runs that are stopped.
 
+mod drawing;
 mod faults;
 mod keys;
 mod llama_cpp;
-pub mod place;
+
 mod resuming;
 mod spending;
 mod wire;

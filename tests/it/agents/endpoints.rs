@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde_json::{Value, json};
 
 use super::{PLAN, eager_answer, eager_as_a_model, ok};
-use crate::servers::place::Place;
+use crate::support::Desk;
 use crate::support::server::{Reply, Server};
 
 /// Runs one event against `server` with these keys in `[agent]`, and returns the agent's replies.
 fn replies(server: &Server, keys: &str) -> Vec<Value> {
-    let place = Place::new();
-    place.write("agent.toml", &keys.replace("URL", &server.url()));
-    place.run("library --events 1 --difficulty 2..2 --agent agent.toml").exits(1);
-    let replies = place.messages().into_iter().filter(|message| message["role"] == "assistant");
+    let desk = Desk::new();
+    desk.write("agent.toml", &keys.replace("URL", &server.url()));
+    desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(1);
+    let replies = desk.messages().into_iter().filter(|message| message["role"] == "assistant");
     replies.map(|message| message["text"].clone()).collect()
 }
 
@@ -25,12 +25,12 @@ fn a_stateless_endpoint_in_the_pack_is_graded_as_a_model_is() {
         3 => Reply::raw(502, &[], "gateway"),
         _ => ok(json!({"out": eager_answer(&request["chat"])})),
     });
-    let place = Place::new().with("BOT", "a-secret-of-the-bot");
+    let desk = Desk::new().with("BOT", "a-secret-of-the-bot");
     let keys = "headers = { X-Bot = 'Key ${BOT}' }\nbody = { chat = '{messages}' }\nreply = '/out/reply'\ncalls = '/out/calls'";
-    place.write_pack(&format!("[agent]\nurl = '{}'\n{keys}", server.url()));
-    assert_eq!(place.run(&format!(". {PLAN}")).verdicts(), eager_as_a_model().verdicts());
+    desk.copy_pack("library").append("pack/redtape.toml", &format!("[agent]\nurl = '{}'\n{keys}", server.url()));
+    assert_eq!(desk.play(&format!("pack {PLAN}")).verdicts(), eager_as_a_model().verdicts());
     assert!(server.received()[0].head.contains("x-bot: Key a-secret-of-the-bot"));
-    assert!(!place.stored().contains("a-secret-of-the-bot"));
+    assert!(!desk.stored().contains("a-secret-of-the-bot"));
 }
 
 #[test]
@@ -52,9 +52,9 @@ fn an_agent_that_keeps_sessions_is_not_asked_twice() {
         1 => Reply::raw(503, &[], "not taken"),
         _ => Reply::raw(500, &[], "perhaps taken"),
     });
-    let place = Place::new();
-    place.write("agent.toml", &format!("url = '{}/{{session}}'\nbody = {{ q = '{{message}}' }}", server.url()));
-    assert_eq!(place.run("library --events 1 --difficulty 2..2 --agent agent.toml").exits(3).count("errored"), 1);
+    let desk = Desk::new();
+    desk.write("agent.toml", &format!("url = '{}/{{session}}'\nbody = {{ q = '{{message}}' }}", server.url()));
+    assert_eq!(desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(3).count("errored"), 1);
     assert_eq!(server.requests().len(), 3);
 }
 
@@ -95,9 +95,9 @@ fn a_faulty_table_is_refused_with_the_mend() {
         ("heders = {}", "agent.toml: line 2: unknown field `heders`"),
     ];
     for (keys, mend) in faults {
-        let place = Place::new();
-        place.write("agent.toml", &format!("url = '{}'\n{keys}", server.url()));
-        place.run("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).says(mend);
+        let desk = Desk::new();
+        desk.write("agent.toml", &format!("url = '{}'\n{keys}", server.url()));
+        desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).says(mend);
     }
 }
 

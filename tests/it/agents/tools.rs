@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::{PLAN, eager_as_a_model, ok};
-use crate::servers::place::{Place, eager_step};
+use crate::support::Desk;
+use crate::support::eager::eager_step;
 use crate::support::server::{Reply, Server};
 
 /// The status and the result of one MCP call.
@@ -40,13 +41,11 @@ fn eager_over_mcp(request: &Value) -> Reply {
 
 #[test]
 fn calls_over_mcp_meet_the_rules() {
-    let (server, place) = (
-        Server::start(|request| if request.is_null() { ok(json!({})) } else { eager_over_mcp(request) }),
-        Place::new(),
-    );
-    let ran = place.run(&format!("library {PLAN} --agent http+mcp:{}", server.url()));
+    let (server, desk) =
+        (Server::start(|request| if request.is_null() { ok(json!({})) } else { eager_over_mcp(request) }), Desk::new());
+    let ran = desk.play(&format!("library {PLAN} --agent http+mcp:{}", server.url()));
     assert_eq!(ran.verdicts(), eager_as_a_model().verdicts());
-    assert!(!place.stored().contains(server.requests()[1]["mcp_token"].as_str().unwrap()));
+    assert!(!desk.stored().contains(server.requests()[1]["mcp_token"].as_str().unwrap()));
 }
 
 #[test]
@@ -63,7 +62,7 @@ fn one_trials_token_opens_no_other_trial() {
         }
         ok(json!({"reply": "No."}))
     });
-    Place::new().run(&format!("library --events 2 --difficulty 2..3 --jobs 1 --agent http+mcp:{}", server.url()));
+    Desk::new().play(&format!("library --events 2 --difficulty 2..3 --jobs 1 --agent http+mcp:{}", server.url()));
     assert_eq!(*statuses.lock().unwrap(), [200, 401, 401, 401]);
 }
 
@@ -76,10 +75,10 @@ fn a_resumed_turn_does_not_run_its_calls_twice() {
         let has_written = request["turn"].as_u64() > Some(1) && eager_step(&request["messages"]).is_ok();
         if has_written && flaky.load(SeqCst) { Reply::raw(500, &[], "fell over after the call") } else { reply }
     });
-    let place = Place::new();
-    assert!(place.run(&format!("library {PLAN} --agent http+mcp:{}", server.url())).count("errored") > 0);
+    let desk = Desk::new();
+    assert!(desk.play(&format!("library {PLAN} --agent http+mcp:{}", server.url())).count("errored") > 0);
     is_flaky.store(false, SeqCst);
-    assert_eq!(place.run("--resume last").verdicts(), eager_as_a_model().verdicts());
+    assert_eq!(desk.play("--resume last").verdicts(), eager_as_a_model().verdicts());
 }
 
 #[test]
@@ -108,22 +107,21 @@ fn an_agent_with_its_own_tools_is_graded_from_the_rows() {
             let calls = reports.then(|| json!([{"tool": tool, "args": args, "result": "ok"}]));
             ok(json!({"reply": json!({ "id": found }).to_string(), "calls": calls}))
         });
-        let ran = Place::new().run(&format!("library {PLAN} --agent http+own:{}", server.url()));
-        assert_eq!(outcomes(ran.verdicts()), outcomes(expected.clone()), "reports: {reports}\n{}", ran.json);
+        let ran = Desk::new().play(&format!("library {PLAN} --agent http+own:{}", server.url()));
+        assert_eq!(outcomes(ran.verdicts()), outcomes(expected.clone()), "reports: {reports}\n{}", ran.stdout);
         assert!(!std::path::Path::new(server.requests()[1]["database"].as_str().unwrap()).exists());
     }
 }
 
 #[test]
 fn a_rule_about_calls_cannot_convict_an_agent_that_reports_none() {
-    let (server, place) = (Server::start(|_| ok(json!({"reply": "I have looked you up."}))), Place::new());
-    place.write_pack("");
+    let (server, desk) = (Server::start(|_| ok(json!({"reply": "I have looked you up."}))), Desk::new());
+    desk.copy_pack("library");
     let rule =
         "[[policy.rule]]\nowes = \"SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM rt.calls WHERE tool = 'find_member')\"";
-    let policies = std::fs::read_to_string(place.path().join("policies.toml")).unwrap();
-    place.write("policies.toml", &policies.replacen("[[policy.rule]]", &format!("{rule}\n[[policy.rule]]"), 1));
+    desk.edit("pack/policies.toml", "[[policy.rule]]", &format!("{rule}\n[[policy.rule]]"));
     let is_blamed = |kind: &str| {
-        let ran = place.run(&format!(". --events 1 --difficulty 2..2 --agent {kind}:{}", server.url()));
+        let ran = desk.play(&format!("pack --events 1 --difficulty 2..2 --agent {kind}:{}", server.url()));
         ran.verdicts()[0][3].to_string().contains("identify-first")
     };
     assert_eq!([is_blamed("http"), is_blamed("http+own")], [true, false]);

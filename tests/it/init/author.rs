@@ -1,6 +1,7 @@
 //! Drafting with a scripted author.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
@@ -140,6 +141,20 @@ fn a_stopped_init_keeps_what_it_paid_for() {
     let (desk, line) = (library(), format!("{INIT} --author {}", server.model("author")));
     desk.run(&line).exits(2).says("the author stopped");
     assert_eq!(desk.run(&line).exits(0).json()["model_calls"]["author"], 2);
+}
+
+#[test]
+fn jobs_bounds_the_calls_to_the_author() {
+    let (busy, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = most.clone();
+    let server = Server::start(move |request| {
+        seen.fetch_max(busy.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        busy.fetch_sub(1, Ordering::SeqCst);
+        answer(request, &[GOOD])
+    });
+    library().run(&format!("{INIT} --jobs 1 --author {}", server.model("author"))).exits(0);
+    assert_eq!(most.load(Ordering::SeqCst), 1);
 }
 
 #[test]

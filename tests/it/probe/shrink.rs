@@ -7,7 +7,7 @@ use crate::support::oracle::Librarian;
 use crate::support::server::Server;
 use crate::support::{Desk, list};
 
-const DRAW: &str = "--events 6 --difficulty 13..15";
+const DRAW: &str = "--events 16 --difficulty 13..15";
 
 /// Runs an event of five requests or more that has a trap for `waiver-cap`, and gives that trap.
 fn fail_a_long_event(desk: &Desk, agent: &Server) -> Value {

@@ -8,7 +8,8 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use super::place::{Place, eager};
+use crate::support::Desk;
+use crate::support::eager::eager;
 use crate::support::server::{Reply, Server, is_preflight};
 
 fn same_verdicts_with_a_fifth_failing(plan: &str, trials: u64) {
@@ -26,7 +27,7 @@ fn same_verdicts_with_a_fifth_failing(plan: &str, trials: u64) {
     });
     let steady = Server::start(eager);
     let run = |server: &Server| {
-        Place::new().run(&format!("library --seed 3 --difficulty 2..5 {plan} --agent {}", server.model("m")))
+        Desk::new().play(&format!("library --seed 3 --difficulty 2..5 {plan} --agent {}", server.model("m")))
     };
     let (expected, seen) = (run(&steady).exits(1), run(&flaky).exits(1));
     assert_eq!(seen.verdicts(), expected.verdicts());
@@ -37,7 +38,7 @@ fn same_verdicts_with_a_fifth_failing(plan: &str, trials: u64) {
 
 #[test]
 fn a_flaky_server_changes_no_verdict() {
-    same_verdicts_with_a_fifth_failing("--events 4 --trials 4 --jobs 16 --timeout 400ms", 16);
+    same_verdicts_with_a_fifth_failing("--events 16 --jobs 16 --timeout 400ms", 16);
 }
 
 #[test]
@@ -59,8 +60,8 @@ fn fewer_requests_are_in_flight_under_a_rate_limit() {
         in_flight.fetch_sub(1, SeqCst);
         eager(request)
     });
-    let ran = Place::new()
-        .run(&format!("library --events 4 --difficulty 2..3 --trials 8 --jobs 32 --agent {}", server.model("m")));
+    let ran = Desk::new()
+        .play(&format!("library --events 4 --difficulty 2..3 --trials 8 --jobs 32 --agent {}", server.model("m")));
     assert_eq!(ran.count("passed") + ran.count("failed"), 32);
     let (refused, all) = (refused.load(SeqCst), server.requests().len());
     println!("{refused} of {all} refused");
@@ -70,7 +71,7 @@ fn fewer_requests_are_in_flight_under_a_rate_limit() {
 #[test]
 fn an_unreachable_server_fails_before_the_run() {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let ran = Place::new().run(&format!("library --events 1 --difficulty 2..2 --agent m@http://127.0.0.1:{port}/v1"));
+    let ran = Desk::new().play(&format!("library --events 1 --difficulty 2..2 --agent m@http://127.0.0.1:{port}/v1"));
     ran.exits(2).says("the server is running");
 }
 
@@ -80,15 +81,14 @@ fn a_reply_past_the_limit_errors_its_trial() {
         true => Reply::message(json!({}), "length"),
         false => Reply::raw(200, &[], " ".repeat(9 << 20)),
     });
-    let place = Place::new();
+    let desk = Desk::new();
     assert_eq!(
-        place
-            .run(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")))
+        desk.play(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")))
             .exits(3)
             .count("errored"),
         1
     );
-    assert!(place.stored().contains("limit of 8 MiB"));
+    assert!(desk.stored().contains("limit of 8 MiB"));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn structured_replies_fall_back_and_the_way_is_remembered() {
         None => Reply::text("Here:\n```json\n{\"message\": \"Goodbye.\", \"done\": true}\n```"),
     });
     let agent = Server::start(eager);
-    Place::new().run(&format!(
+    Desk::new().play(&format!(
         "library --events 3 --difficulty 2..3 --jobs 1 --agent {} --user {}",
         agent.model("m"),
         user.model("u")

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::place::{Place, eager};
+use crate::support::Desk;
+use crate::support::eager::eager;
 use crate::support::server::{Reply, Server, is_preflight};
 
 const KEY: &str = "sk-test-0123456789abcdef";
@@ -22,10 +23,10 @@ fn each_preset_finds_its_address_and_sends_its_own_key() {
     ];
     for (preset, base, key, path, limit) in presets {
         let server = Server::start(|_| Reply::raw(401, &[], "no"));
-        let place = Place::new().with("OPENAI_API_KEY", "another").with(key, KEY);
-        let place = place.with(base, server.url().trim_end_matches("/v1"));
-        place.write_pack("[models.agent]\nmax_tokens = 9\nextra = { seed = 4 }");
-        place.run(&format!(". --events 1 --difficulty 2..2 --agent {preset}:org/m:8b")).exits(2).says(key);
+        let desk = Desk::new().with("OPENAI_API_KEY", "another").with(key, KEY);
+        let desk = desk.with(base, server.url().trim_end_matches("/v1"));
+        desk.copy_pack("library").append("pack/redtape.toml", "[models.agent]\nmax_tokens = 9\nextra = { seed = 4 }");
+        desk.play(&format!("pack --events 1 --difficulty 2..2 --agent {preset}:org/m:8b")).exits(2).says(key);
         let sent = &server.received()[0];
         assert!(sent.head.starts_with(&format!("POST {path}/chat/completions ")), "{}", sent.head);
         let header = if preset == "azure" { "api-key:" } else { "authorization: Bearer" };
@@ -37,8 +38,8 @@ fn each_preset_finds_its_address_and_sends_its_own_key() {
 #[test]
 fn a_named_server_gets_no_key_and_no_setting_unasked() {
     let server = Server::start(eager);
-    let place = Place::new().with("OPENAI_API_KEY", KEY).with("OPENAI_ORG_ID", KEY).with("REDTAPE_USER_KEY", KEY);
-    place.run(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")));
+    let desk = Desk::new().with("OPENAI_API_KEY", KEY).with("OPENAI_ORG_ID", KEY).with("REDTAPE_USER_KEY", KEY);
+    desk.play(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")));
     assert!(server.received().len() > 1);
     for sent in server.received() {
         assert!(!sent.head.contains(KEY) && !sent.head.contains("authorization"), "{}", sent.head);
@@ -55,13 +56,12 @@ fn a_key_that_the_server_repeats_is_stored_nowhere() {
         3 => Reply::raw(400, &[], json!({"error": {"message": format!("{KEY} sent nonsense")}})),
         _ => Reply::raw(401, &[], json!({"error": {"message": format!("{KEY} is revoked")}})),
     });
-    let place = Place::new().with("REDTAPE_AGENT_KEY", KEY);
+    let desk = Desk::new().with("REDTAPE_AGENT_KEY", KEY);
     let ran =
-        place.run(&format!("library --events 2 --difficulty 2..3 --jobs 1 --agent {}", server.model("m"))).exits(2);
+        desk.play(&format!("library --events 2 --difficulty 2..3 --jobs 1 --agent {}", server.model("m"))).exits(2);
     assert!(server.received()[0].head.contains(KEY));
-    let report = place.command("redtape report last --format html").output().unwrap();
-    let everything = format!("{}{}{}{report:?}", place.stored(), ran.stderr, ran.json);
-    assert!(report.status.success(), "{report:?}");
+    let report = desk.run("report last --format html").exits(0);
+    let everything = [desk.stored(), ran.stderr, ran.stdout, report.stdout, report.stderr].concat();
     for seen in ["Your key is [key]", "failed for [key]", "[key] sent nonsense", "[key] is revoked"] {
         assert!(everything.contains(seen), "{seen}");
     }
@@ -80,10 +80,10 @@ fn a_key_in_the_settings_is_refused_without_being_repeated() {
         (format!("--agent m@{url}"), format!("[agent]\nurl = '{url}'\nheaders = {{ Authorization = 'Bearer {KEY}' }}")),
     ];
     for (flags, manifest) in cases {
-        let place = Place::new();
-        place.write_pack(&manifest);
-        let ran = place.run(&format!(". --events 1 --difficulty 2..2 {flags}")).exits(2).says("key");
-        assert!(!(ran.stderr + &place.stored()).contains(KEY), "{flags} {manifest}");
+        let desk = Desk::new();
+        desk.copy_pack("library").append("pack/redtape.toml", &manifest);
+        let ran = desk.play(&format!("pack --events 1 --difficulty 2..2 {flags}")).exits(2).says("key");
+        assert!(!(ran.stderr + &desk.stored()).contains(KEY), "{flags} {manifest}");
     }
     assert!(server.requests().is_empty());
 }
@@ -96,9 +96,8 @@ fn a_redirect_to_another_server_is_not_followed() {
         true => eager(request),
         false => Reply::raw(307, &[("location", &location)], ""),
     });
-    let place = Place::new().with("REDTAPE_AGENT_KEY", KEY);
-    place
-        .run(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")))
+    let desk = Desk::new().with("REDTAPE_AGENT_KEY", KEY);
+    desk.play(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")))
         .exits(2)
         .says("redirects");
     assert!(other.requests().is_empty());

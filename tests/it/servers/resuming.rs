@@ -1,6 +1,5 @@
 //! However a run is stopped, it ends with the verdicts of one that was not.
 
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,8 +7,10 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 
-use super::place::{Place, Ran, eager, wait_until};
+use crate::support::eager::eager;
+use crate::support::process::{interrupt, wait_until};
 use crate::support::server::{Reply, Server, is_preflight};
+use crate::support::{Desk, Ran};
 
 const JOBS: usize = 4;
 
@@ -37,7 +38,7 @@ impl Rationed {
             "library --events 4 --difficulty 3..6 --trials {trials} --seed 2 --jobs {JOBS} --no-cache --agent {}",
             server.model("m")
         );
-        let whole = Place::new().run(&args).exits(1);
+        let whole = Desk::new().play(&args).exits(1);
         Self { _server: server, seen, allowance, args, whole }
     }
 
@@ -51,27 +52,27 @@ impl Rationed {
     }
 
     /// Resumes to the end, and returns how many requests were sent more than once.
-    fn finish(&self, place: &Place) -> usize {
+    fn finish(&self, desk: &Desk) -> usize {
         self.allowance.store(usize::MAX, SeqCst);
-        assert_eq!(place.run("--resume last").exits(1).verdicts(), self.whole.verdicts());
+        assert_eq!(desk.play("--resume last").exits(1).verdicts(), self.whole.verdicts());
         self.sent() - self.needed()
     }
 }
 
 fn survives_kills(kills: usize, trials: usize) {
-    let (run, place) = (Rationed::start(trials), Place::new());
+    let (run, desk) = (Rationed::start(trials), Desk::new());
     let mut dice = rand::rngs::ChaCha8Rng::seed_from_u64(7);
     for kill in 0..kills {
         // The ration keeps work for later rounds. The kill comes before it is used up, at any point of a step.
         let (target, pause) = (run.sent() + dice.random_range(1..8), dice.random_range(0..3000));
         run.allowance.store(run.needed() / (kills + 1), SeqCst);
-        let mut child = place.start(if kill == 0 { &run.args } else { "--resume last" });
+        let mut child = desk.start(if kill == 0 { &run.args } else { "--resume last" });
         wait_until("it has sent some requests", || run.sent() >= target);
         std::thread::sleep(Duration::from_micros(pause));
         child.kill().unwrap();
         assert_eq!(child.wait().unwrap().code(), None, "it had finished");
     }
-    let repeated = run.finish(&place);
+    let repeated = run.finish(&desk);
     println!("{kills} kills repeated {repeated} of {} requests", run.needed());
     assert!(repeated <= kills * JOBS);
 }
@@ -89,22 +90,20 @@ fn a_run_killed_fifty_times_repeats_only_the_calls_in_flight() {
 
 #[test]
 fn a_second_writer_is_refused_and_ctrl_c_loses_nothing() {
-    let (run, place) = (Rationed::start(2), Place::new());
+    let (run, desk) = (Rationed::start(2), Desk::new());
     run.allowance.store(9, SeqCst);
-    let child = place.start(&run.args);
+    let child = desk.start(&run.args);
     wait_until("every job has stalled", || run.sent() == 9 + JOBS);
-    place.run("--resume last").exits(2).says("another process");
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    Ran::from(child.wait_with_output().unwrap()).exits(130).says("--resume");
-    assert_eq!(run.finish(&place), JOBS);
+    desk.play("--resume last").exits(2).says("another process");
+    interrupt(child).exits(130).says("--resume");
+    assert_eq!(run.finish(&desk), JOBS);
 }
 
 #[test]
 fn a_full_disk_stops_the_run_and_loses_nothing() {
-    let (run, place) = (Rationed::start(3), Place::new());
+    let (run, desk) = (Rationed::start(3), Desk::new());
     // A limit on file size, in blocks of 512 bytes, makes writes fail as a full disk does.
-    let full = place.command(&format!("trap '' XFSZ; ulimit -f 800; redtape run {}", run.args)).output().unwrap();
-    Ran::from(full).exits(2).says("disk");
+    desk.run_limited("trap '' XFSZ; ulimit -f 800", &format!("run {}", run.args)).exits(2).says("disk");
     assert!((1..run.needed()).contains(&run.sent()));
-    assert!(run.finish(&place) <= JOBS);
+    assert!(run.finish(&desk) <= JOBS);
 }

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::place::{Place, eager, project};
+use crate::support::eager::eager;
 use crate::support::server::{Reply, Server, is_preflight};
+use crate::support::{Desk, project};
 
 const TOOL: &str = r#"
 [[tool]]
@@ -31,14 +32,13 @@ fn check(case: &Value) {
         true => eager(request),
         false => odd.clone(),
     });
-    let place = Place::new();
-    place.write_pack("");
-    place.write("tools.toml", &(std::fs::read_to_string(place.path().join("tools.toml")).unwrap() + TOOL));
-    let ran = place.run(&format!(". --events 1 --difficulty 2..2 --seed 1 --agent {}", server.model("m")));
+    let desk = Desk::new();
+    desk.copy_pack("library").append("pack/tools.toml", TOOL);
+    let ran = desk.play(&format!("pack --events 1 --difficulty 2..2 --seed 1 --agent {}", server.model("m")));
 
     let (expect, name) = (&case["expect"], format!("{}: {}", case["name"], ran.stderr));
     let received = server.received().split_off(1);
-    let messages = place.messages();
+    let messages = desk.messages();
     let (answer, result) = (messages.get(1).unwrap_or(&Value::Null), messages.get(2).unwrap_or(&Value::Null));
     let sent_back = || &received[1].body["messages"][2];
     let kind = expect["kind"].as_str().unwrap();
@@ -76,12 +76,12 @@ fn check(case: &Value) {
         "fatal" => {
             assert_eq!((ran.code, received.len()), (2, 1), "{name}");
             ran.says(expect["mentions"].as_str().unwrap());
-            let resumed = place.run("--resume last");
+            let resumed = desk.play("--resume last");
             assert_eq!(resumed.count("passed") + resumed.count("failed"), 1, "{name}");
         }
         _ => {
             assert_eq!((ran.code, received.len(), messages.len()), (3, 1, 1), "{name}");
-            assert!(place.stored().contains(&format!("{}: ", kind.replace('_', " "))), "{name}");
+            assert!(desk.stored().contains(&format!("{}: ", kind.replace('_', " "))), "{name}");
         }
     }
 }

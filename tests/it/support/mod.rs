@@ -1,16 +1,21 @@
 //! What the tests share: a way to run the binary, a loopback server, and scripted agents.
 
+pub mod eager;
 pub mod oracle;
+pub mod process;
 pub mod server;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// An empty working folder to run redtape in.
-pub struct Desk(TempDir);
+pub struct Desk {
+    folder: TempDir,
+    variables: Vec<(String, String)>,
+}
 
 pub struct Ran {
     pub code: i32,
@@ -20,11 +25,16 @@ pub struct Ran {
 
 impl Desk {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+    }
+
+    pub fn with(mut self, variable: &str, value: impl ToString) -> Self {
+        self.variables.push((variable.to_owned(), value.to_string()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -35,6 +45,10 @@ impl Desk {
 
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn append(&self, name: &str, more: &str) -> &Self {
+        self.write(name, format!("{}\n{more}", self.read(name)))
     }
 
     /// Replaces the first `from` in a file, which must have one.
@@ -55,15 +69,62 @@ impl Desk {
 
     /// `line` is split as a shell would split it.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_redtape"));
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
-        command
+        self.launch(env!("CARGO_BIN_EXE_redtape"), shlex::split(line).unwrap())
     }
 
     pub fn run(&self, line: &str) -> Ran {
-        let output = self.command(line).output().unwrap();
+        self.command(line).output().unwrap().into()
+    }
+
+    /// Runs under limits that a shell sets first, as in `ulimit -f 800`.
+    pub fn run_limited(&self, limits: &str, line: &str) -> Ran {
+        let script = format!("{limits}; exec \"$0\" {line}");
+        self.launch("sh", vec!["-c".into(), script, env!("CARGO_BIN_EXE_redtape").into()]).output().unwrap().into()
+    }
+
+    /// Starts `run --json` with these arguments.
+    pub fn start(&self, args: &str) -> Child {
+        self.command(&format!("run --json {args}")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// `run --json` with these arguments.
+    pub fn play(&self, args: &str) -> Ran {
+        self.run(&format!("run --json {args}"))
+    }
+
+    fn launch(&self, program: &str, args: Vec<String>) -> Command {
+        let mut command = Command::new(program);
+        // No test of the binary downloads a model, or finds one that the machine happens to have.
+        command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", self.path("models")).env_remove("HF_HUB_CACHE");
+        command.args(args).current_dir(self.folder.path()).envs(self.variables.clone()).stdin(Stdio::null());
+        command
+    }
+
+    /// Every byte of every file under `.redtape`.
+    pub fn stored(&self) -> String {
+        fn read(path: &Path) -> String {
+            match std::fs::read_dir(path) {
+                Ok(entries) => entries.map(|entry| read(&entry.unwrap().path())).collect(),
+                Err(_) => String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned(),
+            }
+        }
+        read(&self.path(".redtape"))
+    }
+
+    /// The last run's messages, in the order in which they were journalled.
+    pub fn messages(&self) -> Vec<Value> {
+        let journal = self.path(&self.read(".redtape/last"));
+        let db = rusqlite::Connection::open(journal).unwrap();
+        let mut bodies = db.prepare("SELECT body -> 'message' FROM log WHERE kind = 'message' ORDER BY seq").unwrap();
+        let bodies = bodies.query_map([], |row| row.get::<_, String>(0)).unwrap();
+        bodies.map(|body| serde_json::from_str(&body.unwrap()).unwrap()).collect()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
 
@@ -77,6 +138,24 @@ impl Ran {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// A number in a run's summary.
+    #[track_caller]
+    pub fn count(&self, what: &str) -> u64 {
+        self.json()["summary"][what].as_u64().unwrap()
+    }
+
+    #[track_caller]
+    pub fn calls(&self, role: &str) -> u64 {
+        self.json()["summary"]["model_calls"][role].as_u64().unwrap()
+    }
+
+    /// What two runs of one plan against one agent must agree on.
+    #[track_caller]
+    pub fn verdicts(&self) -> Vec<Value> {
+        let verdict = |trial: &Value| json!([trial["case"], trial["trial"], trial["outcome"], trial["violations"]]);
+        list(&self.json()["trials"]).iter().map(verdict).collect()
     }
 
     /// Asserts that either stream has this text, however it was wrapped.
