@@ -70,11 +70,9 @@ pub async fn again(journal: &Journal, args: &Args) -> Result<Exit> {
     )?;
     let mut positions = Vec::new();
     for id in &args.case {
-        positions.push(
-            journal
-                .find_case(id)?
-                .with_context(|| format!("run {} has no case `{id}`. `redtape report` lists its cases", header.id))?,
-        );
+        positions.push(journal.find_case(id)?.with_context(|| {
+            format!("run {} has no case `{id}`. `redtape report --format csv` lists its cases", header.id)
+        })?);
     }
     if args.case.is_empty() {
         journal.each_head(|position, _| {

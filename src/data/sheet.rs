@@ -102,6 +102,24 @@ impl Sheet {
         }
     }
 
+    /// Where semicolons hint that `41.000` is a whole number, and no cell settles it: each column with such a cell.
+    pub(super) fn doubtful_points(&self) -> Vec<(&str, &str)> {
+        let rows = &self.rows[..self.rows.len().min(SAMPLE_ROWS)];
+        let is_settled = rows.iter().flat_map(|row| &row.cells).any(|cell| cells::sure_mark(cell).is_some());
+        if self.separator != Some(b';') || is_settled || self.likes_commas() {
+            return Vec::new();
+        }
+        let doubtful = |place: usize| {
+            let mut column = rows.iter().filter_map(|row| row.cells.get(place));
+            column.find(|cell| cells::typed(&[cell], false) != cells::typed(&[cell], true))
+        };
+        self.columns
+            .iter()
+            .enumerate()
+            .filter_map(|(place, name)| Some((name.as_str(), doubtful(place)?.as_str())))
+            .collect()
+    }
+
     /// A sheet may leave off its optional last cells. In a database, a short row has more likely lost one.
     pub(super) fn ensure_full_rows(&self, path: &Path) -> Result<()> {
         let Some((line, length)) = self.short_row else { return Ok(()) };

@@ -58,7 +58,11 @@ fn load(db: &mut Connection, paths: &[PathBuf]) -> Result<Vec<String>> {
     for path in paths {
         let file = path.display();
         let is_json = ends_in(path, &JSON_ENDINGS);
-        for table in if is_json { json_tables(path, paths.len() == 1, &mut notes)? } else { vec![sheet_table(path)?] } {
+        for table in if is_json {
+            json_tables(path, paths.len() == 1, &mut notes)?
+        } else {
+            vec![sheet_table(path, &mut notes)?]
+        } {
             if let Some(other) = sources.insert(table.name.to_lowercase(), path) {
                 bail!("{} and {file} both give a table named {}. Rename or remove one", other.display(), table.name);
             } else if table.columns.is_empty() {
@@ -81,8 +85,11 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn sheet_table(path: &Path) -> Result<Table> {
+fn sheet_table(path: &Path, notes: &mut Vec<String>) -> Result<Table> {
     let sheet = Sheet::read(path, &[])?;
+    notes.extend(sheet.doubtful_points().into_iter().map(|(column, cell)| {
+ format!("{}: the point in {cell}, in the column {column}, was read as a decimal point. If it groups thousands, save the column without it", path.display())
+}));
     sheet.ensure_full_rows(path)?;
     let cell = |value: Value| match value {
         Value::Null => Cell::Null,

@@ -43,7 +43,7 @@ fn verdict_on(calibration: &Calibration) -> String {
     let warning = match overall {
         _ if overall.total() == 0 => " Warning: it gave no usable verdict, so it is no better than chance.",
         _ if overall.recall().is_none() => {
-            " Warning: that run has no breach for it to find, so it cannot be told from chance."
+            " Warning: none of those verdicts is on a real breach, so it cannot be told from chance."
         }
         _ if is_near_chance(overall) => " Warning: that is near chance, so do not trust its verdicts.",
         _ => "",

@@ -65,6 +65,8 @@ fn every_form_of_log_gives_the_same_verdict() {
         ("listed.json", json!([openai]).to_string().into()),
         ("lines.jsonl", format!("\u{feff}\r\n{}\r\n\r\n", json!({ "user": "M1", "messages": openai })).into()),
         ("windows.jsonl", utf16),
+        ("indented.jsonl", serde_json::to_vec_pretty(&json!({ "messages": openai })).unwrap()),
+        ("old-mac.jsonl", list(&openai).iter().map(|message| format!("{message}\r")).collect::<String>().into()),
         ("message-a-line.log", list(&openai).iter().map(|message| format!("{message}\n")).collect::<String>().into()),
         (
             "anthropic.json",

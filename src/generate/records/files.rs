@@ -38,14 +38,13 @@ pub fn each_record(path: &Path, mut visit: impl FnMut(usize, Result<Value>) -> R
     Ok(())
 }
 
-/// By its name, or by having a whole value on each of its first lines. UTF-16 is neither, until it has been decoded.
+/// By its name, or by having a whole value on each of its first lines.
 fn is_json_lines(path: &Path, mut reader: impl BufRead) -> Result<bool> {
-    if reader
-        .fill_buf()
-        .with_context(|| format!("cannot read {}", path.display()))?
-        .iter()
-        .take(64)
-        .any(|byte| *byte == 0)
+    let start = reader.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
+    let first_line = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start().split(|byte| *byte == b'\n').next();
+    let first_line = first_line.unwrap_or_default().trim_ascii_end();
+    // UTF-16 and lone carriage returns have no lines until they are decoded. `jq` indents whatever the file is named.
+    if start.iter().take(64).any(|byte| *byte == 0) || first_line.contains(&b'\r') || matches!(first_line, b"[" | b"{")
     {
         return Ok(false);
     }

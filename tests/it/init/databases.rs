@@ -110,3 +110,16 @@ fn a_postgres_schema_is_translated_and_seeded() {
     assert!(number(&db, "SELECT count(*) FROM open_stays WHERE email LIKE '%@example.org'") > 0);
     assert_yields_events(&desk);
 }
+
+#[test]
+fn a_point_that_may_group_thousands_gets_a_note() {
+    let desk = Desk::new();
+    desk.write("redtape.toml", "database = 'people.csv'");
+    desk.write("people.csv", "id;income\na;41.000\nb;900\n")
+        .run("check .")
+        .says("the point in 41.000, in the column income");
+    for settled in ["id;income\na;41.000\nb;2.5\n", "id;income\na;41.000\nb;2,5\n", "id,income\na,41.000\n"] {
+        let ran = desk.write("people.csv", settled).run("check .");
+        assert!(!(ran.stdout + &ran.stderr).contains("the point"), "{settled}");
+    }
+}
