@@ -67,9 +67,11 @@ fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
         "csv" => drop(data::Sheet::read(&path, &["question"]).map(|sheet| sheet.typed_rows())),
         "jsonl" => drop(generate::records::each_recording(world, &[path], |_| Ok(()))),
         "toml" => drop(Pack::default().set_policies("policies.toml", &text)),
+        "md" => drop(data::Documents::read(&[path])),
         _ => {
             drop((
                 meaning::figures(&text),
+                llm::without_reasoning(&text),
                 llm::json_in(&text),
                 text::sentence_texts(&text).count(),
                 text::inert(&text),
@@ -109,6 +111,7 @@ fn no_parser_panics() {
         ("jsonl", LOG),
         ("toml", policies),
         ("txt", PROSE),
+        ("md", PROSE),
     ];
     let mut dice = dice(0, "fuzz");
     let mutations = (0..rounds).flat_map(|_| seeds).map(|(ending, seed)| (ending, mutate(seed, &mut dice)));
