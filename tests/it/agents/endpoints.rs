@@ -12,7 +12,7 @@ use crate::support::server::{Reply, Server};
 /// Runs one event against `server` with these keys in `[agent]`, and returns the agent's replies.
 fn replies(server: &Server, keys: &str) -> Vec<Value> {
     let desk = Desk::new();
-    desk.write("agent.toml", &keys.replace("URL", &server.url()));
+    desk.write("agent.toml", keys.replace("URL", &server.url()));
     desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(1);
     let replies = desk.messages().into_iter().filter(|message| message["role"] == "assistant");
     replies.map(|message| message["text"].clone()).collect()
@@ -53,7 +53,7 @@ fn an_agent_that_keeps_sessions_is_not_asked_twice() {
         _ => Reply::raw(500, &[], "perhaps taken"),
     });
     let desk = Desk::new();
-    desk.write("agent.toml", &format!("url = '{}/{{session}}'\nbody = {{ q = '{{message}}' }}", server.url()));
+    desk.write("agent.toml", format!("url = '{}/{{session}}'\nbody = {{ q = '{{message}}' }}", server.url()));
     assert_eq!(desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(3).count("errored"), 1);
     assert_eq!(server.requests().len(), 3);
 }
@@ -96,7 +96,7 @@ fn a_faulty_table_is_refused_with_the_mend() {
     ];
     for (keys, mend) in faults {
         let desk = Desk::new();
-        desk.write("agent.toml", &format!("url = '{}'\n{keys}", server.url()));
+        desk.write("agent.toml", format!("url = '{}'\n{keys}", server.url()));
         desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).says(mend);
     }
 }
