@@ -30,4 +30,5 @@ if bin/redtape demo 2>said.txt; then
   echo "a build without the embedded models ran the demo" >&2
   exit 1
 fi
-grep embedded said.txt
+grep -q "no embedded models" said.txt
+echo "built without the embedded models: it says so"
