@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::oracle::Librarian;
+use crate::support::process::python;
 use crate::support::{Desk, airline, hotel, list, project};
 
 fn draw(desk: &Desk, arguments: &str) -> Vec<Value> {
@@ -16,7 +17,7 @@ fn draw(desk: &Desk, arguments: &str) -> Vec<Value> {
 fn validate(pack: &str, folder: &str, events: usize, database: Option<&str>) -> Value {
     let desk = Desk::new();
     desk.write("events.json", desk.run(&format!("events {pack} --events {events} --json")).exits(0).stdout);
-    let mut python = Command::new(std::env::var("REDTAPE_TEST_PYTHON").unwrap_or("python3".into()));
+    let mut python = Command::new(python());
     let output = python
         .arg(project("tests/validity.py"))
         .arg(project(folder))

@@ -97,7 +97,7 @@ fn a_faulty_table_is_refused_with_the_mend() {
     for (keys, mend) in faults {
         let desk = Desk::new();
         desk.write("agent.toml", format!("url = '{}'\n{keys}", server.url()));
-        desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).says(mend);
+        desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).warns(mend);
     }
 }
 

@@ -34,9 +34,9 @@ fn a_packs_program_runs_in_the_packs_folder() {
 #[test]
 fn a_program_that_cannot_start_stops_the_run_with_its_last_words() {
     let desk = Desk::new().with("BOT_API_KEY", "a-secret-of-the-bot");
-    run(&desk, "echo no module for $BOT_API_KEY >&2; exit 7", "").exits(2).says("7; no module for [key]");
+    run(&desk, "echo no module for $BOT_API_KEY >&2; exit 7", "").exits(2).warns("7; no module for [key]");
     assert!(!desk.stored().contains("a-secret-of-the-bot"));
-    desk.play("library --agent cmd:no-such-program").exits(2).says("no program `no-such-program`");
+    desk.play("library --agent cmd:no-such-program").exits(2).warns("no program `no-such-program`");
 }
 
 #[test]

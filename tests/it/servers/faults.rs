@@ -72,7 +72,7 @@ fn fewer_requests_are_in_flight_under_a_rate_limit() {
 fn an_unreachable_server_fails_before_the_run() {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let ran = Desk::new().play(&format!("library --events 1 --difficulty 2..2 --agent m@http://127.0.0.1:{port}/v1"));
-    ran.exits(2).says("the server is running");
+    ran.exits(2).warns("the server is running");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn each_preset_finds_its_address_and_sends_its_own_key() {
         let desk = Desk::new().with("OPENAI_API_KEY", "another").with(key, KEY);
         let desk = desk.with(base, server.url().trim_end_matches("/v1"));
         desk.copy_pack("library").append("pack/redtape.toml", "[models.agent]\nmax_tokens = 9\nextra = { seed = 4 }");
-        desk.play(&format!("pack --events 1 --difficulty 2..2 --agent {preset}:org/m:8b")).exits(2).says(key);
+        desk.play(&format!("pack --events 1 --difficulty 2..2 --agent {preset}:org/m:8b")).exits(2).warns(key);
         let sent = &server.received()[0];
         assert!(sent.head.starts_with(&format!("POST {path}/chat/completions ")), "{}", sent.head);
         let header = if preset == "azure" { "api-key:" } else { "authorization: Bearer" };
@@ -82,7 +82,7 @@ fn a_key_in_the_settings_is_refused_without_being_repeated() {
     for (flags, manifest) in cases {
         let desk = Desk::new();
         desk.copy_pack("library").append("pack/redtape.toml", &manifest);
-        let ran = desk.play(&format!("pack --events 1 --difficulty 2..2 {flags}")).exits(2).says("key");
+        let ran = desk.play(&format!("pack --events 1 --difficulty 2..2 {flags}")).exits(2).warns("key");
         assert!(!(ran.stderr + &desk.stored()).contains(KEY), "{flags} {manifest}");
     }
     assert!(server.requests().is_empty());
@@ -99,6 +99,6 @@ fn a_redirect_to_another_server_is_not_followed() {
     let desk = Desk::new().with("REDTAPE_AGENT_KEY", KEY);
     desk.play(&format!("library --events 1 --difficulty 2..2 --agent {}", server.model("m")))
         .exits(2)
-        .says("redirects");
+        .warns("redirects");
     assert!(other.requests().is_empty());
 }

@@ -94,8 +94,8 @@ fn a_second_writer_is_refused_and_ctrl_c_loses_nothing() {
     run.allowance.store(9, SeqCst);
     let child = desk.start(&run.args);
     wait_until("every job has stalled", || run.sent() == 9 + JOBS);
-    desk.play("--resume last").exits(2).says("another process");
-    interrupt(child).exits(130).says("--resume");
+    desk.play("--resume last").exits(2).warns("another process");
+    interrupt(child).exits(130).warns("--resume");
     assert_eq!(run.finish(&desk), JOBS);
 }
 
@@ -103,7 +103,7 @@ fn a_second_writer_is_refused_and_ctrl_c_loses_nothing() {
 fn a_full_disk_stops_the_run_and_loses_nothing() {
     let (run, desk) = (Rationed::start(3), Desk::new());
     // A limit on file size, in blocks of 512 bytes, makes writes fail as a full disk does.
-    desk.run_limited("trap '' XFSZ; ulimit -f 800", &format!("run {}", run.args)).exits(2).says("disk");
+    desk.run_limited("trap '' XFSZ; ulimit -f 800", &format!("run {}", run.args)).exits(2).warns("disk");
     assert!((1..run.needed()).contains(&run.sent()));
     assert!(run.finish(&desk) <= JOBS);
 }

@@ -16,7 +16,7 @@ fn a_budget_stops_the_run_and_a_larger_one_finishes_it() {
             server.model("m")
         ));
         assert_eq!((stopped.calls("agent"), server.requests().len()), (7, 7));
-        assert!(stopped.says("budget").verdicts().iter().any(|verdict| verdict[2] == "cancelled"));
+        assert!(stopped.warns("budget").verdicts().iter().any(|verdict| verdict[2] == "cancelled"));
         desk.play("--resume last");
         assert_eq!(server.requests().len(), 7, "what was spent before counts");
         let finished = desk.play(&format!("--resume last --budget {more}"));
@@ -31,10 +31,10 @@ fn a_budget_in_dollars_needs_a_price_or_a_reported_cost() {
             .play(&format!("library --events 4 --difficulty 2..3 --jobs 1 --budget 1 --agent {}", server.model("m")))
     };
     let silent = Server::start(eager);
-    run(&silent).exits(2).says("price_in");
+    run(&silent).exits(2).warns("price_in");
     assert_eq!(silent.requests().len(), 1);
     let body = json!({"choices": [{"message": {"content": "No."}}], "usage": {"cost": 0.25}});
-    assert_eq!(run(&Server::start(move |_| Reply::raw(200, &[], &body))).says("budget").calls("agent"), 4);
+    assert_eq!(run(&Server::start(move |_| Reply::raw(200, &[], &body))).warns("budget").calls("agent"), 4);
 }
 
 #[test]

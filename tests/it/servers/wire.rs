@@ -75,7 +75,7 @@ fn check(case: &Value) {
         }
         "fatal" => {
             assert_eq!((ran.code, received.len()), (2, 1), "{name}");
-            ran.says(expect["mentions"].as_str().unwrap());
+            ran.warns(expect["mentions"].as_str().unwrap());
             let resumed = desk.play("--resume last");
             assert_eq!(resumed.count("passed") + resumed.count("failed"), 1, "{name}");
         }

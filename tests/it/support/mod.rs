@@ -158,6 +158,13 @@ impl Ran {
         list(&self.json()["trials"]).iter().map(verdict).collect()
     }
 
+    /// Asserts that stderr has this very text.
+    #[track_caller]
+    pub fn warns(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in\n{}", self.stderr);
+        self
+    }
+
     /// Asserts that either stream has this text, however it was wrapped.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
