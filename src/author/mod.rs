@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::llm::Model;
+use crate::generate::questions::Author;
 use crate::pack::{Policy, Tool};
 use crate::world::World;
 
@@ -32,10 +32,8 @@ pub struct Brief {
     pub prompt: Option<PathBuf>,
     pub database: Option<PathBuf>,
     pub tools: Option<PathBuf>,
-    pub author: Option<Model>,
+    pub author: Option<Author>,
     pub seed: u64,
-    /// How many conversations with the author may go on at once.
-    pub jobs: usize,
     /// Told of each step as it starts.
     pub progress: fn(&str),
 }
@@ -95,7 +93,7 @@ impl Work {
     /// `world` with this work done.
     async fn carry_out(self, brief: &Brief, world: World, log: &mut Log) -> Result<World> {
         match &brief.author {
-            Some(author) => draft::draft(author, brief.jobs, world, self, log).await,
+            Some(author) => draft::draft(author, world, self, log).await,
             None => plain::draft(world, self, log),
         }
     }

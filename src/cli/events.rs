@@ -12,7 +12,7 @@ use super::output::{print, say};
 use super::pack::PackArg;
 use crate::generate::events::{Events, Ways, parse_difficulty};
 use crate::llm::Model;
-use crate::model::plain;
+use crate::model::{EventSettings, plain};
 use crate::world::World;
 
 const DEFAULT_EVENTS: u32 = 20;
@@ -38,6 +38,12 @@ pub struct EventFlags {
     /// The range that their difficulty is spread over, both ends included [default: a reachable range]
     #[arg(long, value_name = "A..B", help_heading = "Events", value_parser = parse_difficulty)]
     pub difficulty: Option<RangeInclusive<u32>>,
+}
+
+impl From<&EventSettings> for EventFlags {
+    fn from(asked: &EventSettings) -> Self {
+        Self { events: Some(asked.events), difficulty: asked.difficulty.clone() }
+    }
 }
 
 impl EventFlags {

@@ -17,7 +17,7 @@ use crate::world::World;
 pub async fn prepare(world: &World, hub: &Hub, header: &RunHeader) -> Result<Option<Hunt>> {
     let settings = &header.settings;
     let Some(asked) = settings.hunt.as_ref().filter(|_| header.regrades.is_none()) else { return Ok(None) };
-    let flags = EventFlags { events: Some(asked.events), difficulty: asked.difficulty.clone() };
+    let flags = EventFlags::from(asked);
     // Two sources, since drawing from one changes what it draws next, and the plain events must stay a fair sample.
     let plain = flags.source(world, settings.seed, models::author(hub, settings)?).await?;
     let steered = flags.source(world, !settings.seed, models::author(hub, settings)?).await?;

@@ -7,6 +7,7 @@ use super::Exit;
 use super::models::{self, ModelFlags};
 use super::output::{print_json, print_text, say};
 use crate::author::{self, Brief, Report};
+use crate::generate::questions::Author;
 use crate::model::Roles;
 use crate::pack::{Overrides, Pack};
 use crate::text::count;
@@ -41,10 +42,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings =
         args.models.settings(&existing.as_ref().map(|pack: &Pack| pack.manifest.clone()).unwrap_or_default())?;
     let hub = models::hub(&settings)?;
-    let jobs = args.models.calls_at_once();
+    let author = models::author(&hub, &settings)?.map(|model| Author { model, jobs: args.models.calls_at_once() });
     let Args { folder, prompt, database, tools, .. } = args;
-    let (author, progress) = (models::author(&hub, &settings)?, |step: &str| say(step));
-    let brief = Brief { folder, prompt, database, tools, author, seed: settings.seed, jobs, progress };
+    let progress = |step: &str| say(step);
+    let brief = Brief { folder, prompt, database, tools, author, seed: settings.seed, progress };
     let drafting = async {
         match existing {
             Some(pack) => author::update(&brief, pack).await,

@@ -145,14 +145,12 @@ impl Launch {
     pub async fn play_as_drawn(mut self, drawing: Drawing) -> Result<Exit> {
         self.header.draws = Some(drawing.draws.clone());
         let size = drawing.size(&self.header);
-        let live = match self.earlier_run()? {
-            Some(journal) => {
-                let is_same = journal.header.draws == self.header.draws;
-                self.restart(journal, is_same).await?
-            }
-            None => self.begin(|_| Ok(size)).await?,
+        let Some(journal) = self.earlier_run()? else {
+            return self.begin(|_| Ok(size)).await?.play_as_drawn(drawing).await;
         };
-        live.play_as_drawn(drawing).await
+        let is_same = journal.header.draws == self.header.draws;
+        let live = self.restart(journal, is_same).await?;
+        if live.has_whole_plan()? { live.play().await } else { live.play_as_drawn(drawing).await }
     }
 
     fn path(&self) -> PathBuf {

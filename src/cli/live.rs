@@ -11,7 +11,6 @@ use super::output::{say, show_run};
 use crate::journal::{Entry, Journal, Store, Writer};
 use crate::llm::Hub;
 use crate::model::{NOBODY, RunHeader, SCRIPTED};
-
 use crate::report::Summary;
 use crate::runner::{Drawing, Runner, jobs_that_fit};
 use crate::session::{Cast, Halt};
@@ -51,11 +50,7 @@ impl Live {
         self.drive(async |runner| runner.play_from(0).await).await
     }
 
-    /// A run whose plan is whole already has no use for `drawing`.
     pub async fn play_as_drawn(self, drawing: Drawing) -> Result<Exit> {
-        if self.has_whole_plan()? {
-            return self.play().await;
-        }
         let header = self.header.clone();
         self.drive(async |runner| drawing.play(runner, &header).await).await
     }

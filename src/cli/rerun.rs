@@ -107,9 +107,8 @@ pub async fn changed(mut launch: Launch, old: &Journal, args: &Args) -> Result<E
         old_count = old_count.saturating_sub(head.tags.contains_key(regressions::TAG).into());
         Ok(())
     })?;
-    let hunted = old.header.settings.hunt.as_ref().map(|hunt| hunt.events);
-    let count =
-        args.events.events.or(hunted).or(old.header.draws.as_ref().map(|draws| draws.events)).unwrap_or(old_count);
+    let asked = old.header.settings.hunt.as_ref().or(old.header.draws.as_ref().map(|draws| &draws.asked));
+    let count = args.events.events.or(asked.map(|asked| asked.events)).unwrap_or(old_count);
     let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
     let parts = change.parts.iter().cloned().collect::<Vec<_>>().join(", ");
     let mut touched = 0;

@@ -13,7 +13,7 @@ use crate::generate::memory::parse_span;
 use crate::generate::probes::{Noise, revive};
 use crate::journal::Store;
 use crate::llm::Hub;
-use crate::model::{Draws, HuntSettings, RunSettings, SCRIPTED};
+use crate::model::{Draws, EventSettings, RunSettings, SCRIPTED};
 use crate::runner::Drawing;
 use crate::shrink::regressions;
 use crate::world::World;
@@ -49,6 +49,16 @@ pub struct Args {
     pub flags: RunFlags,
 }
 
+impl Args {
+    fn asked(&self, world: &World) -> EventSettings {
+        EventSettings {
+            events: self.events.count(world),
+            difficulty: self.events.difficulty.clone(),
+            noise: self.noise,
+        }
+    }
+}
+
 pub fn chance(text: &str) -> Result<f64> {
     text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).context("give a number from 0 to 1, as in 0.3")
 }
@@ -81,8 +91,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
 }
 
 async fn all(launch: Launch, args: &Args) -> Result<Exit> {
-    let (events, difficulty) = (args.events.count(&launch.world), args.events.difficulty.clone());
-    let draws = Draws { events, difficulty, noise: args.noise, spans: args.span.clone(), cases: 0 };
+    let draws = Draws { asked: args.asked(&launch.world), spans: args.span.clone(), cases: 0 };
     let drawing = drawing(&launch.world, &launch.hub, &launch.header.settings, draws).await?;
     launch.play_as_drawn(drawing).await
 }
@@ -106,16 +115,14 @@ async fn drawing(world: &World, hub: &Hub, settings: &RunSettings, draws: Draws)
             None => notes.push(left_out(&case)),
         }
     }
-    let noise = noise(world, draws.noise, settings)?;
-    let flags = EventFlags { events: Some(draws.events), difficulty: draws.difficulty.clone() };
-    let events = flags.source(world, settings.seed, models::author(hub, settings)?).await?;
+    let noise = noise(world, draws.asked.noise, settings)?;
+    let events = EventFlags::from(&draws.asked).source(world, settings.seed, models::author(hub, settings)?).await?;
     Drawing::new(draws, events, noise, saved, notes)
 }
 
 async fn hunting(mut launch: Launch, args: &Args) -> Result<Exit> {
     let (world, saved) = (launch.world.clone(), regressions::load(&launch.world.pack)?);
-    let (events, difficulty) = (args.events.count(&world), args.events.difficulty.clone());
-    launch.header.settings.hunt = Some(HuntSettings { events, difficulty, noise: args.noise });
+    launch.header.settings.hunt = Some(args.asked(&world));
     let hunt = hunt::prepare(&world, &launch.hub, &launch.header).await?;
     let live = launch.plan(|plan| {
         saved.iter().try_for_each(|case| add_stored(plan, &world, case))?;

@@ -88,11 +88,14 @@ impl Sheet {
         rows
     }
 
+    /// The decimal mark of each cell near the top that can be read only one way.
+    fn sure_marks(&self) -> impl Iterator<Item = char> {
+        self.rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells).filter_map(|cell| cells::sure_mark(cell))
+    }
+
     /// Whether the file's numbers have decimal commas: as its sure cells say, or else as its separator does.
     fn likes_commas(&self) -> bool {
-        let sample = self.rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells);
-        let (commas, points): (Vec<_>, Vec<_>) =
-            sample.filter_map(|cell| cells::sure_mark(cell)).partition(|mark| *mark == ',');
+        let (commas, points): (Vec<_>, Vec<_>) = self.sure_marks().partition(|mark| *mark == ',');
         match (commas.is_empty(), points.is_empty()) {
             (true, true) => {
                 self.separator == Some(b';')
@@ -104,13 +107,11 @@ impl Sheet {
 
     /// Where semicolons hint that `41.000` is a whole number, and no cell settles it: each column with such a cell.
     pub(super) fn doubtful_points(&self) -> Vec<(&str, &str)> {
-        let rows = &self.rows[..self.rows.len().min(SAMPLE_ROWS)];
-        let is_settled = rows.iter().flat_map(|row| &row.cells).any(|cell| cells::sure_mark(cell).is_some());
-        if self.separator != Some(b';') || is_settled || self.likes_commas() {
+        if self.separator != Some(b';') || self.sure_marks().next().is_some() || self.likes_commas() {
             return Vec::new();
         }
         let doubtful = |place: usize| {
-            let mut column = rows.iter().filter_map(|row| row.cells.get(place));
+            let mut column = self.rows.iter().take(SAMPLE_ROWS).filter_map(|row| row.cells.get(place));
             column.find(|cell| cells::typed(&[cell], false) != cells::typed(&[cell], true))
         };
         self.columns

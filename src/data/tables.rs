@@ -87,9 +87,13 @@ fn stem(path: &Path) -> String {
 
 fn sheet_table(path: &Path, notes: &mut Vec<String>) -> Result<Table> {
     let sheet = Sheet::read(path, &[])?;
-    notes.extend(sheet.doubtful_points().into_iter().map(|(column, cell)| {
- format!("{}: the point in {cell}, in the column {column}, was read as a decimal point. If it groups thousands, save the column without it", path.display())
-}));
+    for (column, cell) in sheet.doubtful_points() {
+        notes.push(format!(
+            "{}: the point in {cell}, in the column {column}, was read as a decimal point. If it groups thousands, \
+             save the column without it",
+            path.display()
+        ));
+    }
     sheet.ensure_full_rows(path)?;
     let cell = |value: Value| match value {
         Value::Null => Cell::Null,

@@ -78,7 +78,7 @@ pub fn body(fields: &Row, request: ChatRequest<'_>, structure: Structure) -> Vec
         }
         wire
     });
-    let tools = request.written_tools.map_or_else(|| written_tools(request.tools), |_| None);
+    let tools = if request.written_tools.is_none() { written_tools(request.tools) } else { None };
     let body = Body {
         fields,
         messages: Each(messages),
@@ -109,7 +109,7 @@ pub fn wire_tools(tools: &[ToolSpec]) -> impl Serialize {
 
 /// The same as JSON text. None for no tools, since servers refuse an empty list.
 pub fn written_tools(tools: &[ToolSpec]) -> Option<Box<RawValue>> {
-    to_raw_value(&wire_tools(tools)).ok().filter(|_| !tools.is_empty())
+    if tools.is_empty() { None } else { to_raw_value(&wire_tools(tools)).ok() }
 }
 
 /// A JSON array that is never built in memory.

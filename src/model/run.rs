@@ -77,25 +77,24 @@ pub struct RunSettings {
     /// A stronger critic, asked only where the first is in doubt.
     pub escalate: Option<String>,
     pub shard: Option<Shard>,
-    pub hunt: Option<HuntSettings>,
+    pub hunt: Option<EventSettings>,
 }
 
 /// Which events a run draws. A run that stopped before the last of them needs these to go on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Draws {
-    pub events: u32,
-    pub difficulty: Option<std::ops::RangeInclusive<u32>>,
-    pub noise: Option<f64>,
+    #[serde(flatten)]
+    pub asked: EventSettings,
     pub spans: Vec<usize>,
     /// In the whole plan, saved ones and other shards' too.
     pub cases: u32,
 }
 
-/// What a hunt was asked for. It draws its events as it goes, so a resumed one needs these to go on.
+/// The events that a run or a hunt was asked for. Both draw them as they go, so a resumed one needs these.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct HuntSettings {
+pub struct EventSettings {
     pub events: u32,
     pub difficulty: Option<std::ops::RangeInclusive<u32>>,
     pub noise: Option<f64>,

@@ -29,7 +29,7 @@ impl Drawing {
     /// Draws the first event now, so that a pack which gives none is refused before anything is spent.
     pub fn new(draws: Draws, mut events: Events, noise: Noise, saved: Vec<Case>, notes: Vec<String>) -> Result<Self> {
         let first = stretched(noise.mix_into(events.next_event()?), &draws.spans);
-        let cases = checked_count(saved.len() + first.len() * draws.events as usize)?;
+        let cases = checked_count(saved.len() + first.len() * draws.asked.events as usize)?;
         Ok(Self { draws: Draws { cases, ..draws }, events, noise, first: [saved, first].concat(), notes })
     }
 
@@ -59,7 +59,7 @@ impl Drawing {
         self.notes.iter().try_for_each(|note| plan.note(note))?;
         self.first.iter().try_for_each(|case| plan.add(case).map(drop))?;
         let mut stopped: Option<Instant> = None;
-        for _ in 1..self.draws.events {
+        for _ in 1..self.draws.asked.events {
             if tell.send(()).is_err() && stopped.get_or_insert_with(Instant::now).elapsed() > GRACE {
                 return Ok(());
             }

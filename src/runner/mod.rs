@@ -141,10 +141,10 @@ impl Flight<'_> {
             let landed = match self.playing.try_join_next() {
                 None if is_enough(self.playing.len(), *backlog.borrow_and_update()) => return Ok(()),
                 None => tokio::select! {
-                                    landed = self.playing.join_next() => landed,
-                _ = backlog.changed() => None,
-                                    _ = self.meter.tick() => self.runner.write_spending().map(|()| None)?,
-                                },
+                    landed = self.playing.join_next() => landed,
+                    _ = backlog.changed() => None,
+                    _ = self.meter.tick() => self.runner.write_spending().map(|()| None)?,
+                },
                 landed => landed,
             };
             match landed.transpose().map_err(anyhow::Error::from)? {

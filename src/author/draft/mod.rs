@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 
 use super::admit::{name_apart, put, settle_edges, with};
 use super::{Log, Work, plain};
+use crate::generate::questions::Author;
 use crate::llm::Model;
 use crate::pack::{Policy, Tool};
 use crate::text::{clip, count};
@@ -25,18 +26,18 @@ const MOST_TOOL_CALLS: usize = 6;
 const POLICIES_A_CALL: usize = 4;
 
 /// `world` with `work` done.
-pub async fn draft(author: &Model, jobs: usize, world: World, mut work: Work, log: &mut Log) -> Result<World> {
+pub async fn draft(author: &Author, world: World, mut work: Work, log: &mut Log) -> Result<World> {
     (log.progress)("Asking the author for the policies");
-    let (outlined, domain) = (outline(author, &world, &work), domain(author, &world, &work));
+    let (outlined, domain) = (outline(&author.model, &world, &work), domain(&author.model, &world, &work));
     let (outlined, domain) =
-        if jobs > 1 { tokio::try_join!(outlined, domain)? } else { (outlined.await?, domain.await?) };
+        if author.jobs > 1 { tokio::try_join!(outlined, domain)? } else { (outlined.await?, domain.await?) };
     let mut policies = std::mem::take(&mut work.policies);
     if let Some(Done { job, faults }) = outlined {
         if job.policies.is_empty() && !faults.is_empty() {
             let cause = clip(faults.first().map_or("", String::as_str), 300);
             bail!(
                 "the author, {}, gave no usable policy in three tries: {cause}\nUse a more capable model, or --author none",
-                author.name()
+                author.model.name()
             );
         }
         log.unmended(faults);
@@ -58,9 +59,9 @@ pub async fn draft(author: &Model, jobs: usize, world: World, mut work: Work, lo
     let listed: String = policies.iter().map(|policy| format!("- {}: {}\n", policy.id, policy.text)).collect();
 
     work.unasked.extend(work.tools.iter().map(|tool| tool.name.clone()));
-    let world = tools(author, jobs, world, &work.tools, log).await?;
-    let world = requests(author, world, work.unasked, &listed, log).await?;
-    rules(author, jobs, world, &policies, &listed, log).await
+    let world = tools(author, world, &work.tools, log).await?;
+    let world = requests(&author.model, world, work.unasked, &listed, log).await?;
+    rules(author, world, &policies, &listed, log).await
 }
 
 async fn outline(author: &Model, world: &World, work: &Work) -> Result<Option<Done<Outline>>> {
@@ -81,7 +82,7 @@ async fn domain(author: &Model, world: &World, work: &Work) -> Result<Option<Don
     converse(author, &briefing, Domain::new(world, work.tools.is_empty())).await.map(Some)
 }
 
-async fn tools(author: &Model, at_once: usize, world: World, wanted: &[Tool], log: &mut Log) -> Result<World> {
+async fn tools(author: &Author, world: World, wanted: &[Tool], log: &mut Log) -> Result<World> {
     if wanted.is_empty() {
         return Ok(world);
     }
@@ -91,7 +92,7 @@ async fn tools(author: &Model, at_once: usize, world: World, wanted: &[Tool], lo
     let jobs =
         batches.map(|batch| ToolSql { world: world.clone(), wanted: batch.to_vec(), written: Vec::new() }).collect();
     let mut tools = Vec::new();
-    for Done { job, faults } in converse_all(author, at_once, &briefing, jobs).await? {
+    for Done { job, faults } in converse_all(author, &briefing, jobs).await? {
         log.unmended(faults);
         for spec in &job.wanted {
             tools.push(
@@ -125,21 +126,14 @@ async fn requests(author: &Model, world: World, tools: Vec<String>, policies: &s
     Ok(job.world)
 }
 
-async fn rules(
-    author: &Model,
-    at_once: usize,
-    world: World,
-    policies: &[Policy],
-    listed: &str,
-    log: &mut Log,
-) -> Result<World> {
+async fn rules(author: &Author, world: World, policies: &[Policy], listed: &str, log: &mut Log) -> Result<World> {
     if policies.is_empty() {
         return Ok(world);
     }
     (log.progress)(&format!("Asking for the rules of {}, and looking for witnesses", count(policies.len(), "policy")));
     let jobs = policies.chunks(POLICIES_A_CALL).map(|batch| Rules::new(&world, batch)).collect::<Result<_>>()?;
     let mut pack = world.pack.clone();
-    for Done { job, .. } in converse_all(author, at_once, &briefing::of_pack(&world, listed)?, jobs).await? {
+    for Done { job, .. } in converse_all(author, &briefing::of_pack(&world, listed)?, jobs).await? {
         log.notes.extend(job.finish(&mut pack));
     }
     settle_edges(&mut pack, world.pack.policies.len());

@@ -1,9 +1,9 @@
 //! One conversation with the author: a task, and then its faults fed back.
 
 use anyhow::{Result, bail};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
+use crate::generate::questions::Author;
 use crate::llm::Model;
 use crate::model::{ChatRequest, Fault, Message};
 use crate::pack::{CallTemplate, Policy, Problems, RequestKind, Tool, read_toml};
@@ -48,13 +48,8 @@ pub struct Done<J> {
     pub faults: Vec<String>,
 }
 
-pub async fn converse_all<J: Job>(
-    author: &Model,
-    at_once: usize,
-    briefing: &str,
-    jobs: Vec<J>,
-) -> Result<Vec<Done<J>>> {
-    stream::iter(jobs).map(|job| converse(author, briefing, job)).buffered(at_once).try_collect().await
+pub async fn converse_all<J: Job>(author: &Author, briefing: &str, jobs: Vec<J>) -> Result<Vec<Done<J>>> {
+    author.all(jobs.into_iter().map(|job| converse(&author.model, briefing, job))).await
 }
 
 pub async fn converse<J: Job>(author: &Model, briefing: &str, mut job: J) -> Result<Done<J>> {

@@ -31,10 +31,7 @@ impl Author {
     }
 
     /// The results, in the order of the jobs.
-    pub(in crate::generate) async fn all<T>(
-        &self,
-        jobs: impl IntoIterator<Item = impl Future<Output = Result<T>>>,
-    ) -> Result<Vec<T>> {
+    pub async fn all<T>(&self, jobs: impl IntoIterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
         stream::iter(jobs).buffered(if self.model.is_local() { 1 } else { self.jobs }).try_collect().await
     }
 }
