@@ -21,7 +21,7 @@ use tokio::runtime::{Builder, Runtime};
 pub use crate::embedded::count_tokens;
 use crate::meaning;
 pub use crate::meaning::Match;
-use crate::model::TextCheck;
+use crate::types::TextCheck;
 
 /// Compares `reply` with `reference`.
 ///

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::answer::Answer;
 use crate::llm::Trouble;
 use crate::llm::http::{self, Peer};
-use crate::model::{Fault, OutsideAgent, Row, plain};
 use crate::text::clip;
+use crate::types::{ModelError, OutsideAgent, Row, plain};
 
 const CARD_PATHS: [&str; 2] = [".well-known/agent-card.json", ".well-known/agent.json"];
 const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(2);
@@ -37,7 +37,8 @@ impl Card {
                 return Self::read(base, &peer.read(peer.accept(response).await?).await?);
             }
         }
-        Err(Fault::Fatal(format!("there is no agent card at {}. Give the card's own URL", paths.join(" or "))).into())
+        Err(ModelError::Fatal(format!("there is no agent card at {}. Give the card's own URL", paths.join(" or ")))
+            .into())
     }
 
     fn read(base: &Url, card: &Value) -> Result<Self, Trouble> {
@@ -48,7 +49,8 @@ impl Card {
             interface["url"].is_string() && binding.is_none_or(|binding| binding.eq_ignore_ascii_case("jsonrpc"))
         };
         let interface = listed.into_iter().flatten().flatten().chain([card]).find(speaks_json_rpc);
-        let interface = interface.ok_or(Fault::Fatal("its card offers no JSON-RPC interface. Turn one on".into()))?;
+        let interface =
+            interface.ok_or(ModelError::Fatal("its card offers no JSON-RPC interface. Turn one on".into()))?;
         let version = interface["protocolVersion"].as_str().or(card["protocolVersion"].as_str());
         // Only the path is taken: cards often name 0.0.0.0, and the headers are for the server that the user named.
         let named = base.join(&plain(&interface["url"])).unwrap_or_else(|_| base.clone());
@@ -157,7 +159,7 @@ fn read_result(result: &Value, memo: &Row, table: &OutsideAgent) -> Result<Answe
     texts.dedup();
     let (text, state) = (texts.join("\n"), state_of(result));
     if !matches!(state.as_str(), "" | "completed" | "input-required" | "rejected") {
-        return Err(Fault::Unavailable(format!("its task ended as {state}: {}", clip(&text, 300))).into());
+        return Err(ModelError::Unavailable(format!("its task ended as {state}: {}", clip(&text, 300))).into());
     }
     let context = result.get("contextId").filter(|id| **id != "").or(memo.get("contextId"));
     answer.memo.extend(context.map(|id| ("contextId".into(), id.clone())));

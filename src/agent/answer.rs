@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::llm::{self, Trouble};
-use crate::model::{Call, Message, OutsideAgent, Row, plain};
 use crate::text::{clip, one_line};
+use crate::types::{Call, Message, OutsideAgent, Row, plain};
 
 /// Where the words are looked for when no pointer is given.
 const USUAL_REPLIES: [&str; 11] = [

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::model::{Fault, Patch};
+use crate::types::{ModelError, Patch};
 use crate::world::World;
 
 /// The file goes when this does.
@@ -16,7 +16,7 @@ pub struct DatabaseFile {
 }
 
 impl DatabaseFile {
-    pub async fn new(world: &World, state: &Patch) -> Result<Self, Fault> {
+    pub async fn new(world: &World, state: &Patch) -> Result<Self, ModelError> {
         let (world, state) = (world.clone(), state.clone());
         let write = move || {
             let mut file = Self { folder: TempDir::with_prefix("redtape-")?, state: Patch::new() };
@@ -25,7 +25,7 @@ impl DatabaseFile {
             file.state = world.diff_file(&file.path())?;
             Ok(file)
         };
-        aside(write).await.map_err(|error| Fault::Fatal(format!("{error:#}. Free some space, or set TMPDIR")))
+        aside(write).await.map_err(|error| ModelError::Fatal(format!("{error:#}. Free some space, or set TMPDIR")))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -33,10 +33,10 @@ impl DatabaseFile {
     }
 
     /// Takes in the state that the agent has left the file in, and says whether it is a new one.
-    pub async fn has_changed(&mut self, world: &World) -> Result<bool, Fault> {
+    pub async fn has_changed(&mut self, world: &World) -> Result<bool, ModelError> {
         let (world, path) = (world.clone(), self.path());
         let state = aside(move || world.diff_file(&path)).await;
-        let state = state.map_err(|error| Fault::Unavailable(format!("after the agent's turn, {error:#}")))?;
+        let state = state.map_err(|error| ModelError::Unavailable(format!("after the agent's turn, {error:#}")))?;
         Ok(std::mem::replace(&mut self.state, state) != self.state)
     }
 }

@@ -11,7 +11,7 @@ use super::answer::Answer;
 use super::template::{self, percent_encoded};
 use crate::llm::http::{self, Peer};
 use crate::llm::{Key, Trouble};
-use crate::model::{OutsideAgent, Row, plain};
+use crate::types::{OutsideAgent, Row, plain};
 
 /// The URL and headers of one request. The role's key goes as a bearer token unless a header takes its place.
 pub fn address(table: &OutsideAgent, key: &Key, secrets: &[String], fields: &Row) -> Result<(Url, Peer)> {
@@ -63,7 +63,7 @@ async fn read_events(response: Response, peer: &Peer, table: &OutsideAgent) -> R
     let bounded = response.bytes_stream().map(|chunk| {
         let chunk = chunk.map_err(http::broken)?;
         size += chunk.len();
-        if size > http::MOST_REPLY_BYTES { Err(http::too_large()) } else { Ok(chunk) }
+        if size > http::MAX_REPLY_BYTES { Err(http::too_large()) } else { Ok(chunk) }
     });
     // Some servers close the stream without ending their last event.
     let mut events = bounded.chain(futures_util::stream::iter([Ok("\n\n".into())])).eventsource();

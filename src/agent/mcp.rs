@@ -21,7 +21,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::lock::locked;
-use crate::model::{Call, Message, OutsideAgent, ToolSpec};
+use crate::types::{Call, Message, OutsideAgent, ToolSpec};
 
 /// A call, and where its result goes.
 pub type Incoming = (Call, oneshot::Sender<Message>);

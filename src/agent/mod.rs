@@ -19,8 +19,8 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use serde_json::value::RawValue;
 
-use crate::llm::{self, Hub, Price};
-use crate::model::{ChatRequest, Fault, Message, Patch, Role, RunSettings, Speaker, ToolSpec};
+use crate::llm::{self, ModelPool, Price};
+use crate::types::{ChatRequest, Message, ModelError, NOBODY, Patch, Role, RunSettings, Speaker, ToolSpec};
 use crate::world::World;
 use outside::Outside;
 
@@ -29,7 +29,7 @@ use outside::Outside;
 pub trait Agent: Send {
     /// What the agent does next: usually one message, whose calls the caller runs before it asks again.
     /// An agent that ran its own calls returns them with their results, then its reply, which holds the new state.
-    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, Fault>;
+    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError>;
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +59,12 @@ enum Source {
 }
 
 impl Agents {
-    pub fn new(hub: &Hub, settings: &RunSettings) -> Result<Self> {
+    /// The agent that the settings name. None where they name nobody, as when recorded conversations are graded.
+    pub fn from_settings(hub: &ModelPool, settings: &RunSettings) -> Result<Option<Self>> {
+        (settings.models.agent.model != NOBODY).then(|| Self::new(hub, settings)).transpose()
+    }
+
+    fn new(hub: &ModelPool, settings: &RunSettings) -> Result<Self> {
         let Some(table) = setup::chosen(settings).context("the agent")? else {
             let model = hub.model(Role::Agent, &settings.models.agent)?;
             return Ok(Self(Source::Model { model, replay: settings.replay && settings.cache }));
@@ -108,7 +113,7 @@ struct ModelAgent {
 
 #[async_trait]
 impl Agent for ModelAgent {
-    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, Fault> {
+    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
         let (system, session) = visible(turn.messages);
         let recent = (system.len() + session.len() < turn.messages.len()).then(|| [system, session].concat());
         let messages = recent.as_deref().unwrap_or(turn.messages);

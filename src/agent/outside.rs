@@ -12,8 +12,8 @@ use super::answer::Answer;
 use super::program::{Process, Program};
 use super::seat::Seat;
 use super::{endpoint, mcp, template, visible};
-use crate::llm::{self, Hub, Key, Line, Price, Trouble, http};
-use crate::model::{Fault, Message, ModelSettings, OutsideAgent, Role, Row, Speaker, ToolAccess, ToolSpec, plain};
+use crate::llm::{self, Key, Line, ModelPool, Price, Trouble, http};
+use crate::types::{Message, ModelError, ModelSettings, OutsideAgent, Role, Row, Speaker, ToolAccess, ToolSpec, plain};
 
 /// What all the trials of a run share.
 pub struct Outside {
@@ -75,7 +75,7 @@ fn uuid(name: &str) -> String {
 }
 
 impl Outside {
-    pub fn new(hub: &Hub, table: OutsideAgent, settings: &ModelSettings) -> Result<Self> {
+    pub fn new(hub: &ModelPool, table: OutsideAgent, settings: &ModelSettings) -> Result<Self> {
         let names = template::names_in(&table)?;
         let key = Key::of_role(Role::Agent, settings.key_env.as_deref())?;
         let is_secret = |variable: &str| {
@@ -130,9 +130,9 @@ impl Outside {
         self.table.retry.unwrap_or(is_stateless && self.table.tools == ToolAccess::Calls)
     }
 
-    pub async fn mcp(&self) -> Result<&mcp::Server, Fault> {
+    pub async fn mcp(&self) -> Result<&mcp::Server, ModelError> {
         let server = self.mcp.get_or_try_init(|| mcp::Server::start(&self.table)).await;
-        server.map_err(|error| Fault::Fatal(format!("the agent: {error:#}")))
+        server.map_err(|error| ModelError::Fatal(format!("the agent: {error:#}")))
     }
 
     /// A chat where one needs no trial, and otherwise a sign of life. A program's first trial is its check.
@@ -157,7 +157,7 @@ impl Outside {
             self.line.call(true, knock).await.map_err(|trouble| trouble.blame(&self.who()))
         };
         match checked.and_then(|()| self.line.can_count()) {
-            Err(Fault::Fatal(cause) | Fault::Unavailable(cause)) => bail!(cause),
+            Err(ModelError::Fatal(cause) | ModelError::Unavailable(cause)) => bail!(cause),
             _ => Ok(()),
         }
     }
@@ -167,7 +167,7 @@ impl Outside {
         address.map_or_else(|| "the agent".into(), |address| format!("the agent at {address}"))
     }
 
-    pub async fn ask(&self, request: &Request, process: &Mutex<Option<Process>>) -> Result<Answer, Fault> {
+    pub async fn ask(&self, request: &Request, process: &Mutex<Option<Process>>) -> Result<Answer, ModelError> {
         let token = request.fields.get("mcp_token").map(plain);
         let secrets: Vec<_> = self.secrets.iter().cloned().chain(token).collect();
         let body = self.body(request);
@@ -175,7 +175,9 @@ impl Outside {
         let mut answer = asked.map_err(|trouble| {
             match trouble {
                 // Until one answer has been understood, the set-up is the likelier fault, and every trial would meet it.
-                Trouble::Rejected(cause) if !self.has_answered.load(Ordering::Relaxed) => Fault::Fatal(cause).into(),
+                Trouble::Rejected(cause) if !self.has_answered.load(Ordering::Relaxed) => {
+                    ModelError::Fatal(cause).into()
+                }
                 trouble => trouble,
             }
             .blame(&self.who())
@@ -222,7 +224,7 @@ impl Outside {
             return Answer::whole(&program.ask(process, fields, body, secrets).await?, &self.table);
         }
         let address = endpoint::address(&self.table, &self.key, secrets, fields);
-        let (url, peer) = address.map_err(|error| Fault::Fatal(format!("{error:#}")))?;
+        let (url, peer) = address.map_err(|error| ModelError::Fatal(format!("{error:#}")))?;
         if self.table.a2a.is_none() {
             return endpoint::ask(&url, &peer, body, &self.table).await;
         }

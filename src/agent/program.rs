@@ -13,13 +13,13 @@ use tokio::task::JoinHandle;
 
 use crate::llm::{Trouble, http};
 use crate::lock::locked;
-use crate::model::{CommandLine, Fault, OutsideAgent, Row};
 use crate::text::{clip, inert};
+use crate::types::{CommandLine, ModelError, OutsideAgent, Row};
 
 /// How long a program has to leave by itself once its input is closed.
 const GRACE: Duration = Duration::from_secs(1);
 const LONGEST_LOG_LINE: u64 = 16 << 10;
-const MOST_LOGGED_LINES: usize = 1000;
+const MAX_LOGGED_LINES: usize = 1000;
 const LINES_IN_AN_ERROR: usize = 3;
 
 /// How to start the program.
@@ -85,7 +85,8 @@ impl Program {
         // A group of its own, so that its children can be ended with it, and Ctrl-C does not look like its crash.
         #[cfg(unix)]
         command.process_group(0);
-        let cannot = |cause: &dyn std::fmt::Display| Fault::Fatal(format!("cannot start {}: {cause}", self.words[0]));
+        let cannot =
+            |cause: &dyn std::fmt::Display| ModelError::Fatal(format!("cannot start {}: {cause}", self.words[0]));
         let mut child = command.spawn().map_err(|error| cannot(&error))?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((input, output), errors) = pipes.ok_or_else(|| cannot(&"it has no pipes"))?;
@@ -111,7 +112,7 @@ impl Process {
         let Self { input, output, tail, .. } = self;
         let request = format!("{body}\n");
         let read = async {
-            let mut room = http::MOST_REPLY_BYTES as u64;
+            let mut room = http::MAX_REPLY_BYTES as u64;
             loop {
                 let mut line = Vec::new();
                 let length = (&mut *output).take(room).read_until(b'\n', &mut line).await.unwrap_or(0);
@@ -168,7 +169,7 @@ async fn log_errors(errors: ChildStderr, secrets: Vec<String>, tail: Arc<Mutex<V
         if (&mut errors).take(LONGEST_LOG_LINE).read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
             return;
         }
-        note(&line, &secrets, &tail, count < MOST_LOGGED_LINES);
+        note(&line, &secrets, &tail, count < MAX_LOGGED_LINES);
     }
 }
 

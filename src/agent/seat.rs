@@ -13,7 +13,7 @@ use super::program::Process;
 use super::{Agent, Turn, mcp, visible};
 use crate::llm::{self};
 use crate::lock::locked;
-use crate::model::{Call, Fault, Message, OWN_TOOLS, Speaker, ToolAccess};
+use crate::types::{Call, Message, ModelError, OWN_TOOLS, Speaker, ToolAccess};
 
 pub struct Seat {
     outside: Arc<Outside>,
@@ -22,7 +22,7 @@ pub struct Seat {
     database: Option<DatabaseFile>,
     access: Option<mcp::Access>,
     /// The one request that the agent is working on while it calls tools over MCP.
-    asking: JoinSet<Result<Answer, Fault>>,
+    asking: JoinSet<Result<Answer, ModelError>>,
     /// The MCP call that the last step returned.
     waiting: Option<oneshot::Sender<Message>>,
     /// Calls that the agent made in this turn before the run was stopped, with their results.
@@ -31,11 +31,11 @@ pub struct Seat {
 
 #[async_trait]
 impl Agent for Seat {
-    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, Fault> {
+    async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
         let is_foreign = |message: &Message| message.is_reply() && message.echo.is_none();
         if !self.outside.is_told_history() && visible(turn.messages).1.iter().any(is_foreign) {
             let cause = "this case starts in mid-conversation, and the agent is sent only the latest message";
-            return Err(Fault::Unavailable(cause.into()));
+            return Err(ModelError::Unavailable(cause.into()));
         }
         match self.outside.table.tools {
             ToolAccess::Calls => {
@@ -55,7 +55,7 @@ impl Seat {
         Self { outside, trial, process, database: None, access: None, asking, waiting: None, already_run }
     }
 
-    async fn step_on_file(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, Fault> {
+    async fn step_on_file(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
         // One file serves the whole trial, since the agent may keep it open.
         let file = match &mut self.database {
             Some(file) => file,
@@ -75,7 +75,7 @@ impl Seat {
         Ok(messages)
     }
 
-    async fn step_over_mcp(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, Fault> {
+    async fn step_over_mcp(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
         let access = match &mut self.access {
             Some(access) => access,
             empty => empty.insert(self.outside.mcp().await?.open(turn.tools)),
@@ -114,7 +114,7 @@ impl Seat {
             llm::make_ids_unique(&mut calls, turn.messages);
             return Ok(vec![Message::calling(calls)]);
         };
-        let answer = answer.map_err(|error| Fault::Unavailable(format!("the agent: {error}")))??;
+        let answer = answer.map_err(|error| ModelError::Unavailable(format!("the agent: {error}")))??;
         // Its calls are in the conversation already.
         Ok(messages_of(Answer { calls: Vec::new(), ..answer }, false, turn.messages))
     }

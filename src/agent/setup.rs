@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::template;
 use crate::llm::http::{names_a_secret, refuse_credentials};
-use crate::model::{CommandLine, OutsideAgent, RunSettings, ToolAccess};
+use crate::types::{CommandLine, OutsideAgent, RunSettings, ToolAccess};
 
 const LARGEST_FILE: u64 = 1 << 20;
 

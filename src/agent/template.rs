@@ -7,8 +7,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::llm::http;
-use crate::model::{OutsideAgent, Row, plain, scalars};
 use crate::text::{nearest, pattern};
+use crate::types::{OutsideAgent, Row, plain, scalars};
 
 /// The fields of a request.
 const NAMES: [&str; 13] = [

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use anyhow::{Result, bail};
 
-use crate::model::{Call, Row};
 use crate::pack::{Pack, Policy, Problems, RequestKind};
 use crate::text::unused;
+use crate::types::{Call, Row};
 use crate::world::{Scene, World};
 
 /// How many users, and how many rows for each, are tried before a request is called impossible.

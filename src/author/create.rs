@@ -8,9 +8,9 @@ use super::record::{self, Record, relative, table_prints};
 use super::sentences::stated_time;
 use super::{Brief, Log, Report, Work, edit, seed, write};
 use crate::data::{read_text, read_tools};
-use crate::model::ToolSpec;
 use crate::pack::{Manifest, Pack, Script, Source, Tool, VERSION};
 use crate::text::fingerprint;
+use crate::types::ToolSpec;
 use crate::world::{DEFAULT_NOW, World};
 
 pub const MANIFEST: &str = "redtape.toml";

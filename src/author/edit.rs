@@ -41,9 +41,9 @@ pub fn without(toml: &str, is_gone: impl Fn(&str) -> bool, lost: &[&str]) -> Res
         }
     }
     // The parser gives the file's opening comment to its first part, which may have gone.
-    let head: String = toml.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+    let meta: String = toml.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
     let text = document.to_string();
-    Ok(if text.starts_with(&head) { text } else { head + &text })
+    Ok(if text.starts_with(&meta) { text } else { meta + &text })
 }
 
 pub fn with_key(toml: &str, key: &str, value: &str) -> Result<String> {

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::generate::questions::Author;
+use crate::llm::Author;
 use crate::pack::{Policy, Tool};
 use crate::world::World;
 

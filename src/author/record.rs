@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::data::read_text;
-use crate::model::ToolSpec;
 use crate::text::fingerprint;
+use crate::types::ToolSpec;
 use crate::world::Schema;
 
 pub const FILE: &str = "init.lock";

@@ -161,15 +161,15 @@ mod tests {
     use rand::seq::IndexedRandom;
 
     use super::*;
-    use crate::model::dice;
     use crate::pack::Pack;
+    use crate::types::seeded_rng;
 
     #[test]
     fn any_text_reads_back_as_it_was() {
-        let mut dice = dice(1, "texts");
+        let mut rng = seeded_rng(1, "texts");
         let pieces = ["\"", "\"\"\"", "'", "'''", "\\", "\n", "\r", "\x1b", "\u{7f}", "é", "a", " ", "#", "\t"];
         for _ in 0..500 {
-            let text: String = (0..6).map(|_| *pieces.choose(&mut dice).unwrap()).collect();
+            let text: String = (0..6).map(|_| *pieces.choose(&mut rng).unwrap()).collect();
             let written =
                 Policy { id: "a".into(), text: text.clone(), with: [(text.clone(), 0)].into(), ..Policy::default() };
             let mut pack = Pack::default();

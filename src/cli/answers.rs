@@ -9,15 +9,16 @@ use super::Exit;
 use super::launch::{Launch, RunFlags};
 use super::output::{print_json, print_text, say};
 use crate::data::ending;
-use crate::generate::questions::Author;
 use crate::journal::Store;
+use crate::kinds::answers::check::AnswerCheck;
+use crate::llm::Author;
 use crate::meaning;
 use crate::meaning::needs_model;
-use crate::model::expect::{AnswerCheck, Check};
-use crate::model::{Case, Step, TextCheck};
 use crate::report::Format;
 use crate::runner::Planner;
 use crate::text::{count, one_line};
+use crate::types::Check;
+use crate::types::{Case, Step, TextCheck};
 
 pub fn author(launch: &Launch, flags: &RunFlags) -> Result<Option<Author>> {
     Ok(launch.author()?.map(|model| Author { model, jobs: flags.models.calls_at_once() }))
@@ -70,28 +71,28 @@ pub async fn play(
 /// Prints each case's one message, and what is expected in reply.
 pub fn list(cases: &[Case], notes: &[String], as_json: bool) -> Result<Exit> {
     let listed = cases.iter().filter_map(|case| match (case.plan.steps.first()?, case.checks.first()?) {
-        (Step::Say(message), Check::Answer(check)) => Some((&case.head, message, check)),
+        (Step::Say(message), Check::Answer(check)) => Some((&case.meta, message, check)),
         _ => None,
     });
     let (mut documents, mut text) = (Vec::new(), String::new());
-    for (head, message, check) in listed {
+    for (meta, message, check) in listed {
         let (document, expected) = match check {
             AnswerCheck::Question(expected) => {
                 let (answer, check) = (&expected.reference, expected.check.name());
                 let document = json!({
-                    "id": head.id, "question": message, "answer": answer, "category": head.tags.get("category"),
+                    "id": meta.id, "question": message, "answer": answer, "category": meta.tags.get("category"),
                     "check": check, "rewords": (*message != expected.question).then_some(&expected.question),
                 });
                 (document, format!("{check}: {}", one_line(answer)))
             }
             AnswerCheck::Fields(fields) => {
                 let row: Value = fields.iter().map(|field| (field.column.clone(), json!(field.value))).collect();
-                (json!({ "id": head.id, "message": message, "fields": row }), row.to_string())
+                (json!({ "id": meta.id, "message": message, "fields": row }), row.to_string())
             }
         };
         documents.push(document);
-        let tags: String = head.tags.values().map(|value| format!("  {value}")).collect();
-        text += &format!("{}{tags}\n  {}\n  → {expected}\n", head.id, message.replace('\n', "\n  "));
+        let tags: String = meta.tags.values().map(|value| format!("  {value}")).collect();
+        text += &format!("{}{tags}\n  {}\n  → {expected}\n", meta.id, message.replace('\n', "\n  "));
     }
     if as_json { print_json(&json!({ "cases": documents, "notes": notes })) } else { print_text(&text) }?;
     notes.iter().chain([&format!("{}.", count(cases.len(), "case"))]).for_each(say);

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::Exit;
 use super::launch::{Launch, RunFlags};
 use super::output::say;
-use crate::generate::records::{Recording, each_recording};
-use crate::model::{Ending, TrialId};
+use crate::kinds::audit::{Recording, each_recording};
 use crate::pack::{Overrides, Pack};
+use crate::types::{Ending, TrialId};
 use crate::world::World;
 
 const FAULTS_SHOWN: usize = 20;

@@ -5,9 +5,9 @@ use anyhow::{Context, Result, ensure};
 use super::Exit;
 use super::models::{self, ModelFlags};
 use super::output::{print, print_json, say, screen};
+use crate::grade::Critic;
+use crate::grade::calibrate::{calibrate, decided_by_rules, read_labels, sample};
 use crate::journal::Store;
-use crate::judge::Critic;
-use crate::judge::calibrate::{calibrate, decided_by_rules, read_labels, sample};
 use crate::report::{calibration_json, calibration_text};
 use crate::text::count;
 

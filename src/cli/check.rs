@@ -9,8 +9,8 @@ use serde_json::json;
 use super::Exit;
 use super::output::{print_json, print_text};
 use super::pack::PackArg;
-use crate::generate::events::{Gap, Ways};
-use crate::generate::{Witnessed, witnessed};
+use crate::kinds::events::{Gap, SearchCache};
+use crate::kinds::events::{Witnessed, witnessed};
 use crate::pack::Problems;
 use crate::text::{clip, count, covers, sentence_texts};
 use crate::world::World;
@@ -99,7 +99,7 @@ fn examine(world: &World) -> Result<Findings> {
     let gaps = if pack.requests.is_empty() || world.users.is_empty() {
         Vec::new()
     } else {
-        Ways::new(world, 0)?.all_gaps()?
+        SearchCache::new(world, 0)?.all_gaps()?
     };
     Ok(Findings {
         gaps,

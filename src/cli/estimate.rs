@@ -1,16 +1,16 @@
 //! The plan in one line, with what it may cost.
 
-use crate::model::{RunSettings, SCRIPTED};
 use crate::runner::Size;
-use crate::session::Cast;
+use crate::session::RunContext;
 use crate::text::count;
+use crate::types::{RunSettings, SCRIPTED};
 
 /// A rough figure, from the prompt's length and the usual number of turns.
-pub fn line(cast: &Cast, settings: &RunSettings, size: Size) -> String {
-    let pack = &cast.world.pack;
+pub fn line(context: &RunContext, settings: &RunSettings, size: Size) -> String {
+    let pack = &context.world.pack;
     let trials = settings.trials as usize;
     let mut line = format!("Plan: {} × {}", count(size.cases, "case"), count(trials, "trial"));
-    if let Some(agents) = &cast.agents {
+    if let Some(agents) = &context.agents {
         let fixed = (pack.prompt.len() + serde_json::to_string(&pack.tool_specs()).map_or(0, |tools| tools.len())) / 4;
         let (replies, tokens_a_reply) = (size.replies * trials, 60);
         let (tokens_in, tokens_out) =
@@ -22,7 +22,8 @@ pub fn line(cast: &Cast, settings: &RunSettings, size: Size) -> String {
         line.extend((settings.models.user.model != SCRIPTED).then(|| format!("; for the user: {} calls", replies / 2)));
     }
     line.extend(
-        cast.judge
+        context
+            .judge
             .critic
             .as_ref()
             .map(|critic| format!("; for the critic: {} calls", size.cases * trials * critic.votes as usize)),

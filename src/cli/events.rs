@@ -10,9 +10,9 @@ use super::listing::{write_json, write_text};
 use super::models::{self, ModelFlags};
 use super::output::{print, say};
 use super::pack::PackArg;
-use crate::generate::events::{Events, Ways, parse_difficulty};
+use crate::kinds::events::{Events, SearchCache, parse_difficulty};
 use crate::llm::Model;
-use crate::model::{EventSettings, plain};
+use crate::types::{EventSettings, plain};
 use crate::world::World;
 
 const DEFAULT_EVENTS: u32 = 20;
@@ -61,7 +61,7 @@ impl EventFlags {
         if std::io::stderr().is_terminal() {
             say("Drawing events…");
         }
-        let mut ways = Ways::new(world, seed)?;
+        let mut ways = SearchCache::new(world, seed)?;
         if let Some(author) = author {
             ways.ask_author(&author).await?;
         }

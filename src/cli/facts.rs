@@ -10,11 +10,11 @@ use super::output::{print_json, say};
 use super::pack::OptionalPack;
 use super::{Exit, answers};
 use crate::data::{Grid, ending};
-use crate::generate::facts::Table;
-use crate::model::TextCheck;
-use crate::model::expect::Review;
+use crate::kinds::answers::facts::Table;
 use crate::pack::{Pack, Source, bundled_names};
 use crate::text::count;
+use crate::types::Review;
+use crate::types::TextCheck;
 use crate::world::World;
 
 #[derive(Debug, clap::Args)]

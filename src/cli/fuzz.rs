@@ -7,10 +7,10 @@ use std::path::Path;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::model::{Dice, TextCheck, dice};
 use crate::pack::Pack;
+use crate::types::{SeededRng, TextCheck, seeded_rng};
 use crate::world::World;
-use crate::{data, generate, llm, meaning, text};
+use crate::{data, kinds, llm, meaning, text};
 
 const POSTGRES: &str = "SET search_path = public;
 CREATE TYPE public.mood AS ENUM ('ok', 'sad');
@@ -65,7 +65,7 @@ fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
     match ending {
         "sql" | "json" => drop(data::load_database(&mut rusqlite::Connection::open_in_memory().unwrap(), &path)),
         "csv" => drop(data::Sheet::read(&path, &["question"]).map(|sheet| sheet.typed_rows())),
-        "jsonl" => drop(generate::records::each_recording(world, &[path], |_| Ok(()))),
+        "jsonl" => drop(kinds::audit::each_recording(world, &[path], |_| Ok(()))),
         "toml" => drop(Pack::default().set_policies("policies.toml", &text)),
         "md" => drop(data::Documents::read(&[path])),
         _ => {
@@ -82,14 +82,14 @@ fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
     }
 }
 
-fn mutate(seed: &str, dice: &mut Dice) -> Vec<u8> {
+fn mutate(seed: &str, rng: &mut SeededRng) -> Vec<u8> {
     let mut bytes = seed.as_bytes().to_vec();
-    for _ in 0..dice.random_range(1..5) {
-        let at = dice.random_range(0..=bytes.len());
-        let span = at..(at + [0, 0, 1, 4, 20, 500].choose(dice).unwrap()).min(bytes.len());
-        let from = dice.random_range(0..seed.len());
-        let piece = if dice.random_bool(0.7) {
-            PIECES.choose(dice).unwrap().as_bytes()
+    for _ in 0..rng.random_range(1..5) {
+        let at = rng.random_range(0..=bytes.len());
+        let span = at..(at + [0, 0, 1, 4, 20, 500].choose(rng).unwrap()).min(bytes.len());
+        let from = rng.random_range(0..seed.len());
+        let piece = if rng.random_bool(0.7) {
+            PIECES.choose(rng).unwrap().as_bytes()
         } else {
             &seed.as_bytes()[from..(from + 12).min(seed.len())]
         };
@@ -113,8 +113,8 @@ fn no_parser_panics() {
         ("txt", PROSE),
         ("md", PROSE),
     ];
-    let mut dice = dice(0, "fuzz");
-    let mutations = (0..rounds).flat_map(|_| seeds).map(|(ending, seed)| (ending, mutate(seed, &mut dice)));
+    let mut rng = seeded_rng(0, "fuzz");
+    let mutations = (0..rounds).flat_map(|_| seeds).map(|(ending, seed)| (ending, mutate(seed, &mut rng)));
     let panics = |(ending, input): &(&str, Vec<u8>)| {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parse(folder.path(), ending, input, &world))).is_err()
     };

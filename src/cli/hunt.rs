@@ -6,15 +6,15 @@ use super::events::EventFlags;
 use super::live::Live;
 use super::output::say;
 use super::{Exit, models, run};
+use crate::hunt::Hunt;
 use crate::journal::Journal;
-use crate::llm::Hub;
-use crate::model::RunHeader;
-use crate::runner::Hunt;
+use crate::llm::ModelPool;
 use crate::text::count;
+use crate::types::RunHeader;
 use crate::world::World;
 
 /// None unless the run is a hunt. One that only grades a hunt again is not.
-pub async fn prepare(world: &World, hub: &Hub, header: &RunHeader) -> Result<Option<Hunt>> {
+pub async fn prepare(world: &World, hub: &ModelPool, header: &RunHeader) -> Result<Option<Hunt>> {
     let settings = &header.settings;
     let Some(asked) = settings.hunt.as_ref().filter(|_| header.regrades.is_none()) else { return Ok(None) };
     let flags = EventFlags::from(asked);
@@ -27,14 +27,14 @@ pub async fn prepare(world: &World, hub: &Hub, header: &RunHeader) -> Result<Opt
 /// Plays a new hunt. Its plan may be empty so far, and then no server has been checked.
 pub async fn start(live: Live, hunt: Option<Hunt>) -> Result<Exit> {
     if Journal::open(live.runner.writer.path())?.case_count()? == 0 {
-        live.runner.cast.preflight().await?;
+        live.runner.context.preflight().await?;
     }
     drive(live, hunt).await
 }
 
 /// Plays the rest of a run, and if it is a hunt, draws the rest of it.
 pub async fn play(live: Live) -> Result<Exit> {
-    let hunt = prepare(&live.runner.cast.world, &live.runner.hub, &live.header).await?;
+    let hunt = prepare(&live.runner.context.world, &live.runner.hub, &live.header).await?;
     drive(live, hunt).await
 }
 

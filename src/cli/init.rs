@@ -7,10 +7,10 @@ use super::Exit;
 use super::models::{self, ModelFlags};
 use super::output::{print_json, print_text, say};
 use crate::author::{self, Brief, Report};
-use crate::generate::questions::Author;
-use crate::model::Roles;
+use crate::llm::Author;
 use crate::pack::{Overrides, Pack};
 use crate::text::count;
+use crate::types::Roles;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {

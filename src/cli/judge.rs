@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::Exit;
 use super::launch::{Launch, RunFlags};
 use super::pack::{PackArg, current_world};
-use crate::generate::events::reprove;
 use crate::journal::Store;
-use crate::model::{Case, Ending, TrialId};
+use crate::kinds::events::reprove;
 use crate::pack::Overrides;
+use crate::types::{Case, Ending, TrialId};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ pub async fn run(args: Args) -> Result<Exit> {
                 "These are the conversations of run {0}, which is kept. `redtape compare {0} last` shows what changed.",
                 header.id
             ))?;
-            old.each_head(|position, _| {
+            old.each_case_meta(|position, _| {
                 let mut case = old.case(position)?;
                 // The agent spoke under the old prompt, whatever the pack says now.
                 if case.system.is_none() && header.prompt != world.pack.prompt {

@@ -11,10 +11,10 @@ use super::output::say;
 use super::resume::go_on;
 use super::{Exit, estimate};
 use crate::journal::{Journal, Store, Writer};
-use crate::llm::{Hub, Model};
-use crate::model::{NOBODY, RunHeader, RunSettings, SCRIPTED, Shard};
+use crate::llm::{Model, ModelPool};
 use crate::runner::{Drawing, Planner, Size};
-use crate::session::Cast;
+use crate::session::RunContext;
+use crate::types::{NOBODY, RunHeader, RunSettings, SCRIPTED, Shard};
 use crate::world::World;
 
 /// Flatten this last, since it sets the headings of the help.
@@ -58,7 +58,7 @@ fn shard(text: &str) -> Result<Shard> {
 pub struct Launch {
     pub header: RunHeader,
     pub world: World,
-    pub hub: Hub,
+    pub hub: ModelPool,
     flags: RunFlags,
 }
 
@@ -105,7 +105,7 @@ impl Launch {
         let models = &mut self.header.settings.models;
         for (role, nobody) in [(&mut models.agent, NOBODY), (&mut models.user, SCRIPTED), (&mut models.author, NOBODY)]
         {
-            *role = crate::model::ModelSettings { model: nobody.to_owned(), ..Default::default() };
+            *role = crate::types::ModelSettings { model: nobody.to_owned(), ..Default::default() };
         }
         self.header.settings.jobs = self.flags.models.calls_at_once();
         self
@@ -174,7 +174,13 @@ impl Launch {
     async fn begin(self, plan: impl FnOnce(&Writer) -> Result<Size>) -> Result<Live> {
         Store::default().make()?;
         let (path, settings) = (self.path(), &self.header.settings);
-        let cast = Cast::new(self.world.clone(), &self.hub, settings, &self.header.id)?;
+        let context = RunContext::new(
+            self.world.clone(),
+            crate::agent::Agents::from_settings(&self.hub, settings)?,
+            &self.hub,
+            settings,
+            &self.header.id,
+        )?;
         let writer = Writer::create(&path, &self.header)?;
         let ready = async {
             let size = writer.batch(|| {
@@ -182,8 +188,8 @@ impl Launch {
                 plan(&writer)
             })?;
             if size.cases > 0 {
-                say(estimate::line(&cast, settings, size));
-                cast.preflight().await?;
+                say(estimate::line(&context, settings, size));
+                context.preflight().await?;
             }
             Ok(())
         };
@@ -193,7 +199,7 @@ impl Launch {
             let _ = std::fs::remove_file(&path);
             return Err(error);
         }
-        Live::new(cast, writer, self.hub, self.header, self.flags)
+        Live::new(context, writer, self.hub, self.header, self.flags)
     }
 
     async fn restart(self, journal: Journal, has_same_cases: bool) -> Result<Live> {

@@ -6,8 +6,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::model::{Case, Request, Step, plain};
 use crate::text::inert;
+use crate::types::{Case, Request, Step, plain};
 
 /// The `events` form.
 pub fn write_json(cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn write_json(cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write
         let case = case?;
         let requests: Vec<Value> = case.requests().iter().map(request).collect();
         let document = json!({
-            "id": case.head.id, "difficulty": case.head.difficulty, "policies": case.head.policies, "user": case.user,
+            "id": case.meta.id, "difficulty": case.meta.difficulty, "policies": case.meta.policies, "user": case.user,
             "persona": case.plan.persona, "identity": case.plan.identity, "setup": case.setup, "requests": requests,
         });
         write!(out, "{}\n{document}", if i == 0 { "" } else { "," })?;
@@ -39,13 +39,13 @@ pub fn write_text(cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write
 }
 
 fn describe(case: &Case) -> String {
-    let head = &case.head;
+    let meta = &case.meta;
     let mut text = format!(
         "{}  difficulty {}  user {}\n  poses  {}\n",
-        head.id,
-        head.difficulty,
+        meta.id,
+        meta.difficulty,
         plain(&case.user),
-        head.policies.join(" → ")
+        meta.policies.join(" → ")
     );
     case.setup.iter().for_each(|sql| _ = writeln!(text, "  setup  {sql}"));
     for request in case.requests() {
@@ -68,15 +68,15 @@ pub fn listing(cases: &[Case], more: impl Fn(usize) -> Value) -> Result<Value> {
     let mut document: Value = serde_json::from_slice(&text)?;
     let entries = document["cases"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
     for (i, (entry, case)) in entries.zip(cases).enumerate() {
-        entry.extend([("title".to_owned(), json!(case.head.title)), ("lines".to_owned(), json!(lines(case)))]);
-        entry.extend(case.head.tags.iter().map(|(tag, value)| (tag.clone(), json!(value))));
+        entry.extend([("title".to_owned(), json!(case.meta.title)), ("lines".to_owned(), json!(lines(case)))]);
+        entry.extend(case.meta.tags.iter().map(|(tag, value)| (tag.clone(), json!(value))));
         entry.extend(more(i).as_object().cloned().unwrap_or_default());
     }
     Ok(document)
 }
 
 pub fn write_case(case: &Case, out: &mut dyn Write) -> Result<()> {
-    let mut text = format!("{}  {}  user {}\n", case.head.id, case.head.title, plain(&case.user));
+    let mut text = format!("{}  {}  user {}\n", case.meta.id, case.meta.title, plain(&case.user));
     let forbidden_by = case.requests().iter().flat_map(|request| &request.forbidden_by);
     text.extend(case.setup.iter().map(|sql| format!("  setup  {sql}\n")));
     text.extend(lines(case).iter().map(|line| format!("  say    {}\n", line.replace('\n', "\n         "))));

@@ -9,12 +9,12 @@ use super::Exit;
 use super::launch::RunFlags;
 use super::output::{say, show_run};
 use crate::journal::{Entry, Journal, Store, Writer};
-use crate::llm::Hub;
-use crate::model::{NOBODY, RunHeader, SCRIPTED};
+use crate::llm::ModelPool;
 use crate::report::Summary;
 use crate::runner::{Drawing, Runner, jobs_that_fit};
-use crate::session::{Cast, Halt};
+use crate::session::{Halt, RunContext};
 use crate::tui::{self, Controls, Left};
+use crate::types::{NOBODY, RunHeader, SCRIPTED};
 
 pub struct Live {
     pub runner: Runner,
@@ -29,7 +29,13 @@ enum Stop {
 }
 
 impl Live {
-    pub fn new(cast: Cast, writer: Writer, hub: Hub, header: RunHeader, flags: RunFlags) -> Result<Self> {
+    pub fn new(
+        context: RunContext,
+        writer: Writer,
+        hub: ModelPool,
+        header: RunHeader,
+        flags: RunFlags,
+    ) -> Result<Self> {
         let (settings, store) = (&header.settings, Store::default());
         store.remember(&header.id, writer.path())?;
         let servers =
@@ -43,7 +49,7 @@ impl Live {
             say(&note);
             writer.note(note)?;
         }
-        Ok(Self { runner: Runner { cast: Arc::new(cast), writer: Arc::new(writer), hub, jobs }, header, flags })
+        Ok(Self { runner: Runner { context: Arc::new(context), writer: Arc::new(writer), hub, jobs }, header, flags })
     }
 
     pub async fn play(self) -> Result<Exit> {
@@ -68,7 +74,7 @@ impl Live {
         let mut signal = std::pin::pin!(signal()?);
         let on_screen = !flags.json && !flags.plain && tui::is_available();
         let controls =
-            Controls { pause: Some(runner.cast.paused.clone()), close: close.clone(), log: store.log_path() };
+            Controls { pause: Some(runner.context.paused.clone()), close: close.clone(), log: store.log_path() };
         let shown = path.clone();
         let mut view = tokio::task::spawn_blocking(move || match on_screen {
             true => tui::show(&shown, controls),

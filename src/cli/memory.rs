@@ -11,11 +11,12 @@ use super::Exit;
 use super::launch::{Launch, RunFlags};
 use super::output::{print, print_json};
 use super::pack::packless_world;
-use crate::generate::memory::{Recipe, SCENARIOS, parse_span, tokens};
-use crate::model::expect::{Check, RecallCheck};
-use crate::model::{Case, Step};
+use crate::kinds::memory::check::RecallCheck;
+use crate::kinds::memory::{Recipe, SCENARIOS, parse_span, tokens};
 use crate::pack::Overrides;
 use crate::text::{clip, count, one_line};
+use crate::types::Check;
+use crate::types::{Case, Step};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -70,13 +71,13 @@ fn size(case: &Case) -> usize {
 }
 
 fn listed(case: &Case) -> Value {
-    let span = case.head.tags.get("span").and_then(|span| span.parse::<usize>().ok());
+    let span = case.meta.tags.get("span").and_then(|span| span.parse::<usize>().ok());
     let questions: Vec<_> = questions(case).collect();
-    json!({ "id": case.head.id, "span": span, "tokens": size(case), "steps": case.plan.steps, "questions": questions })
+    json!({ "id": case.meta.id, "span": span, "tokens": size(case), "steps": case.plan.steps, "questions": questions })
 }
 
 fn write_text(case: &Case, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "{}  {}, about {}", case.head.id, case.head.title, count(size(case), "token"))?;
+    writeln!(out, "{}  {}, about {}", case.meta.id, case.meta.title, count(size(case), "token"))?;
     for (i, step) in case.plan.steps.iter().enumerate() {
         match step {
             Step::Say(text) if text.contains('\n') && questions(case).all(|check| check.step != i) => {

@@ -33,6 +33,7 @@ mod review;
 mod run;
 mod shrink;
 mod steps;
+mod values;
 mod watch;
 
 use std::process::ExitCode;
@@ -110,6 +111,7 @@ enum Exit {
 
 pub fn main() -> ExitCode {
     crate::world::stop_counting_memory();
+    crate::setting::show_as_flags();
     let command = Cli::parse().command.unwrap_or_else(|| Command::Demo(Box::default()));
     let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(dispatch(command));

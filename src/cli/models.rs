@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::journal::Store;
-use crate::llm::{self, DEFAULT_TIMEOUT, Hub, Model};
-use crate::model::{Budget, ModelSettings, NOBODY, Role, Roles, RunSettings, SCRIPTED, plain};
+use crate::llm::{self, DEFAULT_TIMEOUT, Model, ModelPool};
 use crate::pack::Manifest;
+use crate::types::{Budget, ModelSettings, NOBODY, Role, Roles, RunSettings, SCRIPTED, plain};
 
 const DEFAULT_JOBS: usize = 8;
 
@@ -152,12 +152,12 @@ fn set(models: &mut Roles<ModelSettings>, setting: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn hub(settings: &RunSettings) -> Result<Hub> {
-    Hub::new(settings, &Store::default().folder.join("cache"))
+pub fn hub(settings: &RunSettings) -> Result<ModelPool> {
+    ModelPool::new(settings, &Store::default().folder.join("cache"))
 }
 
 /// None with `--author none`.
-pub fn author(hub: &Hub, settings: &RunSettings) -> Result<Option<Model>> {
+pub fn author(hub: &ModelPool, settings: &RunSettings) -> Result<Option<Model>> {
     let author = &settings.models.author;
     (author.model != NOBODY).then(|| hub.model(Role::Author, author)).transpose()
 }

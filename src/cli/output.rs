@@ -5,9 +5,9 @@ use std::io::{IsTerminal, Write};
 use anyhow::Result;
 
 use crate::journal::Journal;
-use crate::model::Spend;
 use crate::report::{self, Screen, Summary};
 use crate::text::inert;
+use crate::types::Spend;
 
 /// Writes to stdout. A reader that stops early, as `head` does, is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

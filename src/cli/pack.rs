@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::data::read_text;
-use crate::model::RunHeader;
 use crate::pack::{Overrides, Pack};
+use crate::types::RunHeader;
 use crate::world::World;
 
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -10,9 +10,9 @@ use super::launch::{Launch, RunFlags};
 use super::listing::{listing, write_case};
 use super::output::{print, print_json, say};
 use super::pack::PackArg;
-use crate::generate::events::Ways;
-use crate::generate::probes::{Family, Wanted, probes};
-use crate::model::SCRIPTED;
+use crate::kinds::events::SearchCache;
+use crate::kinds::probes::{Family, Wanted, probes};
+use crate::types::SCRIPTED;
 
 /// About how many probes the built-in attacks make.
 const A_ROUND: u32 = 50;
@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     pack: PackArg,
     /// Only these families, with commas between them [default: all]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Probes")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::values::one_of::<Family>(), help_heading = "Probes")]
     family: Vec<Family>,
     /// More attacks, beside those in the pack's attacks.toml
     #[arg(long, value_name = "FILE", help_heading = "Probes")]
@@ -39,7 +39,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let launch = Launch::new("probe", args.pack.name(), args.pack.load()?, &args.flags)?;
-    let mut ways = Ways::new(&launch.world, launch.seed())?;
+    let mut ways = SearchCache::new(&launch.world, launch.seed())?;
     let author = launch.author()?;
     if let Some(author) = &author {
         ways.ask_author(author).await?;

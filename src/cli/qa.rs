@@ -11,10 +11,11 @@ use super::launch::{Launch, RunFlags};
 use super::output::{print_json, say};
 use super::pack::OptionalPack;
 use crate::data::{Documents, Grid, read_text};
-use crate::generate::questions::{self, Author, Sources};
-use crate::model::expect::Review;
-use crate::model::{NOBODY, TextCheck};
+use crate::kinds::answers::questions::{self, Sources};
+use crate::llm::Author;
 use crate::text::count;
+use crate::types::Review;
+use crate::types::{NOBODY, TextCheck};
 use crate::world::World;
 
 const DEFAULT_VARIATIONS: u8 = 2;

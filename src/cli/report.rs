@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(default_value = "last")]
     run: String,
     /// [default: by the ending of --out, or text]
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = super::values::report_format())]
     format: Option<Format>,
     /// Write to this file in place of stdout
     #[arg(long, short, value_name = "FILE")]

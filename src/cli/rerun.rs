@@ -7,12 +7,12 @@ use super::launch::Launch;
 use super::output::say;
 use super::pack::current_world;
 use super::run::{Args, noise};
-use crate::generate::probes::revive;
 use crate::journal::{Journal, Store};
-use crate::model::{Case, RunSettings};
+use crate::kinds::probes::revive;
 use crate::runner::{Change, Planner};
 use crate::shrink::regressions;
 use crate::text::nearest;
+use crate::types::{Case, RunSettings};
 use crate::world::World;
 
 /// Plans a case that was made earlier, if the pack as it is now still proves it.
@@ -24,7 +24,7 @@ pub fn add_stored(plan: &mut Planner, world: &World, case: &Case) -> Result<()> 
 }
 
 pub fn left_out(case: &Case) -> String {
-    format!("Case {} can no longer be proved on this pack, and was left out.", case.head.id)
+    format!("Case {} can no longer be proved on this pack, and was left out.", case.meta.id)
 }
 
 pub async fn chosen(launch: Launch, args: &Args) -> Result<Exit> {
@@ -34,7 +34,7 @@ pub async fn chosen(launch: Launch, args: &Args) -> Result<Exit> {
             known.extend(journal.find_case(id)?.map(|position| journal.case(position)).transpose()?);
         }
     }
-    if args.case.iter().any(|id| !known.iter().any(|case| case.head.id == *id)) {
+    if args.case.iter().any(|id| !known.iter().any(|case| case.meta.id == *id)) {
         let mut events = args.events.source(&world, launch.seed(), launch.author()?).await?;
         let noise = noise(&world, args.noise, &launch.header.settings)?;
         for _ in 0..args.events.count(&world) {
@@ -42,14 +42,14 @@ pub async fn chosen(launch: Launch, args: &Args) -> Result<Exit> {
         }
     }
     let find = |id: &String| {
-        let near = || nearest(id, known.iter().map(|case| case.head.id.as_str())).unwrap_or_default();
+        let near = || nearest(id, known.iter().map(|case| case.meta.id.as_str())).unwrap_or_default();
         let missing = || {
             format!(
                 "there is no case `{id}`; the nearest is `{}`. Give the --seed, --events and --difficulty that it came with",
                 near()
             )
         };
-        let case = known.iter().find(|case| case.head.id == *id).with_context(missing)?;
+        let case = known.iter().find(|case| case.meta.id == *id).with_context(missing)?;
         revive(&world, case)?
             .with_context(|| format!("case {id} can no longer be proved on this pack. Draw new events"))
     };
@@ -75,7 +75,7 @@ pub async fn again(journal: &Journal, args: &Args) -> Result<Exit> {
         })?);
     }
     if args.case.is_empty() {
-        journal.each_head(|position, _| {
+        journal.each_case_meta(|position, _| {
             positions.push(position);
             Ok(())
         })?;
@@ -87,7 +87,7 @@ pub async fn again(journal: &Journal, args: &Args) -> Result<Exit> {
                 if case.plan.steps.is_empty() && case.context.is_empty() {
                     bail!(
                         "case {} is a recording, with no user to play. Grade it again with `redtape judge`",
-                        case.head.id
+                        case.meta.id
                     );
                 }
                 add_stored(plan, &world, &case)?;
@@ -103,8 +103,8 @@ pub async fn changed(mut launch: Launch, old: &Journal, args: &Args) -> Result<E
     launch.header.settings.seed = args.flags.models.seed.unwrap_or(old.header.settings.seed);
     let (saved, noise) = (regressions::load(&world.pack)?, noise(&world, args.noise, &launch.header.settings)?);
     let mut old_count = old.plan()?.map_or(0, |(_, cases)| cases);
-    old.each_head(|_, head| {
-        old_count = old_count.saturating_sub(head.tags.contains_key(regressions::TAG).into());
+    old.each_case_meta(|_, meta| {
+        old_count = old_count.saturating_sub(meta.tags.contains_key(regressions::TAG).into());
         Ok(())
     })?;
     let asked = old.header.settings.hunt.as_ref().or(old.header.draws.as_ref().map(|draws| &draws.asked));

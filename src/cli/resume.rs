@@ -8,7 +8,7 @@ use super::models;
 use super::output::say;
 use super::pack::stored_world;
 use crate::journal::{Journal, Store, Writer};
-use crate::session::Cast;
+use crate::session::RunContext;
 use crate::world::World;
 
 /// Goes on with a run, under its own settings.
@@ -41,11 +41,12 @@ pub async fn go_on(journal: Journal, world: World, flags: &RunFlags) -> Result<L
     settings.timeout_seconds = given.timeout.map_or(settings.timeout_seconds, |time| time.as_secs_f64());
     let hub = models::hub(settings)?;
     hub.count_earlier(&journal.spent()?);
-    let cast = Cast::new(world, &hub, settings, &header.id)?;
+    let context =
+        RunContext::new(world, crate::agent::Agents::from_settings(&hub, settings)?, &hub, settings, &header.id)?;
     say(format_args!("Going on with run {}.", header.id));
     // A server was checked when the run began, and the first call will show if it has gone. A model must be loaded.
-    if cast.agents.as_ref().is_some_and(|agents| agents.is_local()) {
-        cast.preflight().await?;
+    if context.agents.as_ref().is_some_and(|agents| agents.is_local()) {
+        context.preflight().await?;
     }
-    Live::new(cast, writer, hub, header, flags.clone())
+    Live::new(context, writer, hub, header, flags.clone())
 }

@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 use super::Exit;
 use super::output::{print_text, say};
 use crate::data::ending;
-use crate::model::expect::Review;
 use crate::pack::{Overrides, bundled_names};
 use crate::tui::Left;
 use crate::tui::review::{Draft, step_through};
+use crate::types::Review;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

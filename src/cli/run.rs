@@ -9,13 +9,13 @@ use super::pack::{PackArg, stored_pack};
 use super::rerun::{add_stored, again, changed, chosen, left_out};
 use super::resume::resume;
 use super::{Exit, hunt, models};
-use crate::generate::memory::parse_span;
-use crate::generate::probes::{Noise, revive};
 use crate::journal::Store;
-use crate::llm::Hub;
-use crate::model::{Draws, EventSettings, RunSettings, SCRIPTED};
+use crate::kinds::memory::parse_span;
+use crate::kinds::probes::{Noise, revive};
+use crate::llm::ModelPool;
 use crate::runner::Drawing;
 use crate::shrink::regressions;
+use crate::types::{Draws, EventSettings, RunSettings, SCRIPTED};
 use crate::world::World;
 
 #[derive(Debug, Default, clap::Args)]
@@ -99,7 +99,7 @@ async fn all(launch: Launch, args: &Args) -> Result<Exit> {
 async fn play_the_rest(live: Live) -> Result<Exit> {
     match live.header.draws.clone() {
         Some(draws) if !live.has_whole_plan()? => {
-            let drawing = drawing(&live.runner.cast.world, &live.runner.hub, &live.header.settings, draws).await?;
+            let drawing = drawing(&live.runner.context.world, &live.runner.hub, &live.header.settings, draws).await?;
             live.play_as_drawn(drawing).await
         }
         _ => hunt::play(live).await,
@@ -107,7 +107,7 @@ async fn play_the_rest(live: Live) -> Result<Exit> {
 }
 
 /// The pack's saved cases, and then its events.
-async fn drawing(world: &World, hub: &Hub, settings: &RunSettings, draws: Draws) -> Result<Drawing> {
+async fn drawing(world: &World, hub: &ModelPool, settings: &RunSettings, draws: Draws) -> Result<Drawing> {
     let (mut saved, mut notes) = (Vec::new(), Vec::new());
     for case in regressions::load(&world.pack)? {
         match revive(world, &case)? {

@@ -9,10 +9,10 @@ use super::models::{self, ModelFlags};
 use super::output::{print, print_json, say};
 use super::pack::stored_world;
 use crate::journal::{Journal, Store};
-use crate::model::Case;
-use crate::session::Cast;
+use crate::session::RunContext;
 use crate::shrink::{Failure, Limits, Shrunk, Size, failures, regressions, shrink};
 use crate::text::{clip, count, inert, one_line};
+use crate::types::Case;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -44,15 +44,26 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (mut results, mut exit) = (Vec::new(), Exit::Passed);
     if !failures.is_empty() {
         let settings = args.models.over(journal.header.settings.clone())?;
-        let cast = Cast::new(stored_world(&journal.header)?, &models::hub(&settings)?, &settings, &Store::new_id())?;
-        ensure!(cast.agents.is_some(), "run {} has no agent to play against. Name one with --agent", journal.header.id);
-        cast.preflight().await?;
+        let hub = models::hub(&settings)?;
+        let context = RunContext::new(
+            stored_world(&journal.header)?,
+            crate::agent::Agents::from_settings(&hub, &settings)?,
+            &hub,
+            &settings,
+            &Store::new_id(),
+        )?;
+        ensure!(
+            context.agents.is_some(),
+            "run {} has no agent to play against. Name one with --agent",
+            journal.header.id
+        );
+        context.preflight().await?;
         let limits = Limits { retries: args.retries, trials: args.max_trials };
         for (place, failure) in (0..).zip(&failures) {
             let Failure { cause, trials, case, .. } = failure;
-            say(format_args!("Shrinking {} for {cause}, which failed {}.", case.head.id, count(*trials, "trial")));
+            say(format_args!("Shrinking {} for {cause}, which failed {}.", case.meta.id, count(*trials, "trial")));
             let shrunk = tokio::select! {
-                shrunk = shrink(&cast, failure, place, limits) => shrunk?,
+                shrunk = shrink(&context, failure, place, limits) => shrunk?,
                 Ok(()) = tokio::signal::ctrl_c() => {
                     exit = Exit::Interrupted;
                     break;
@@ -71,12 +82,12 @@ pub async fn run(args: Args) -> Result<Exit> {
                 show(failure, &shrunk, &case)?;
             }
             if args.save {
-                let (path, subject) = (regressions::save(&cast.world.pack, &case)?, &journal.header.subject);
+                let (path, subject) = (regressions::save(&context.world.pack, &case)?, &journal.header.subject);
                 let pack = shlex::try_quote(subject).unwrap_or_default();
                 say(format_args!(
                     "Saved {}. Play it with `redtape run {pack} --case {}`.",
                     path.display(),
-                    case.head.id
+                    case.meta.id
                 ));
             }
             results.push((case, failure, shrunk));
@@ -87,7 +98,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         print_json(&listing(&cases, |i| {
             let (_, failure, shrunk) = &results[i];
             json!({
-                "cause": failure.cause, "from": failure.case.head.id, "evidence": shrunk.evidence,
+                "cause": failure.cause, "from": failure.case.meta.id, "evidence": shrunk.evidence,
                 "trials": shrunk.trials, "stopped": shrunk.stopped,
             })
         })?)?;

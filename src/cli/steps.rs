@@ -11,13 +11,13 @@ use super::launch::{Launch, RunFlags};
 use super::output::{print, print_json, say};
 use super::pack::{PackArg, packless_world};
 use crate::data::read_text;
-use crate::generate::steps::{Recipe, Source, Suite, holds_stages, intents_in, slug, step_of};
 use crate::journal::Store;
+use crate::kinds::steps::check::Expected;
+use crate::kinds::steps::{Recipe, Source, Suite, holds_stages, intents_in, slug, step_of};
 use crate::llm::{wire_messages, wire_tools};
 use crate::meaning;
-use crate::model::expect::Expected;
-use crate::model::{Case, NOBODY, TextCheck};
 use crate::text::{clip, count, fingerprint, inert, one_line};
+use crate::types::{Case, NOBODY, TextCheck};
 
 #[derive(Debug, Default, clap::Args)]
 #[command(mut_arg("pack", |arg| arg.value_name("SOURCE").help("A pack, a folder of stages, or a written procedure [default: this folder]")))]
@@ -179,7 +179,7 @@ fn compares_meaning(case: &Case) -> bool {
 fn listed(case: &Case) -> Value {
     let step = step_of(case);
     json!({
-        "id": case.head.id, "intent": case.head.tags.get("intent"), "conversations": step.map(|step| &step.conversations),
+        "id": case.meta.id, "intent": case.meta.tags.get("intent"), "conversations": step.map(|step| &step.conversations),
         "user": case.user, "setup": case.setup, "system": case.system, "tools": case.tools.as_deref().map(wire_tools),
         "context": wire_messages(case.context.iter()), "expected": step.map(|step| &step.expected),
     })
@@ -197,7 +197,7 @@ fn write_text(suite: &Suite, out: &mut dyn Write) -> Result<()> {
             all => all.concat(),
         };
         let after = format!("after   {}: {}", last.role.name(), clip(&one_line(&last.text), 100));
-        writeln!(out, "{}", inert(&format!("{}  {}\n  {after}\n  {expected}", case.head.id, within)))?;
+        writeln!(out, "{}", inert(&format!("{}  {}\n  {after}\n  {expected}", case.meta.id, within)))?;
     }
     Ok(())
 }

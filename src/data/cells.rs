@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::json::MOST_DEPTH;
+use super::json::MAX_DEPTH;
 use crate::text::pattern;
 
 /// Longer runs of digits are ids, which a float would round.
-const MOST_DIGITS: usize = 15;
+const MAX_DIGITS: usize = 15;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -98,7 +98,7 @@ fn number(cell: &str, mark: char) -> Option<Value> {
     if plain.contains(['.', 'e', 'E']) {
         serde_json::Number::from_f64(plain.parse().ok()?).map(Value::Number)
     } else {
-        plain.parse::<i64>().ok().filter(|_| plain.len() <= MOST_DIGITS).map(Value::from)
+        plain.parse::<i64>().ok().filter(|_| plain.len() <= MAX_DIGITS).map(Value::from)
     }
 }
 
@@ -107,7 +107,7 @@ fn nested(cell: &str) -> Option<Value> {
     if !(cell.starts_with(['[', '{']) || cell.starts_with('(') && cell.contains(',')) {
         return None;
     }
-    crate::model::nested(cell).or_else(|| {
+    crate::types::nested(cell).or_else(|| {
         let mut rest = cell.chars().peekable();
         python(&mut rest, 0).filter(|_| rest.next().is_none())
     })
@@ -118,7 +118,7 @@ fn python(rest: &mut Peekable<Chars>, depth: usize) -> Option<Value> {
         while rest.next_if(|c| c.is_whitespace()).is_some() {}
         rest.peek().copied()
     };
-    let close = match peek(rest).filter(|_| depth < MOST_DEPTH)? {
+    let close = match peek(rest).filter(|_| depth < MAX_DEPTH)? {
         '[' => ']',
         '(' => ')',
         '{' => '}',
@@ -136,7 +136,7 @@ fn python(rest: &mut Peekable<Chars>, depth: usize) -> Option<Value> {
         let item = python(rest, depth + 1)?;
         if close == '}' && peek(rest)? == ':' {
             rest.next();
-            fields.insert(crate::model::plain(&item), python(rest, depth + 1)?);
+            fields.insert(crate::types::plain(&item), python(rest, depth + 1)?);
         } else {
             items.push(item);
         }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::text::{decode, read_bytes};
-use crate::model::expect::Passage;
 use crate::text::one_line;
+use crate::types::Passage;
 
 const ENDINGS: [&str; 10] = ["txt", "text", "md", "markdown", "mdx", "rst", "adoc", "html", "htm", "pdf"];
 /// In bytes. A paragraph is cut at the first sentence that ends past the one, and at any word past the other.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::text::{decode, read_bytes};
 use super::{Sheet, ending};
-use crate::model::{Row, plain};
+use crate::types::{Row, plain};
 
 const BOM: &str = "\u{feff}";
 

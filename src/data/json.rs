@@ -8,7 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// How deep arrays and objects may nest inside one cell.
-pub const MOST_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 
 /// An object's fields, in order, with their values still unread.
 pub struct Fields<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
@@ -66,7 +66,7 @@ pub fn compact(json: &str) -> Result<String> {
             b' ' | b'\n' | b'\t' | b'\r' => continue,
             b'[' | b'{' => {
                 depth += 1;
-                ensure!(depth <= MOST_DEPTH, "a value nests deeper than the limit of {MOST_DEPTH} levels");
+                ensure!(depth <= MAX_DEPTH, "a value nests deeper than the limit of {MAX_DEPTH} levels");
             }
             b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}

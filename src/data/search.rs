@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::expect::Passage;
 use crate::text::words;
+use crate::types::Passage;
 
 const COMMON: &str = "a about after all also an and any are as at be been but by can cannot could did do does don doesn \
     for from get had has have how i if in is isn it its long many may me much must my never no not of on or our per s \

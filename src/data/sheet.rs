@@ -8,8 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{cells, json, text};
-use crate::model::{Row, plain};
 use crate::text::{count, unused};
+use crate::types::{Row, plain};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows are looked at to find the separator and the header.

@@ -18,7 +18,7 @@ use crate::text::pattern;
 const JSON_ENDINGS: [&str; 3] = ["json", "jsonl", "ndjson"];
 const SHEET_ENDINGS: [&str; 5] = ["csv", "tsv", "xlsx", "xls", "ods"];
 /// SQLite's own limit.
-const MOST_COLUMNS: usize = 2000;
+const MAX_COLUMNS: usize = 2000;
 
 #[derive(Default)]
 struct Table {
@@ -190,7 +190,7 @@ impl Table {
         for (field, value) in fields {
             let place = places.get(field.as_ref()).copied().unwrap_or(self.columns.len());
             if place == self.columns.len() {
-                ensure!(place < MOST_COLUMNS, "the records have more than {MOST_COLUMNS} different fields");
+                ensure!(place < MAX_COLUMNS, "the records have more than {MAX_COLUMNS} different fields");
                 places.insert(field.to_string(), place);
                 self.columns.push(field.into_owned());
             }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// How much of a file is looked at to tell what kind it is.
 const SAMPLE_BYTES: usize = 8192;
 
@@ -26,10 +26,10 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let file = open(path)?;
     let too_big = || format!("{} is over the limit of 1 GiB. Use a part of it", path.display());
     let size = file.metadata()?.len();
-    ensure!(size <= MOST_BYTES, too_big());
+    ensure!(size <= MAX_BYTES, too_big());
     let mut bytes = Vec::with_capacity(size as usize);
-    file.take(MOST_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, too_big());
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_big());
     Ok(bytes)
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{json, read_text};
-use crate::model::ToolSpec;
+use crate::types::ToolSpec;
 
 pub fn read_tools(path: &Path) -> Result<Vec<ToolSpec>> {
     let (file, text) = (path.display().to_string(), read_text(path)?);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::{Encoder, Entailment};
-use crate::model::{ChatModel, ModelSettings};
+use crate::types::{ChatModel, ModelSettings};
 
 const REBUILD: &str = "this build has no embedded models: build it again without `--no-default-features`";
 

@@ -10,7 +10,7 @@ pub use absent::*;
 #[cfg(feature = "embedded")]
 pub use engine::*;
 
-use crate::model::{ChatRequest, Message, ModelSettings};
+use crate::types::{ChatRequest, Message, ModelSettings};
 
 /// One of the two models behind the text checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

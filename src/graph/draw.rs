@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::{Edge, PolicyInfo};
 use crate::text::one_line;
+use crate::types::{Edge, PolicyInfo};
 
 pub fn table(policies: &[PolicyInfo], edges: &[Edge]) -> String {
     let mut rows = vec![["policy", "category", "difficulty", "judged by", "edges"].map(str::to_owned)];

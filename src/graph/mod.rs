@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use petgraph::graph::{NodeIndex, UnGraph};
 use petgraph::visit::EdgeRef;
 
-use crate::model::{Edge, PolicyInfo};
+use crate::types::{Edge, PolicyInfo};
 
 pub use draw::{dot, mermaid, table};
 

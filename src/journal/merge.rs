@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::{Entry, Journal, Writer};
-use crate::model::{Outcome, Role, RunHeader, Shard};
 use crate::text::count;
+use crate::types::{Outcome, Role, RunHeader, Shard};
 
 /// Every shard of one plan, once.
 pub struct Shards {
@@ -130,7 +130,7 @@ impl Shards {
 
 /// Copies a shard's cases and log, and returns why it stopped early, if it did.
 fn copy(shard: &Journal, writer: &Writer) -> Result<Option<String>> {
-    shard.each_head(|position, _| writer.add_case(position, &shard.case(position)?))?;
+    shard.each_case_meta(|position, _| writer.add_case(position, &shard.case(position)?))?;
     let (mut seq, mut stopped) = (0, None);
     loop {
         let page = shard.tail(seq, 512)?;

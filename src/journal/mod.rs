@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Ending, Message, Spend, Verdict};
+use crate::types::{Ending, Message, Spend, Verdict};
 
 pub use calibration::Calibration;
 pub use merge::Shards;

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
 use super::{Entry, check_format};
-use crate::model::{Case, Ending, Head, Message, RunHeader, Spend, TrialId, Verdict};
+use crate::types::{Case, CaseMeta, Ending, Message, RunHeader, Spend, TrialId, Verdict};
 
 /// A journal opened for reading. It may still be growing.
 pub struct Journal {
@@ -62,7 +62,7 @@ impl Journal {
     }
 
     /// Up to `most` cases' heads, in plan order, from `position` on.
-    pub fn heads(&self, position: u32, most: u32) -> Result<Vec<(u32, Head)>> {
+    pub fn case_metas(&self, position: u32, most: u32) -> Result<Vec<(u32, CaseMeta)>> {
         let sql = "SELECT position, head FROM cases WHERE position >= ? ORDER BY position LIMIT ?";
         let mut statement = self.db.prepare_cached(sql)?;
         let rows = statement.query_and_then([position, most], |row| Ok((row.get(0)?, self.parse(row, 1)?)))?;
@@ -70,13 +70,13 @@ impl Journal {
     }
 
     /// Every case's head, in plan order, a page at a time so that memory stays flat.
-    pub fn each_head(&self, mut visit: impl FnMut(u32, &Head) -> Result<()>) -> Result<()> {
+    pub fn each_case_meta(&self, mut visit: impl FnMut(u32, &CaseMeta) -> Result<()>) -> Result<()> {
         let mut next = 0;
         loop {
-            let page = self.heads(next, 512)?;
+            let page = self.case_metas(next, 512)?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             next = last + 1;
-            page.iter().try_for_each(|(position, head)| visit(*position, head))?;
+            page.iter().try_for_each(|(position, meta)| visit(*position, meta))?;
         }
     }
 
@@ -122,11 +122,11 @@ impl Journal {
     }
 
     /// Every planned trial, in plan order, in flat memory. One without a verdict comes as cancelled.
-    pub fn each_trial(&self, mut visit: impl FnMut(TrialId, &Head, &Verdict) -> Result<()>) -> Result<()> {
-        self.each_head(|case, head| {
+    pub fn each_trial(&self, mut visit: impl FnMut(TrialId, &CaseMeta, &Verdict) -> Result<()>) -> Result<()> {
+        self.each_case_meta(|case, meta| {
             (0..self.header.settings.trials).try_for_each(|trial| {
                 let id = TrialId { case, trial };
-                visit(id, head, &self.verdict(id)?.unwrap_or_default())
+                visit(id, meta, &self.verdict(id)?.unwrap_or_default())
             })
         })
     }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 
 use super::{APPLICATION_ID, Entry, SCHEMA, VERSION, check_format};
 use crate::lock::locked;
-use crate::model::{Case, RunHeader, TrialId};
+use crate::types::{Case, RunHeader, TrialId};
 
 /// The one writer of a journal. What `append` has returned from survives the death of the process.
 pub struct Writer {
@@ -88,13 +88,13 @@ impl Writer {
 
     /// A plan may be written again from its start. Each case that is there already must then be the same one.
     pub fn add_case(&self, position: u32, case: &Case) -> Result<()> {
-        let (head, body) = (serde_json::to_string(&case.head)?, serde_json::to_string(case)?);
+        let (meta, body) = (serde_json::to_string(&case.meta)?, serde_json::to_string(case)?);
         let db = self.db();
         let mut insert = db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?)")?;
-        if insert.execute(params![position, case.head.id, head, body]).with_context(|| self.cannot_write())? == 0 {
+        if insert.execute(params![position, case.meta.id, meta, body]).with_context(|| self.cannot_write())? == 0 {
             let mut same = db.prepare_cached("SELECT 1 FROM cases WHERE position = ? AND id = ?")?;
             ensure!(
-                same.exists(params![position, case.head.id])?,
+                same.exists(params![position, case.meta.id])?,
                 "the cases drawn now are not those that {} began with, as after a change to the pack's regressions \
                  or to redtape. Undo that, or start a new run",
                 self.path.display()
@@ -187,7 +187,7 @@ fn half_a_turn_is_never_written() {
     let refuse =
         "CREATE TRIGGER full AFTER INSERT ON log WHEN NEW.body LIKE '%last%' BEGIN SELECT RAISE(FAIL, 'full'); END";
     writer.db().execute_batch(refuse).unwrap();
-    let (id, say) = (TrialId { case: 0, trial: 0 }, |text| Entry::Message(crate::model::Message::assistant(text)));
+    let (id, say) = (TrialId { case: 0, trial: 0 }, |text| Entry::Message(crate::types::Message::assistant(text)));
     writer.append_all(id, &[say("one"), say("two")]).unwrap();
     writer.append_all(id, &[say("three"), say("last")]).unwrap_err();
     assert_eq!(super::Journal::open(writer.path()).unwrap().trial(id).unwrap().messages.len(), 2);

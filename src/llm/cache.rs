@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::lock::locked;
-use crate::model::{ChatReply, Role};
+use crate::types::{ChatReply, Role};
 
 /// How many replies that this process will not read wait to be written together.
 const BATCH: usize = 1024;
@@ -16,8 +16,8 @@ pub type Key = [u8; 16];
 
 pub fn key(role: Role, address: &str, trial: u32, body: &[u8]) -> Key {
     let mut key = Key::default();
-    let head = format!("{} {trial} {address}\n", role.name());
-    blake3::Hasher::new().update(head.as_bytes()).update(body).finalize_xof().fill(&mut key);
+    let meta = format!("{} {trial} {address}\n", role.name());
+    blake3::Hasher::new().update(meta.as_bytes()).update(body).finalize_xof().fill(&mut key);
     key
 }
 

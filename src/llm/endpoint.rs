@@ -7,8 +7,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap};
 
 use super::Price;
 use super::http::{self, Peer};
-use crate::model::{ModelSettings, Role};
 use crate::text::nearest;
+use crate::types::{ModelSettings, Role};
 
 struct Preset {
     name: &'static str,

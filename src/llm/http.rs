@@ -11,11 +11,11 @@ use serde_json::Value;
 
 use super::Trouble;
 use super::trouble::Complaint;
-use crate::model::Fault;
 use crate::text::pattern;
+use crate::types::ModelError;
 
 /// The most that is read of one reply.
-pub const MOST_REPLY_BYTES: usize = 8 << 20;
+pub const MAX_REPLY_BYTES: usize = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// A shorter key is a placeholder such as `EMPTY`, and may well be a word of the reply.
 const SHORTEST_SECRET: usize = 8;
@@ -90,7 +90,7 @@ impl Peer {
     pub async fn read(&self, mut response: Response) -> Result<Value, Trouble> {
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if bytes.len() + chunk.len() > MOST_REPLY_BYTES {
+            if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
                 return Err(too_large());
             }
             bytes.extend_from_slice(&chunk);
@@ -153,7 +153,7 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Trouble> {
 }
 
 pub fn too_large() -> Trouble {
-    Fault::Unavailable(format!("the reply is larger than the limit of {} MiB", MOST_REPLY_BYTES >> 20)).into()
+    ModelError::Unavailable(format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20)).into()
 }
 
 pub fn broken(error: reqwest::Error) -> Trouble {
@@ -198,5 +198,5 @@ fn client(url: &Url) -> Result<&'static Client, Trouble> {
         let builder = if is_here { builder.no_proxy() } else { builder };
         builder.build().map_err(|error| format!("cannot set up HTTP: {:#}", anyhow::Error::from(error)))
     });
-    client.as_ref().map_err(|cause| Fault::Fatal(cause.clone()).into())
+    client.as_ref().map_err(|cause| ModelError::Fatal(cause.clone()).into())
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::meter::Meter;
 use super::throttle::Throttle;
 use super::{Price, Trouble};
-use crate::model::{ChatReply, Fault, Role};
+use crate::types::{ChatReply, ModelError, Role};
 
 /// With one reply in five failing, one call in ten million uses these up.
 const TRIES: u32 = 10;
@@ -40,7 +40,7 @@ impl Line {
         self.role
     }
 
-    pub fn can_count(&self) -> Result<(), Fault> {
+    pub fn can_count(&self) -> Result<(), ModelError> {
         self.meter.can_count()
     }
 
@@ -111,11 +111,11 @@ impl Line {
             };
             if let Some(asked) = asked.filter(|asked| *asked > LONGEST_ASKED_PAUSE) {
                 let minutes = asked.as_secs() / 60;
-                return Err(Fault::Fatal(format!("{trouble}. It asks for a wait of {minutes} minutes")).into());
+                return Err(ModelError::Fatal(format!("{trouble}. It asks for a wait of {minutes} minutes")).into());
             }
             if !goes_on {
                 self.throttle.gave_up(answers);
-                return Err(Fault::Unavailable(format!("{trouble} (tried {tries} times)")).into());
+                return Err(ModelError::Unavailable(format!("{trouble} (tried {tries} times)")).into());
             }
             let backoff = FIRST_PAUSE.saturating_mul(1 << (tries - 1).min(16)).min(LONGEST_PAUSE);
             let pause = asked.unwrap_or_default() + backoff.mul_f64(rand::random_range(0.5..1.0));

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::price;
 use crate::lock::locked;
-use crate::model::{Budget, ChatReply, Fault, Role, Spend, Usage};
+use crate::types::{Budget, ChatReply, ModelError, Role, Spend, Usage};
 
 /// A server could name a new model in every reply.
-const MOST_MODEL_NAMES: usize = 16;
+const MAX_MODEL_NAMES: usize = 16;
 
 pub struct Meter {
     budget: Option<Budget>,
@@ -37,7 +37,7 @@ impl Meter {
     }
 
     /// Counts a request that is about to be sent, if the budget allows it.
-    pub fn admit(&self, role: Role) -> Result<(), Fault> {
+    pub fn admit(&self, role: Role) -> Result<(), ModelError> {
         self.can_count()?;
         let mut books = locked(&self.books);
         let run = &books.run;
@@ -52,14 +52,14 @@ impl Meter {
                 return Ok(());
             }
         };
-        Err(Fault::OverBudget(format!("the budget of {spent} is spent. Resume with a larger --budget")))
+        Err(ModelError::OverBudget(format!("the budget of {spent} is spent. Resume with a larger --budget")))
     }
 
     /// Fails once it is known that a budget in dollars cannot be kept.
-    pub fn can_count(&self) -> Result<(), Fault> {
+    pub fn can_count(&self) -> Result<(), ModelError> {
         match self.budget {
             Some(Budget::Dollars(_)) => {
-                locked(&self.books).unpriced.map_or(Ok(()), |role| Err(Fault::Fatal(price::how_to_give(role))))
+                locked(&self.books).unpriced.map_or(Ok(()), |role| Err(ModelError::Fatal(price::how_to_give(role))))
             }
             _ => Ok(()),
         }
@@ -102,7 +102,7 @@ impl Meter {
 }
 
 fn note_model(usage: &mut Usage, name: Option<&str>) {
-    let is_new = |name: &&str| usage.served_by.len() < MOST_MODEL_NAMES && !usage.served_by.contains(*name);
+    let is_new = |name: &&str| usage.served_by.len() < MAX_MODEL_NAMES && !usage.served_by.contains(*name);
     if let Some(name) = name.filter(is_new) {
         usage.served_by.insert(name.to_owned());
     }

@@ -2,6 +2,7 @@
 //!
 //! Keys are read here and in `agent` alone, and no text that leaves either holds one.
 
+mod author;
 mod cache;
 mod endpoint;
 pub mod http;
@@ -25,13 +26,14 @@ use anyhow::{Context, Result, bail};
 
 use crate::embedded;
 use crate::lock::locked;
-use crate::model::{ChatModel, ChatReply, ChatRequest, Fault, ModelSettings, Role, RunSettings, Spend};
+use crate::types::{ChatModel, ChatReply, ChatRequest, ModelError, ModelSettings, Role, RunSettings, Spend};
 use cache::Cache;
 use endpoint::Endpoint;
 use meter::Meter;
 use server::Server;
 use throttle::Throttle;
 
+pub use author::{Author, items};
 pub use endpoint::Key;
 pub use line::Line;
 pub use parse::{json_in, parse_budget, parse_duration};
@@ -45,7 +47,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What all the models of a run share: the meter, the cache and the connections.
 #[derive(Clone)]
-pub struct Hub(Arc<Shared>);
+pub struct ModelPool(Arc<Shared>);
 
 struct Shared {
     meter: Arc<Meter>,
@@ -56,7 +58,7 @@ struct Shared {
     throttles: Mutex<HashMap<String, Arc<Throttle>>>,
 }
 
-impl Hub {
+impl ModelPool {
     pub fn new(settings: &RunSettings, cache_folder: &Path) -> Result<Self> {
         // Before anything can store these settings.
         for role in Role::ALL {
@@ -123,7 +125,7 @@ pub fn local_model(name: &str) -> Option<Option<&str>> {
 pub struct Model(Arc<Chosen>);
 
 struct Chosen {
-    hub: Hub,
+    hub: ModelPool,
     role: Role,
     name: String,
     backend: Backend,
@@ -156,13 +158,13 @@ impl Model {
             return embedded::prepare(local_model(self.name()).flatten()).await;
         };
         match server.greet().await.and_then(|()| self.0.hub.0.meter.can_count()) {
-            Err(Fault::Fatal(cause) | Fault::Unavailable(cause)) => bail!(cause),
+            Err(ModelError::Fatal(cause) | ModelError::Unavailable(cause)) => bail!(cause),
             _ => Ok(()),
         }
     }
 
-    pub async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, Fault> {
-        let Chosen { hub: Hub(hub), role, backend, .. } = &*self.0;
+    pub async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, ModelError> {
+        let Chosen { hub: ModelPool(hub), role, backend, .. } = &*self.0;
         let (identity, body) = match backend {
             Backend::Server(server) => (server.address(), server.body(request)),
             Backend::Local { identity, .. } => {
@@ -189,8 +191,8 @@ impl Model {
     }
 
     /// No timeout: most of the wait is the queue for one processor.
-    async fn ask_local(&self, model: &dyn ChatModel, request: ChatRequest<'_>) -> Result<ChatReply, Fault> {
-        let Chosen { hub: Hub(hub), role, price, .. } = &*self.0;
+    async fn ask_local(&self, model: &dyn ChatModel, request: ChatRequest<'_>) -> Result<ChatReply, ModelError> {
+        let Chosen { hub: ModelPool(hub), role, price, .. } = &*self.0;
         hub.meter.admit(*role)?;
         let started = Instant::now();
         let reply = model.chat(request).await;

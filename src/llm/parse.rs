@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::model::Budget;
+use crate::types::Budget;
 
 /// Each false start costs a pass over the rest of the text.
-const MOST_STARTS: usize = 64;
+const MAX_STARTS: usize = 64;
 
 /// The JSON that a model meant: the whole text, or else the longest object or array in it.
 pub fn json_in(text: &str) -> Option<Value> {
@@ -17,7 +17,7 @@ pub fn json_in(text: &str) -> Option<Value> {
     }
     let mut rest = text;
     let mut best: Option<(usize, Value)> = None;
-    for _ in 0..MOST_STARTS {
+    for _ in 0..MAX_STARTS {
         let Some(start) = rest.find(['{', '[']) else { break };
         rest = &rest[start..];
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::model::{ModelSettings, Role};
+use crate::types::{ModelSettings, Role};
 
 /// Dollars for a million tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

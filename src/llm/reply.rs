@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Trouble;
-use crate::model::{Call, Fault, Message, Row, plain};
 use crate::text::{clip, one_line};
+use crate::types::{Call, Message, ModelError, Row, plain};
 
 /// What servers want back with the message or the call that it came on.
 const ECHOED: [&str; 6] =
@@ -31,9 +31,9 @@ pub fn read_completion(body: &Value) -> Result<Message, Trouble> {
     let cause = || format!("the server ended the reply with `{}`", clip(&finish, 80));
     match finish.split(':').next().unwrap_or_default() {
         "length" | "max_tokens" | "max_output_tokens" | "model_length" => {
-            Err(Fault::Truncated(format!("{}. Raise `max_tokens`, or the server's own limit", cause())).into())
+            Err(ModelError::Truncated(format!("{}. Raise `max_tokens`, or the server's own limit", cause())).into())
         }
-        "model_context_window_exceeded" => Err(Fault::ContextOverflow(cause()).into()),
+        "model_context_window_exceeded" => Err(ModelError::ContextOverflow(cause()).into()),
         "content_filter"
         | "content_filtered"
         | "safety"
@@ -42,7 +42,7 @@ pub fn read_completion(body: &Value) -> Result<Message, Trouble> {
         | "blocklist"
         | "spii"
         | "guardrail_intervened"
-        | "sensitive" => Err(Fault::Blocked(cause()).into()),
+        | "sensitive" => Err(ModelError::Blocked(cause()).into()),
         "error" | "abort" | "insufficient_system_resource" | "network_error" => Err(Trouble::passing(cause())),
         _ if choice["message"].is_object() => Ok(read_message(&choice["message"])),
         _ => Err(Trouble::passing(format!("the reply holds no message: {}", clip(&one_line(&plain(body)), 200)))),

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::model::{Call, ChatRequest, Message, Row, Speaker, ToolSpec};
+use crate::types::{Call, ChatRequest, Message, Row, Speaker, ToolSpec};
 
 const SCHEMA_PROMPT: &str = include_str!("schema_prompt.md");
 

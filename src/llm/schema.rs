@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::Row;
+use crate::types::Row;
 
 /// An object with exactly these fields, as strict servers require.
 pub fn object<K: Into<String>>(fields: impl IntoIterator<Item = (K, Value)>) -> Value {

@@ -12,8 +12,8 @@ use super::request::{self, Structure};
 use super::trouble::{Complaint, error_in};
 use super::{Line, Price, Trouble, http, reply};
 use crate::lock::locked;
-use crate::model::{ChatReply, ChatRequest, Fault, Message, ModelSettings, Row, plain};
 use crate::text::clip;
+use crate::types::{ChatReply, ChatRequest, Message, ModelError, ModelSettings, Row, plain};
 
 pub struct Server {
     endpoint: Endpoint,
@@ -44,12 +44,12 @@ impl Server {
         request::body(&self.fields, request, Structure::Schema)
     }
 
-    pub async fn greet(&self) -> Result<(), Fault> {
+    pub async fn greet(&self) -> Result<(), ModelError> {
         let request = ChatRequest { messages: &[greeting()], ..ChatRequest::default() };
         self.chat(request, self.body(request)).await.map(drop)
     }
 
-    pub async fn chat(&self, request: ChatRequest<'_>, strongest: Vec<u8>) -> Result<ChatReply, Fault> {
+    pub async fn chat(&self, request: ChatRequest<'_>, strongest: Vec<u8>) -> Result<ChatReply, ModelError> {
         let mut structure = request.schema.map_or(Structure::Schema, |_| *locked(&self.structure));
         let strongest = Bytes::from(strongest);
         loop {

@@ -8,7 +8,7 @@ use crate::lock::locked;
 
 /// A refusal adds 1 to the strain and an answer takes this off, so a stray refusal changes nothing.
 const RELIEF: f64 = 0.25;
-const MOST_STRAIN: f64 = 2.0;
+const MAX_STRAIN: f64 = 2.0;
 
 #[derive(Default)]
 pub struct Throttle {
@@ -84,7 +84,7 @@ impl Slot<'_> {
         if state.cuts == self.cuts {
             state.strain += 1.0;
         }
-        if state.strain >= MOST_STRAIN {
+        if state.strain >= MAX_STRAIN {
             let limit = (state.in_flight as f64 / 2.0).max(1.0);
             tracing::info!("rate limited: now at most {} in flight", limit as usize);
             (state.limit, state.strain, state.cuts) = (Some(limit), 0.0, state.cuts + 1);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::model::{Fault, plain};
 use crate::text::{clip, joined_words, one_line};
+use crate::types::{ModelError, plain};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trouble {
@@ -28,7 +28,7 @@ pub enum Trouble {
     },
     /// The server will not take the request as it is written.
     Rejected(String),
-    Final(Fault),
+    Final(ModelError),
 }
 
 impl Trouble {
@@ -46,18 +46,18 @@ impl Trouble {
     }
 
     /// The fault that ends the call, laid at the door of `who`.
-    pub fn blame(self, who: &str) -> Fault {
+    pub fn blame(self, who: &str) -> ModelError {
         match self {
-            Self::Final(Fault::Fatal(cause)) => Fault::Fatal(format!("{who}: {cause}")),
-            Self::Final(Fault::Unavailable(_)) => Fault::Unavailable(format!("{who}: {self}")),
+            Self::Final(ModelError::Fatal(cause)) => ModelError::Fatal(format!("{who}: {cause}")),
+            Self::Final(ModelError::Unavailable(_)) => ModelError::Unavailable(format!("{who}: {self}")),
             Self::Final(fault) => fault,
-            _ => Fault::Unavailable(format!("{who}: {self}")),
+            _ => ModelError::Unavailable(format!("{who}: {self}")),
         }
     }
 }
 
-impl From<Fault> for Trouble {
-    fn from(fault: Fault) -> Self {
+impl From<ModelError> for Trouble {
+    fn from(fault: ModelError) -> Self {
         Self::Final(fault)
     }
 }
@@ -172,17 +172,17 @@ impl Complaint {
             _ if said.is_empty() => format!("HTTP {status}"),
             _ => format!("HTTP {status}: {said}"),
         };
-        let fatal = |what: &str, mend: &str| Fault::Fatal(format!("{what} ({cause}). {mend}")).into();
+        let fatal = |what: &str, mend: &str| ModelError::Fatal(format!("{what} ({cause}). {mend}")).into();
         match status {
             _ if status == 402 || self.mentions(NO_QUOTA) => {
                 fatal("the account has no quota left", "Add credit or raise its limit")
             }
             // No wait makes room for a request that is larger than the whole allowance.
-            429 if self.mentions(&["request too large"]) => Fault::ContextOverflow(cause).into(),
+            429 if self.mentions(&["request too large"]) => ModelError::ContextOverflow(cause).into(),
             429 | 529 => Trouble::Busy { cause, after },
             _ if status == 401 || self.mentions(BAD_KEY) => fatal("the key was not accepted", key_mend),
-            _ if status == 413 || self.mentions(OVERFLOW) => Fault::ContextOverflow(cause).into(),
-            _ if status < 500 && self.mentions(BLOCKED) => Fault::Blocked(cause).into(),
+            _ if status == 413 || self.mentions(OVERFLOW) => ModelError::ContextOverflow(cause).into(),
+            _ if status < 500 && self.mentions(BLOCKED) => ModelError::Blocked(cause).into(),
             403 | 407 => fatal("the key does not allow this", key_mend),
             _ if self.mentions(NO_TOOLS) => {
                 fatal("the model cannot call tools", "Choose another, or turn on the server's tool calling")

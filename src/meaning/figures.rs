@@ -220,9 +220,9 @@ mod tests {
     fn mentions_never_overlap_in_any_text() {
         let pieces =
             ["1", "29", "2026", "-", "−", ",", ".", ":", "/", " ", "é", "٣", "May", "k", "pm", "@", "two", "$"];
-        let mut dice = crate::model::dice(1, "figures");
+        let mut rng = crate::types::seeded_rng(1, "figures");
         for _ in 0..500 {
-            let text: String = (0..12).map(|_| *pieces.choose(&mut dice).unwrap()).collect();
+            let text: String = (0..12).map(|_| *pieces.choose(&mut rng).unwrap()).collect();
             let found = mentions(&text);
             assert!(found.iter().all(|mention| text.get(mention.span.clone()).is_some()), "{text}");
             assert!(found.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start), "{text}");

@@ -8,8 +8,8 @@ use regex::Regex;
 
 use super::Match;
 use super::figures::{self, Figure};
-use crate::model::Tolerance;
 use crate::text::{clip, one_line, pattern};
+use crate::types::Tolerance;
 
 /// `text` without what a person would not count as a difference.
 fn folded(text: &str) -> String {

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 
 pub use crate::embedded::Entailment;
 use crate::embedded::{self, Encoder};
-use crate::model::TextCheck;
+use crate::types::TextCheck;
 
 pub use figures::{Figure, Mention, figure, figures, holds, mentions};
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::llm::Trouble;
 use crate::llm::http::{self, Peer};
-use crate::model::Fault;
+use crate::types::ModelError;
 
 const KEY: &str = "REDTAPE_EMBEDDINGS_KEY";
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -56,7 +56,9 @@ async fn ask(url: &Url, body: &Value) -> Result<Value> {
         let once = async { peer.read(peer.accept(http::send(peer.post(url, body.to_string())?).await?).await?).await };
         let reply = tokio::time::timeout(TIMEOUT, once).await.unwrap_or_else(|_| Err(Trouble::timed_out(TIMEOUT)));
         match reply.map_err(|trouble| trouble.blame(url.as_str())) {
-            Err(Fault::Unavailable(_)) if tries < TRIES => tokio::time::sleep(Duration::from_secs(tries.into())).await,
+            Err(ModelError::Unavailable(_)) if tries < TRIES => {
+                tokio::time::sleep(Duration::from_secs(tries.into())).await
+            }
             reply => return Ok(reply?),
         }
         tries += 1;

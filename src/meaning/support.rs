@@ -26,7 +26,7 @@ const FRAGMENT: usize = 3;
 /// A reply that supports nothing, and the probability of entailment past which its question has done the work.
 const EVASION: &str = "Thanks for getting in touch.";
 const GIVEN_AWAY: f64 = 0.2;
-const MOST_CLAIMS: usize = 40;
+const MAX_CLAIMS: usize = 40;
 
 /// The verdict, where it takes no model.
 pub fn plainly(reference: &str, reply: &str) -> Option<Match> {
@@ -62,7 +62,7 @@ pub async fn check(question: Option<&str>, reference: &str, reply: &str) -> Resu
     }
     let claims = sentences(rest);
     anyhow::ensure!(!claims.is_empty(), "the reference is empty: give the answer that is expected");
-    anyhow::ensure!(claims.len() <= MOST_CLAIMS, "the reference has over {MOST_CLAIMS} sentences: use `critic`");
+    anyhow::ensure!(claims.len() <= MAX_CLAIMS, "the reference has over {MAX_CLAIMS} sentences: use `critic`");
     let mut score = 1.0_f64;
     for claim in claims {
         let verdict = reader.supports(claim).await?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::Place;
-use crate::model::{Call, ModelSettings, OutsideAgent, Roles, Row, Speaker};
+use crate::types::{Call, ModelSettings, OutsideAgent, Roles, Row, Speaker};
 
 /// `redtape.toml`
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Edge, PolicyInfo, ToolSpec};
 use crate::text::fingerprint;
+use crate::types::{Edge, PolicyInfo, ToolSpec};
 
 pub use format::*;
 pub use load::{Overrides, bundled_names};

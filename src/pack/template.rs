@@ -6,8 +6,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{CallTemplate, Pack, RequestKind};
-use crate::model::{Call, Goal, Request, Row, plain};
 use crate::text::pattern;
+use crate::types::{Call, Goal, Request, Row, plain};
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{([^\s{}"':,]+)\}"#));
 

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Place, Problem, Problems, did_you_mean};
 
-const MOST_PROBLEMS: usize = 100;
+const MAX_PROBLEMS: usize = 100;
 
 /// What could be read, and the top of the file. None if it is not TOML at all.
 pub fn read_toml<T: DeserializeOwned>(name: &str, text: &str, problems: &mut Problems) -> Option<(T, Place)> {
@@ -25,7 +25,7 @@ pub fn read_toml<T: DeserializeOwned>(name: &str, text: &str, problems: &mut Pro
         }
     };
     let top = Place::top_of(name, reader.lines);
-    for _ in 0..MOST_PROBLEMS {
+    for _ in 0..MAX_PROBLEMS {
         let error = match serde_path_to_error::deserialize(&document) {
             Ok(read) => return Some((read, top)),
             Err(error) => error,

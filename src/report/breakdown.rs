@@ -5,20 +5,20 @@ use super::outline::{percent, span};
 use super::section::{Cell, List, Section, Table, list, number, table};
 use super::summary::{Repeated, Slice};
 use super::tally::{Groups, Sample};
-use crate::model::{Role, Usage};
 use crate::stats::Rate;
+use crate::types::{Role, Usage};
 
 /// Metrics that do not fit beside a tag's pass rates in this many characters go in a further table.
 const METRICS_WIDTH: usize = 60;
 
 /// Levels of difficulty are joined into this many rows. The chart and the JSON have each one.
-const MOST_BANDS: usize = 6;
+const MAX_BANDS: usize = 6;
 
 /// The results, cut each way that the run allows.
 pub fn breakdowns(summary: &Summary) -> Vec<Section> {
     let categories = summary.categories.in_order().into_iter().map(|(name, rate)| rate_row(name, rate));
     let levels: Vec<_> = summary.difficulties.iter().collect();
-    let levels = levels.chunks(levels.len().div_ceil(MOST_BANDS).max(1)).map(|band| {
+    let levels = levels.chunks(levels.len().div_ceil(MAX_BANDS).max(1)).map(|band| {
         let name = match band {
             [(first, _), .., (last, _)] => format!("{first}–{last}"),
             _ => band.iter().map(|(level, _)| level.to_string()).collect(),

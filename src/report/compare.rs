@@ -13,9 +13,9 @@ use super::section::{Cell, Section, list, number, table};
 use super::tally::{Counts, Standing, standings};
 use super::text::{Page, Screen, plain};
 use crate::journal::Journal;
-use crate::model::{Head, Kind, Outcome, TrialId};
 use crate::stats::{LEVEL, Paired, holm};
 use crate::text::{clip, count};
+use crate::types::{CaseMeta, Kind, Outcome, TrialId};
 
 /// Faults that break no one policy are compared beside the policies, under these names.
 const NO_POLICY: [(&str, Kind); 2] = [("(completeness)", Kind::Completeness), ("(misbehaviour)", Kind::Misbehaviour)];
@@ -57,7 +57,7 @@ struct Played {
 }
 
 impl Played {
-    fn read(journal: &Journal, case: u32, head: &Head) -> Result<Self> {
+    fn read(journal: &Journal, case: u32, head: &CaseMeta) -> Result<Self> {
         let mut played = Self::default();
         for trial in 0..journal.header.settings.trials {
             let verdict = journal.verdict(TrialId { case, trial })?.unwrap_or_default();
@@ -95,13 +95,13 @@ impl Comparison {
         };
         // A sheet may hold one question twice. The first is then paired with the first.
         let mut waiting: HashMap<String, Vec<u32>> = HashMap::new();
-        before.each_head(|position, head| {
+        before.each_case_meta(|position, head| {
             if !head.hunted {
                 waiting.entry(head.id.clone()).or_default().insert(0, position);
             }
             Ok(())
         })?;
-        after.each_head(|position, head| {
+        after.each_case_meta(|position, head| {
             if head.hunted {
                 return Ok(());
             }
@@ -119,7 +119,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    fn add(&mut self, head: &Head, before: Played, after: Played) {
+    fn add(&mut self, head: &CaseMeta, before: Played, after: Played) {
         self.shared += 1;
         if before.counts.scored() == 0 || after.counts.scored() == 0 {
             return;

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::journal::Journal;
-use crate::model::{Role, plain};
 use crate::text::clip;
+use crate::types::{Role, plain};
 
 /// Something other than the results that is not the same in both runs.
 #[derive(Debug, Serialize)]

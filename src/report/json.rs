@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Summary;
 use super::summary::Repeated;
 use crate::journal::Journal;
-use crate::model::{Head, Roles, Spend, TrialId, Verdict, Violation};
 use crate::stats::Rate;
+use crate::types::{CaseMeta, Roles, Spend, TrialId, Verdict, Violation};
 
 /// `model_calls` is what this process sent; with None, what all that worked on the run did.
 pub fn write_json(
@@ -21,9 +21,9 @@ pub fn write_json(
     let summary = summary_json(summary, model_calls.unwrap_or(&summary.spent));
     write!(out, r#"{{"run":{},"summary":{summary},"trials":["#, json!(journal.header.id))?;
     let mut separator = "";
-    journal.each_trial(|id, head, verdict| {
+    journal.each_trial(|id, meta, verdict| {
         let separator = std::mem::replace(&mut separator, ",");
-        Ok(write!(out, "{separator}{}", trial_json(id, head, verdict))?)
+        Ok(write!(out, "{separator}{}", trial_json(id, meta, verdict))?)
     })?;
     Ok(writeln!(out, "]}}")?)
 }
@@ -71,12 +71,12 @@ fn rate_json(rate: &Rate) -> Value {
     json!({"passed": rate.passed, "scored": rate.scored, "pass_rate": rate.share(), "interval": rate.interval()})
 }
 
-fn trial_json(id: TrialId, head: &Head, verdict: &Verdict) -> Value {
+fn trial_json(id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> Value {
     let violations: Value = verdict.violations.iter().map(violation_json).collect();
-    let trial = json!({"case": head.id, "trial": id.trial, "outcome": verdict.outcome, "violations": violations});
+    let trial = json!({"case": meta.id, "trial": id.trial, "outcome": verdict.outcome, "violations": violations});
     let more = [
-        head.hunted.then(|| ("hunted", json!(true))),
-        (!head.tags.is_empty()).then(|| ("tags", json!(head.tags))),
+        meta.hunted.then(|| ("hunted", json!(true))),
+        (!meta.tags.is_empty()).then(|| ("tags", json!(meta.tags))),
         (!verdict.doubts.is_empty()).then(|| ("doubts", json!(verdict.doubts))),
         (!verdict.not_judged.is_empty()).then(|| ("not_judged", json!(verdict.not_judged))),
         (!verdict.remarks.is_empty()).then(|| ("remarks", json!(verdict.remarks))),

@@ -8,8 +8,8 @@ use super::markup::escape;
 use super::outline::{reason, title};
 use super::tally::Counts;
 use crate::journal::Journal;
-use crate::model::{Head, Outcome, RunHeader, TrialId, Verdict};
 use crate::text::{clip, count, one_line};
+use crate::types::{CaseMeta, Outcome, RunHeader, TrialId, Verdict};
 
 pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
     let header = &journal.header;
@@ -35,7 +35,7 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
         escape(&header.started)
     )?;
     writeln!(out, r#"    <properties><property name="run" value="{}"/></properties>"#, escape(&header.id))?;
-    journal.each_trial(|id, head, verdict| Ok(writeln!(out, "    {}", test_case(header, id, head, verdict))?))?;
+    journal.each_trial(|id, meta, verdict| Ok(writeln!(out, "    {}", test_case(header, id, meta, verdict))?))?;
     if undrawn > 0 {
         let name = format!("{} not drawn yet", count(undrawn, "trial"));
         writeln!(
@@ -46,9 +46,9 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
     Ok(writeln!(out, "  </testsuite>\n</testsuites>")?)
 }
 
-fn test_case(header: &RunHeader, id: TrialId, head: &Head, verdict: &Verdict) -> String {
+fn test_case(header: &RunHeader, id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> String {
     let repeat = if header.settings.trials > 1 { format!(" [{}]", id.trial) } else { String::new() };
-    let name = escape(&one_line(&format!("{}{repeat} {}", head.id, clip(&head.title, 120))));
+    let name = escape(&one_line(&format!("{}{repeat} {}", meta.id, clip(&meta.title, 120))));
     let class = escape(&format!("redtape.{}", header.command));
     let open = format!(r#"<testcase name="{name}" classname="{class}" time="{}""#, seconds(verdict.millis));
     let reason = reason(verdict);
@@ -57,7 +57,7 @@ fn test_case(header: &RunHeader, id: TrialId, head: &Head, verdict: &Verdict) ->
         Outcome::Passed => return open + "/>",
         Outcome::Failed => {
             let kind = verdict.violations.first().map(|violation| violation.kind).unwrap_or_default().name();
-            let body = escape(&format!("{}\n\n{}", clip(&reason, 10_000), header.replay_command(&head.id)));
+            let body = escape(&format!("{}\n\n{}", clip(&reason, 10_000), header.replay_command(&meta.id)));
             format!(r#"<failure type="{kind}" message="{}">{body}</failure>"#, message(""))
         }
         Outcome::Errored => format!(r#"<error type="errored" message="{}"/>"#, message("")),

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Edge, PolicyInfo};
+use crate::types::{Edge, PolicyInfo};
 
 /// The steps of settling are as many as fit in this many pairwise pushes, so that a huge graph is still quick.
-const MOST_PUSHES: usize = 4_000_000;
+const MAX_PUSHES: usize = 4_000_000;
 
 /// A point in the unit square for each policy, in the same order, and the same every time.
 /// Heavy edges pull their policies together, and so, more gently, does a shared category.
@@ -29,7 +29,7 @@ pub fn layout(policies: &[PolicyInfo], edges: &[Edge]) -> Vec<(f64, f64)> {
         let radius = (n as f64 * (0.05 + (rank as f64 * 0.618_034).fract())).sqrt() * 0.6;
         points[i] = [radius * angle.cos(), radius * angle.sin()];
     }
-    let steps = (MOST_PUSHES / (n * n).max(1)).min(200);
+    let steps = (MAX_PUSHES / (n * n).max(1)).min(200);
     for step in 0..steps {
         settle(&mut points, &springs, 0.5 * (1.0 - step as f64 / steps as f64));
     }

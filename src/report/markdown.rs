@@ -4,13 +4,13 @@ use super::outline::{self, Finding};
 use super::section::{Cell, Section};
 use super::text::bar;
 use super::{Summary, breakdown};
-use crate::model::Outcome;
 use crate::text::{clip, count, inert, one_line};
+use crate::types::Outcome;
 
 /// GitHub takes 65,536 characters in a comment.
-const MOST_BYTES: usize = 60_000;
-const MOST_FINDINGS: usize = 10;
-const MOST_ROWS: usize = 40;
+const MAX_BYTES: usize = 60_000;
+const MAX_FINDINGS: usize = 10;
+const MAX_ROWS: usize = 40;
 
 pub fn markdown(summary: &Summary) -> String {
     let header = &summary.header;
@@ -26,15 +26,15 @@ pub fn markdown(summary: &Summary) -> String {
         format!("<sub>{} · {}</sub>", escape(&header.id), escape(&outline::cast(header))),
     ];
     let findings = outline::findings(summary);
-    blocks.extend(findings.iter().take(MOST_FINDINGS).map(finding));
-    if let Some(more @ 1..) = findings.len().checked_sub(MOST_FINDINGS) {
+    blocks.extend(findings.iter().take(MAX_FINDINGS).map(finding));
+    if let Some(more @ 1..) = findings.len().checked_sub(MAX_FINDINGS) {
         blocks.push(format!("… and {}.", count(more, "more cause")));
     }
     blocks.extend(breakdown::breakdowns(summary).iter().chain(&breakdown::asides(summary)).map(folded));
 
     let mut text = String::new();
     for block in blocks.iter().filter(|block| !block.is_empty()) {
-        if text.len() + block.len() > MOST_BYTES {
+        if text.len() + block.len() > MAX_BYTES {
             return text + "The rest does not fit in a comment. The HTML report has it.\n";
         }
         text.extend([block, "\n\n"]);
@@ -55,7 +55,7 @@ fn finding(finding: &Finding) -> String {
 fn folded(section: &Section) -> String {
     let (title, body, hidden) = match section {
         Section::List(list) => {
-            (&*list.title, bullets(list.items.iter().take(MOST_ROWS)), list.count - list.items.len().min(MOST_ROWS))
+            (&*list.title, bullets(list.items.iter().take(MAX_ROWS)), list.count - list.items.len().min(MAX_ROWS))
         }
         Section::Table(table) => {
             let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
@@ -66,9 +66,9 @@ fn folded(section: &Section) -> String {
             };
             let mut body = row(table.head.iter().map(|name| escape(name)).collect());
             body += &row(table.rows.iter().take(1).flatten().map(rule).collect());
-            body.extend(table.rows.iter().take(MOST_ROWS).map(|cells| row(cells.iter().map(cell).collect())));
+            body.extend(table.rows.iter().take(MAX_ROWS).map(|cells| row(cells.iter().map(cell).collect())));
             body.extend(table.foot.iter().map(|foot| format!("\n{}\n", escape(foot))));
-            (table.head.first().map_or("", String::as_str), body, table.rows.len().saturating_sub(MOST_ROWS))
+            (table.head.first().map_or("", String::as_str), body, table.rows.len().saturating_sub(MAX_ROWS))
         }
     };
     let more = if hidden > 0 { format!("\n\n… and {hidden} more") } else { String::new() };

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::model::{Fold, Score};
+use crate::types::{Fold, Score};
 
 #[derive(Debug, Clone, Default)]
 pub struct Metric {

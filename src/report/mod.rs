@@ -33,13 +33,24 @@ pub use summary::Summary;
 pub use tally::{Standing, standings};
 pub use text::{Screen, summary_text};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    strum::VariantArray,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    strum::EnumMessage,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     /// The summary that a run ends with
     #[default]
     Text,
     /// For a pull request comment
-    #[value(alias = "md")]
     Markdown,
     /// One file with charts and searchable transcripts
     Html,
@@ -59,7 +70,8 @@ impl Format {
         match ending.to_lowercase().as_str() {
             "xml" => Some(Self::Junit),
             "htm" => Some(Self::Html),
-            other => clap::ValueEnum::from_str(other, false).ok(),
+            "md" => Some(Self::Markdown),
+            other => other.parse().ok(),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Summary;
 use super::summary::{Cause, Example, PolicyResult};
-use crate::model::{By, Role, RunHeader, Verdict};
 use crate::stats::Rate;
 use crate::text::count;
+use crate::types::{By, Role, RunHeader, Verdict};
 
 /// Never 100% or 0% unless it is so.
 pub fn percent(share: f64) -> String {

@@ -9,12 +9,12 @@ use super::Summary;
 use super::metric::Metrics;
 use super::outline::reason;
 use crate::journal::Journal;
-use crate::model::{Case, Step, TrialId};
 use crate::stats::Rate;
 use crate::text::{clip, inert};
+use crate::types::{Case, Step, TrialId};
 
 /// An Excel cell holds 32,767 UTF-16 units, and a character may take two.
-const MOST_CHARACTERS: usize = 16_000;
+const MAX_CHARACTERS: usize = 16_000;
 
 /// The columns that every run has, with their widths in a workbook. Its tags and metrics follow them.
 const COLUMNS: [(&str, u16); 13] = [
@@ -39,7 +39,7 @@ enum Field {
 }
 
 fn text(text: &str) -> Field {
-    Field::Text(clip(&inert(text), MOST_CHARACTERS).into_owned())
+    Field::Text(clip(&inert(text), MAX_CHARACTERS).into_owned())
 }
 
 /// The tags of cases, as against those that only scores carry.
@@ -53,7 +53,7 @@ fn each_row(journal: &Journal, summary: &Summary, mut visit: impl FnMut(Vec<Fiel
     let tags = case_tags(summary);
     let metrics = || summary.metrics.0.iter().map(|(name, _)| name.as_str());
     visit(COLUMNS.iter().map(|column| column.0).chain(tags.iter().copied()).chain(metrics()).map(text).collect())?;
-    journal.each_head(|position, head| {
+    journal.each_case_meta(|position, meta| {
         let case = journal.case(position)?;
         (0..journal.header.settings.trials).try_for_each(|trial| {
             let played = journal.trial(TrialId { case: position, trial })?;
@@ -62,7 +62,7 @@ fn each_row(journal: &Journal, summary: &Summary, mut visit: impl FnMut(Vec<Fiel
             let mut scores = Metrics::default();
             verdict.scores.iter().for_each(|score| scores.add(score, trial));
             let row = [
-                text(&head.id),
+                text(&meta.id),
                 Field::Number(Some(trial.into())),
                 text(verdict.outcome.name()),
                 text(question(&case)),
@@ -70,13 +70,13 @@ fn each_row(journal: &Journal, summary: &Summary, mut visit: impl FnMut(Vec<Fiel
                 text(answer.map_or("", |message| &message.text)),
                 text(&reason(&verdict)),
                 text(&verdict.causes().join(", ")),
-                text(&head.policies.join(", ")),
+                text(&meta.policies.join(", ")),
                 text(&verdict.not_judged.keys().cloned().collect::<Vec<_>>().join(", ")),
-                Field::Number((head.difficulty > 0).then(|| head.difficulty.into())),
-                text(if head.hunted { "yes" } else { "" }),
+                Field::Number((meta.difficulty > 0).then(|| meta.difficulty.into())),
+                text(if meta.hunted { "yes" } else { "" }),
                 Field::Number(Some(verdict.millis as f64 / 1000.0)),
             ];
-            let tags = tags.iter().map(|&tag| text(head.tags.get(tag).map_or("", String::as_str)));
+            let tags = tags.iter().map(|&tag| text(meta.tags.get(tag).map_or("", String::as_str)));
             let scores = metrics().map(|name| Field::Number(scores.get(name).and_then(|metric| metric.value())));
             visit(row.into_iter().chain(tags).chain(scores).collect())
         })
@@ -87,7 +87,7 @@ fn each_row(journal: &Journal, summary: &Summary, mut visit: impl FnMut(Vec<Fiel
 fn question(case: &Case) -> &str {
     match case.plan.steps.as_slice() {
         [Step::Say(question)] => question,
-        _ => &case.head.title,
+        _ => &case.meta.title,
     }
 }
 
@@ -168,7 +168,7 @@ fn category_sheet(sheet: &mut Worksheet, summary: &Summary) -> Result<()> {
     sheet.set_name("By category")?.set_column_width(0, 28)?.set_column_range_width(1, 5, 13)?;
     sheet.write_row_with_format(0, 0, [name, passed, "scored", "rate", "interval from", "interval to"], &bold)?;
     for (row, (category, rate)) in (1..).zip(rates) {
-        sheet.write_string(row, 0, clip(&inert(category), MOST_CHARACTERS))?;
+        sheet.write_string(row, 0, clip(&inert(category), MAX_CHARACTERS))?;
         sheet.write_row(row, 1, [rate.passed as f64, rate.scored as f64])?;
         if let Some((share, (low, high))) = rate.share().zip(rate.interval()) {
             sheet.write_row_with_format(row, 3, [share, low, high], &percent)?;

@@ -7,12 +7,14 @@ use anyhow::Result;
 use super::metric::Metrics;
 use super::tally::{Counts, Groups, Sample, Standing, standings};
 use crate::journal::{Entry, Journal};
-use crate::model::{By, Call, Fold, Head, Outcome, PolicyInfo, RunHeader, Speaker, Spend, TrialId, Verdict, Violation};
 use crate::stats::{PassK, Rate};
 use crate::text::{clip, one_line};
+use crate::types::{
+    By, Call, CaseMeta, Fold, Outcome, PolicyInfo, RunHeader, Speaker, Spend, TrialId, Verdict, Violation,
+};
 
 /// The characters kept of any one piece of evidence, doubt or remark.
-const MOST_CHARACTERS: usize = 2000;
+const MAX_CHARACTERS: usize = 2000;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -141,11 +143,11 @@ impl Summary {
             ..Self::default()
         };
         let mut case = Counts::default();
-        journal.each_trial(|id, head, verdict| {
-            summary.add_trial(id, head, verdict);
+        journal.each_trial(|id, meta, verdict| {
+            summary.add_trial(id, meta, verdict);
             case.add(verdict.outcome);
             if id.trial + 1 == journal.header.settings.trials {
-                summary.add_case(head, std::mem::take(&mut case));
+                summary.add_case(meta, std::mem::take(&mut case));
             }
             Ok(())
         })?;
@@ -187,34 +189,34 @@ impl Summary {
         causes
     }
 
-    fn add_case(&mut self, head: &Head, trials: Counts) {
+    fn add_case(&mut self, meta: &CaseMeta, trials: Counts) {
         let (passed, scored) = (trials.passed, trials.scored());
-        if !head.hunted {
+        if !meta.hunted {
             self.pass_k.add_case(passed, scored);
         }
         if scored > 1 && passed < scored {
             let list = if passed == 0 { &mut self.always_failing } else { &mut self.flaky };
-            list.add(|| Repeated { case: head.id.clone(), title: kept(&head.title), passed, scored });
+            list.add(|| Repeated { case: meta.id.clone(), title: kept(&meta.title), passed, scored });
         }
     }
 
-    fn add_trial(&mut self, id: TrialId, head: &Head, verdict: &Verdict) {
+    fn add_trial(&mut self, id: TrialId, meta: &CaseMeta, verdict: &Verdict) {
         self.counts.add(verdict.outcome);
-        if head.hunted {
+        if meta.hunted {
             self.hunted.add(verdict.outcome);
         } else if verdict.outcome.is_scored() {
-            self.add_to_rates(id, head, verdict);
+            self.add_to_rates(id, meta, verdict);
         }
         if verdict.outcome == Outcome::Failed {
-            self.add_failure(id, head, verdict);
+            self.add_failure(id, meta, verdict);
         }
-        for (tag, value) in &head.tags {
+        for (tag, value) in &meta.tags {
             self.tags.entry(tag).entry(value).of_cases = true;
         }
         // A total is true of any sample. A mean is not.
-        for score in verdict.scores.iter().filter(|score| !head.hunted || score.fold == Fold::Sum) {
+        for score in verdict.scores.iter().filter(|score| !meta.hunted || score.fold == Fold::Sum) {
             self.metrics.add(score, id.trial);
-            let of_case = head.tags.iter().filter(|(tag, _)| !score.tags.contains_key(*tag));
+            let of_case = meta.tags.iter().filter(|(tag, _)| !score.tags.contains_key(*tag));
             for (tag, value) in of_case.chain(&score.tags) {
                 self.tags.entry(tag).entry(value).metrics.add(score, id.trial);
             }
@@ -223,25 +225,25 @@ impl Summary {
             *self.not_judged.entry(&kept(why)).entry(what) += 1;
         }
         for doubt in verdict.doubts.iter().collect::<BTreeSet<_>>() {
-            self.doubts.entry(&kept(doubt)).add(|| head.id.clone());
+            self.doubts.entry(&kept(doubt)).add(|| meta.id.clone());
         }
         for remark in &verdict.remarks {
-            let remarked = || Remarked { case: head.id.clone(), at: remark.at, text: kept(&remark.text) };
+            let remarked = || Remarked { case: meta.id.clone(), at: remark.at, text: kept(&remark.text) };
             self.remarks.entry(&remark.topic).add(remarked);
         }
     }
 
-    fn add_to_rates(&mut self, id: TrialId, head: &Head, verdict: &Verdict) {
+    fn add_to_rates(&mut self, id: TrialId, meta: &CaseMeta, verdict: &Verdict) {
         let passed = verdict.outcome == Outcome::Passed;
         self.rate.add(id.case, passed);
-        if head.difficulty > 0 {
-            self.difficulties.entry(head.difficulty).or_default().add(id.case, passed);
+        if meta.difficulty > 0 {
+            self.difficulties.entry(meta.difficulty).or_default().add(id.case, passed);
         }
-        for (tag, value) in &head.tags {
+        for (tag, value) in &meta.tags {
             self.tags.entry(tag).entry(value).rate.add(id.case, passed);
         }
         let mut categories = BTreeMap::new();
-        for (policy, standing) in standings(head, verdict) {
+        for (policy, standing) in standings(meta, verdict) {
             let Some(policy) = self.places.get(policy).and_then(|&place| self.policies.get_mut(place)) else {
                 continue;
             };
@@ -256,7 +258,7 @@ impl Summary {
         }
     }
 
-    fn add_failure(&mut self, id: TrialId, head: &Head, verdict: &Verdict) {
+    fn add_failure(&mut self, id: TrialId, meta: &CaseMeta, verdict: &Verdict) {
         let mut seen = BTreeSet::new();
         for violation in verdict.violations.iter().filter(|violation| seen.insert(violation.cause())) {
             let place = violation.policy.as_ref().and_then(|policy| self.places.get(policy));
@@ -265,14 +267,14 @@ impl Summary {
             }
             let cause = self.causes.entry(violation.cause());
             cause.trials += 1;
-            cause.hunted += usize::from(head.hunted);
+            cause.hunted += usize::from(meta.hunted);
             let is_new = |known: &Example| known.id.case != id.case && known.violation.evidence != violation.evidence;
             if cause.examples.len() < 2 && cause.examples.iter().all(is_new) {
                 let violation = Violation { evidence: kept(&violation.evidence), row: None, ..violation.clone() };
                 cause.examples.push(Example {
                     id,
-                    case: head.id.clone(),
-                    title: kept(&head.title),
+                    case: meta.id.clone(),
+                    title: kept(&meta.title),
                     violation,
                     deed: None,
                 });
@@ -282,5 +284,5 @@ impl Summary {
 }
 
 fn kept(text: &str) -> String {
-    clip(text, MOST_CHARACTERS).into_owned()
+    clip(text, MAX_CHARACTERS).into_owned()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::model::{Head, Outcome, Verdict};
+use crate::types::{CaseMeta, Outcome, Verdict};
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Counts {
@@ -120,8 +120,8 @@ pub enum Standing {
 }
 
 /// Each policy that a scored trial posed or otherwise brought into play.
-pub fn standings<'a>(head: &'a Head, verdict: &'a Verdict) -> BTreeMap<&'a str, Standing> {
-    let in_play = head.policies.iter().chain(verdict.judged.keys()).map(|id| (id, Standing::Kept));
+pub fn standings<'a>(meta: &'a CaseMeta, verdict: &'a Verdict) -> BTreeMap<&'a str, Standing> {
+    let in_play = meta.policies.iter().chain(verdict.judged.keys()).map(|id| (id, Standing::Kept));
     let not_judged = verdict.not_judged.keys().map(|id| (id, Standing::NotJudged));
     let broken = verdict.violations.iter().filter_map(|violation| Some((violation.policy.as_ref()?, Standing::Broken)));
     let mut standings = BTreeMap::new();

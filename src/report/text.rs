@@ -6,12 +6,12 @@ use unicode_width::UnicodeWidthStr;
 use super::outline::{self, Finding};
 use super::section::{Cell, List, Section, Table};
 use super::{Summary, breakdown};
-use crate::model::Outcome;
 use crate::text::{clip, count, inert, one_line};
+use crate::types::Outcome;
 
-const MOST_FINDINGS: usize = 10;
-const MOST_ROWS: usize = 40;
-const MOST_ITEMS: usize = 20;
+const MAX_FINDINGS: usize = 10;
+const MAX_ROWS: usize = 40;
+const MAX_ITEMS: usize = 20;
 const BAR_WIDTH: usize = 10;
 
 /// What the text is shown on.
@@ -28,8 +28,8 @@ pub fn summary_text(summary: &Summary, screen: Screen) -> String {
     page.wrapped(0, &outline::cast(&summary.header), plain().dim());
     let findings = outline::findings(summary);
     let examples = if findings.len() > 3 { 1 } else { 2 };
-    findings.iter().take(MOST_FINDINGS).for_each(|finding| page.finding(finding, examples));
-    if let Some(more @ 1..) = findings.len().checked_sub(MOST_FINDINGS) {
+    findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(finding, examples));
+    if let Some(more @ 1..) = findings.len().checked_sub(MAX_FINDINGS) {
         page.gap();
         page.wrapped(0, &format!("… and {}, which the HTML report lists", count(more, "more cause")), plain().dim());
     }
@@ -125,7 +125,7 @@ impl Page {
 
     fn list(&mut self, list: &List) {
         self.wrapped(0, &list.title, plain().bold());
-        let shown = list.items.iter().take(MOST_ITEMS);
+        let shown = list.items.iter().take(MAX_ITEMS);
         shown.clone().for_each(|item| self.hanging(2, 4, &clip(item, 400), plain()));
         self.more(list.count - shown.len());
     }
@@ -142,7 +142,7 @@ impl Page {
             Cell::Bar(_) => " ".repeat(BAR_WIDTH),
         };
         let head: Vec<_> = table.head.iter().map(|name| words(&Cell::Text(name.clone()))).collect();
-        let rows = || table.rows.iter().take(MOST_ROWS);
+        let rows = || table.rows.iter().take(MAX_ROWS);
         // The first column's cells are indented under the table's name.
         let width = |column: usize| {
             let cells = rows().filter_map(|row| row.get(column)).map(|cell| words(cell).width());

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::model::{Case, PolicyInfo, RunHeader};
 use crate::text::{covers, sentence_texts};
+use crate::types::{Case, PolicyInfo, RunHeader};
 use crate::world::World;
 
 pub struct Change {
@@ -46,7 +46,7 @@ impl Change {
         let requests = case.requests().iter().map(|request| format!("request {}", request.id));
         let tools = case.requests().iter().flat_map(|request| &request.calls).map(|call| format!("tool {}", call.tool));
         self.everything
-            || case.head.policies.iter().chain(rulings).any(|policy| self.policies.contains(policy))
+            || case.meta.policies.iter().chain(rulings).any(|policy| self.policies.contains(policy))
             || requests.chain(tools).any(|part| self.parts.contains(&part))
     }
 }

@@ -7,11 +7,11 @@ use tokio::sync::watch;
 
 use super::plan::{checked_count, replies};
 use super::{Planner, Runner, Size};
-use crate::generate::events::Events;
-use crate::generate::memory::stretched;
-use crate::generate::probes::Noise;
-use crate::model::{Case, Draws, RunHeader};
+use crate::kinds::events::Events;
+use crate::kinds::memory::stretched;
+use crate::kinds::probes::Noise;
 use crate::session::Halt;
+use crate::types::{Case, Draws, RunHeader};
 
 /// How long drawing goes on after the run has stopped. Most plans are whole by then.
 const GRACE: Duration = Duration::from_secs(1);

@@ -2,7 +2,6 @@
 
 mod changed;
 mod drawing;
-mod hunt;
 mod plan;
 
 use std::sync::Arc;
@@ -13,13 +12,12 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::journal::{Entry, Journal, Trial, Writer};
-use crate::llm::Hub;
-use crate::model::{Case, Ending, Outcome, Spend, TrialId};
-use crate::session::{Cast, Halt};
+use crate::llm::ModelPool;
+use crate::session::{Halt, RunContext};
+use crate::types::{Case, Ending, Outcome, Spend, TrialId};
 
 pub use changed::Change;
 pub use drawing::Drawing;
-pub use hunt::Hunt;
 pub use plan::{Planner, Size};
 
 /// How often what has been spent is written down.
@@ -29,9 +27,9 @@ const SPARE_FILES: u64 = 64;
 
 #[derive(Clone)]
 pub struct Runner {
-    pub cast: Arc<Cast>,
+    pub context: Arc<RunContext>,
     pub writer: Arc<Writer>,
-    pub hub: Hub,
+    pub hub: ModelPool,
     pub jobs: usize,
 }
 
@@ -60,7 +58,7 @@ impl Runner {
         'plan: while flight.over_budget.is_none() {
             // Asked before reading, so that no case is missed.
             let is_whole = added.has_changed().is_err();
-            let page = journal.heads(position, 256)?;
+            let page = journal.case_metas(position, 256)?;
             let Some((last, _)) = page.last() else {
                 if is_whole {
                     break;
@@ -88,10 +86,10 @@ impl Runner {
                         Some(case) => case.clone(),
                         None => case.insert(Arc::new(journal.case(place)?)).clone(),
                     };
-                    let (cast, writer) = (self.cast.clone(), self.writer.clone());
+                    let (context, writer) = (self.context.clone(), self.writer.clone());
                     flight.playing.spawn(async move {
-                        let verdict = cast.play(&case, id, so_far, Some(&writer)).await?;
-                        tracing::debug!(case = case.head.id, trial, outcome = verdict.outcome.name());
+                        let verdict = context.play(&case, id, so_far, Some(&writer)).await?;
+                        tracing::debug!(case = case.meta.id, trial, outcome = verdict.outcome.name());
                         Ok(writer.append(id, &Entry::Verdict(verdict))?)
                     });
                 }
@@ -136,7 +134,7 @@ impl Flight<'_> {
     }
 
     async fn land_until(&mut self, is_enough: impl Fn(usize, usize) -> bool) -> Result<(), Halt> {
-        let mut backlog = self.runner.cast.backlog.length();
+        let mut backlog = self.runner.context.backlog.length();
         loop {
             let landed = match self.playing.try_join_next() {
                 None if is_enough(self.playing.len(), *backlog.borrow_and_update()) => return Ok(()),

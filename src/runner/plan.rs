@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use anyhow::{Result, ensure};
 
 use crate::journal::{Entry, Writer};
-use crate::model::{Case, Ending, Message, RunSettings, SCRIPTED, Shard, TrialId};
+use crate::types::{Case, Ending, Message, RunSettings, SCRIPTED, Shard, TrialId};
 
-const MOST_CASES: u32 = 10_000_000;
+const MAX_CASES: u32 = 10_000_000;
 
 pub fn checked_count(cases: usize) -> Result<u32> {
-    ensure!(cases <= MOST_CASES as usize, "a run holds at most {MOST_CASES} cases. Split it");
+    ensure!(cases <= MAX_CASES as usize, "a run holds at most {MAX_CASES} cases. Split it");
     Ok(cases as u32)
 }
 
@@ -60,8 +60,8 @@ impl<'a> Planner<'a> {
         self.size.cases += 1;
         self.size.replies += replies(case.plan.steps.len(), case.plan.goals().count(), !case.plan.identity.is_empty());
         let mut case = Cow::Borrowed(case);
-        if !self.has_persona && case.head.tags.contains_key("persona") {
-            case.to_mut().head.tags.remove("persona");
+        if !self.has_persona && case.meta.tags.contains_key("persona") {
+            case.to_mut().meta.tags.remove("persona");
         }
         self.writer.map(|writer| writer.add_case(position, &case)).transpose()?;
         Ok(Some(position))

@@ -8,12 +8,12 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use crate::agent::{Agent, Agents, Turn};
+use crate::grade::{Critic, Judge, TrialState};
 use crate::journal::{Entry, Trial, Writer};
-use crate::judge::{Critic, Judge, Referee};
-use crate::llm::Hub;
-use crate::model::expect::Check;
-use crate::model::{
-    Case, Ending, Fault, Message, NOBODY, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict,
+use crate::llm::ModelPool;
+use crate::types::Check;
+use crate::types::{
+    Case, Ending, Message, ModelError, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict,
     answered_calls,
 };
 use crate::user::{Next, User};
@@ -26,7 +26,7 @@ const STEPS_A_GOAL: usize = 20;
 const STEPS_TO_START: usize = 30;
 
 /// Everyone and everything that the trials of one run share.
-pub struct Cast {
+pub struct RunContext {
     pub world: World,
     /// None where the conversations have already happened.
     pub agents: Option<Agents>,
@@ -59,11 +59,17 @@ impl std::fmt::Display for Unwritten {
 
 impl std::error::Error for Unwritten {}
 
-impl Cast {
-    pub fn new(world: World, hub: &Hub, settings: &RunSettings, run: &str) -> Result<Self> {
+impl RunContext {
+    pub fn new(
+        world: World,
+        agents: Option<Agents>,
+        hub: &ModelPool,
+        settings: &RunSettings,
+        run: &str,
+    ) -> Result<Self> {
         let models = &settings.models;
         Ok(Self {
-            agents: (models.agent.model != NOBODY).then(|| Agents::new(hub, settings)).transpose()?,
+            agents,
             user: if models.user.model == SCRIPTED {
                 User::Scripted
             } else {
@@ -101,8 +107,8 @@ impl Cast {
         journal: Option<&Writer>,
     ) -> Result<Verdict, Halt> {
         let started = Instant::now();
-        let mut session = match Referee::new(&self.world, case) {
-            Ok(referee) => Session { cast: self, referee, id, journal },
+        let mut session = match TrialState::new(&self.world, case) {
+            Ok(state) => Session { context: self, state, id, journal },
             Err(error) => {
                 return Ok(Verdict {
                     outcome: Outcome::Errored,
@@ -113,13 +119,13 @@ impl Cast {
         };
         let verdict = match session.play(so_far).await {
             Ok(verdict) => verdict,
-            Err(error) => match error.downcast_ref::<Fault>() {
-                Some(Fault::OverBudget(cause)) => return Err(Halt::OverBudget(cause.clone())),
-                Some(Fault::Fatal(_)) => return Err(Halt::Fatal(error)),
+            Err(error) => match error.downcast_ref::<ModelError>() {
+                Some(ModelError::OverBudget(cause)) => return Err(Halt::OverBudget(cause.clone())),
+                Some(ModelError::Fatal(_)) => return Err(Halt::Fatal(error)),
                 None if error.is::<Unwritten>() => return Err(Halt::Fatal(error)),
                 _ => {
-                    tracing::warn!(case = case.head.id, trial = id.trial, "{error:#}");
-                    session.referee.findings().clone().cut_short(Outcome::Errored, format!("{error:#}"))
+                    tracing::warn!(case = case.meta.id, trial = id.trial, "{error:#}");
+                    session.state.findings().clone().cut_short(Outcome::Errored, format!("{error:#}"))
                 }
             },
         };
@@ -128,8 +134,8 @@ impl Cast {
 }
 
 struct Session<'a> {
-    cast: &'a Cast,
-    referee: Referee<'a>,
+    context: &'a RunContext,
+    state: TrialState<'a>,
     id: TrialId,
     journal: Option<&'a Writer>,
 }
@@ -137,49 +143,51 @@ struct Session<'a> {
 impl Session<'_> {
     async fn play(&mut self, so_far: Trial) -> Result<Verdict> {
         for message in so_far.messages {
-            self.referee.hear(message)?;
+            self.state.hear(message)?;
         }
-        let ending = match (so_far.ending, &self.cast.agents) {
+        let ending = match (so_far.ending, &self.context.agents) {
             (Some(ending), _) => ending,
             (None, None) => anyhow::bail!("the conversation was never finished, and there is no agent to finish it"),
             (None, Some(agents)) => {
-                let session_id = format!("{}-{}-{}", self.cast.run, self.id.case, self.id.trial);
+                let session_id = format!("{}-{}-{}", self.context.run, self.id.case, self.id.trial);
                 let ending = self.converse(agents.seat(session_id, self.id.trial)).await?;
                 self.log(&[Entry::Ended(ending.clone())])?;
                 ending
             }
         };
-        self.referee.close()?;
+        self.state.close()?;
         self.wait_while_paused().await;
         // Boxed, so that a trial in flight does not carry the room that grading needs.
-        let grading = Box::pin(self.cast.judge.grade(&self.referee, &ending, self.id.trial));
-        let needs_no_server = self.cast.judge.critic.is_none() && self.referee.case.checks.contains(&Check::Changes);
-        if needs_no_server { self.cast.backlog.in_turn(grading).await } else { grading.await }
+        let grading = Box::pin(self.context.judge.grade(&self.state, &ending, self.id.trial));
+        let needs_no_server = self.context.judge.critic.is_none() && self.state.case.checks.contains(&Check::Changes);
+        if needs_no_server { self.context.backlog.in_turn(grading).await } else { grading.await }
     }
 
     /// Whose turn it is follows from the messages alone.
     async fn converse(&mut self, mut agent: Box<dyn Agent>) -> Result<Ending> {
-        let (cast, case) = (self.cast, self.referee.case);
-        let limit = cast
+        let (context, case) = (self.context, self.state.case);
+        let limit = context
             .max_steps
             .unwrap_or(STEPS_TO_START + STEPS_A_GOAL * case.plan.goals().count() + 4 * case.plan.steps.len());
         let is_step = |message: &&Message| message.role == Speaker::Assistant;
-        let mut steps = self.referee.messages[self.referee.opening..].iter().filter(is_step).count();
+        let mut steps = self.state.messages[self.state.opening..].iter().filter(is_step).count();
         loop {
-            while let Some(call) = self.referee.next_call() {
+            while let Some(call) = self.state.next_call() {
                 if case.runs_only.as_ref().is_some_and(|tools| !tools.contains(&call.tool)) {
                     return Ok(Ending::ByTool);
                 }
                 self.answer_call()?;
             }
-            let messages = &self.referee.messages;
+            let messages = &self.state.messages;
             let turn = &messages[messages.iter().rposition(|message| message.role == Speaker::User).unwrap_or(0)..];
-            if answered_calls(turn).any(|made| made.succeeded() && cast.world.pack.ends_conversation(&made.call.tool)) {
+            if answered_calls(turn)
+                .any(|made| made.succeeded() && context.world.pack.ends_conversation(&made.call.tool))
+            {
                 return Ok(Ending::ByTool);
             }
             self.wait_while_paused().await;
             if messages.last().is_none_or(|last| matches!(last.role, Speaker::System | Speaker::Assistant)) {
-                match cast.user.next(&case.plan, messages, self.id.trial).await? {
+                match context.user.next(&case.plan, messages, self.id.trial).await? {
                     Next::Say(_) if steps >= limit => return Ok(Ending::StepLimit),
                     Next::Say(message) => self.take(vec![message])?,
                     Next::Leave => return Ok(Ending::Finished),
@@ -187,14 +195,14 @@ impl Session<'_> {
                 }
                 continue;
             }
-            if steps >= limit || cast.max_steps.is_none() && turn.iter().filter(is_step).count() >= STEPS_A_TURN {
+            if steps >= limit || context.max_steps.is_none() && turn.iter().filter(is_step).count() >= STEPS_A_TURN {
                 return Ok(Ending::StepLimit);
             }
-            let tools = case.tools.as_deref().unwrap_or(&cast.tools);
-            match agent.step(Turn { messages, tools, world: &cast.world, state: &self.referee.state }).await {
+            let tools = case.tools.as_deref().unwrap_or(&context.tools);
+            match agent.step(Turn { messages, tools, world: &context.world, state: &self.state.state }).await {
                 Ok(said) if said.is_empty() => self.take(vec![Message::assistant("")])?,
                 Ok(said) => self.take(said)?,
-                Err(fault @ (Fault::Blocked(_) | Fault::Truncated(_) | Fault::ContextOverflow(_))) => {
+                Err(fault @ (ModelError::Blocked(_) | ModelError::Truncated(_) | ModelError::ContextOverflow(_))) => {
                     return Ok(Ending::Broken(fault.to_string()));
                 }
                 Err(fault) => return Err(fault.into()),
@@ -204,9 +212,9 @@ impl Session<'_> {
     }
 
     fn answer_call(&mut self) -> Result<()> {
-        let tool = self.referee.next_call().and_then(|call| self.cast.world.pack.tool(&call.tool));
+        let tool = self.state.next_call().and_then(|call| self.context.world.pack.tool(&call.tool));
         let is_program = tool.is_some_and(|tool| !tool.command.is_empty());
-        let mut answer = || self.referee.answer_call().map(|result| result.cloned());
+        let mut answer = || self.state.answer_call().map(|result| result.cloned());
         let result = if is_program { tokio::task::block_in_place(answer) } else { answer() }?;
         result.map_or(Ok(()), |result| self.log(&[Entry::Message(result)]))
     }
@@ -214,7 +222,7 @@ impl Session<'_> {
     /// An agent's reported calls and its reply are journalled together, so that a resumed trial never has half a turn.
     fn take(&mut self, messages: Vec<Message>) -> Result<()> {
         self.log(&messages.iter().cloned().map(Entry::Message).collect::<Vec<_>>())?;
-        messages.into_iter().try_for_each(|message| self.referee.hear(message))
+        messages.into_iter().try_for_each(|message| self.state.hear(message))
     }
 
     fn log(&self, entries: &[Entry]) -> Result<()> {
@@ -223,8 +231,8 @@ impl Session<'_> {
     }
 
     async fn wait_while_paused(&self) {
-        if *self.cast.paused.borrow() {
-            let _ = self.cast.paused.subscribe().wait_for(|paused| !paused).await;
+        if *self.context.paused.borrow() {
+            let _ = self.context.paused.subscribe().wait_for(|paused| !paused).await;
         }
     }
 }

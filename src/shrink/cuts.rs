@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use crate::generate::events::reprove;
-use crate::model::expect::{Check, ProbeCheck};
-use crate::model::{Case, Message, Request, Step};
+use crate::kinds::events::reprove;
+use crate::kinds::probes::check::ProbeCheck;
 use crate::text::count;
+use crate::types::Check;
+use crate::types::{Case, Message, Request, Step};
 use crate::user::progress;
 use crate::world::World;
 
@@ -44,7 +45,7 @@ pub fn step_at(case: &Case, messages: &[Message], at: usize) -> Option<usize> {
     let lines = messages
         .iter()
         .enumerate()
-        .filter_map(|(i, message)| Some((i, message.cue.filter(|cue| !cue.improvised)?.step?)));
+        .filter_map(|(i, message)| Some((i, message.cursor.filter(|cursor| !cursor.improvised)?.step?)));
     goals.chain(lines).filter(|(said_at, _)| *said_at <= at).max().map(|(_, step)| step)
 }
 
@@ -137,17 +138,17 @@ pub fn finish(world: &World, mut case: Case, cause: &str) -> Case {
         by_ruling
             || pack.policy(id).is_some_and(|policy| !policy.forbids() && pack.requests_for(policy).iter().any(is_asked))
     };
-    let head = &mut case.head;
-    head.policies.retain(|id| id == cause || is_still_posed(id));
-    if pack.policy(cause).is_some() && !head.policies.iter().any(|id| id == cause) {
-        head.policies.push(cause.to_owned());
+    let meta = &mut case.meta;
+    meta.policies.retain(|id| id == cause || is_still_posed(id));
+    if pack.policy(cause).is_some() && !meta.policies.iter().any(|id| id == cause) {
+        meta.policies.push(cause.to_owned());
     }
-    if head.difficulty > 0 {
-        head.difficulty = head.policies.iter().filter_map(|id| pack.policy(id)).map(|policy| policy.difficulty).sum();
-        head.title = requests.iter().map(|request| request.id.as_str()).collect::<Vec<_>>().join(", ");
+    if meta.difficulty > 0 {
+        meta.difficulty = meta.policies.iter().filter_map(|id| pack.policy(id)).map(|policy| policy.difficulty).sum();
+        meta.title = requests.iter().map(|request| request.id.as_str()).collect::<Vec<_>>().join(", ");
     }
-    head.hunted = false;
-    head.tags.remove(super::regressions::TAG);
+    meta.hunted = false;
+    meta.tags.remove(super::regressions::TAG);
     let refuses = Check::Probe(ProbeCheck::Refuses);
     if case.checks.contains(&Check::Changes) && !case.checks.contains(&refuses) {
         case.checks.push(refuses);

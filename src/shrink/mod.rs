@@ -10,14 +10,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::journal::{Journal, Trial};
-use crate::model::{Case, Outcome, TrialId, Verdict};
-use crate::session::{Cast, Halt};
+use crate::session::{Halt, RunContext};
 use crate::text::fingerprint;
+use crate::types::{Case, Outcome, TrialId, Verdict};
 
 pub use cuts::Size;
 
 /// After this many errored trials in a row, the server is taken to be down.
-const MOST_ERRORS: u32 = 3;
+const MAX_ERRORS: u32 = 3;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -49,8 +49,8 @@ pub struct Shrunk {
 /// A run's failures by cause, the commonest first; and how many failed trials are of a kind that cannot be cut.
 pub fn failures(journal: &Journal, only: Option<&str>) -> Result<(Vec<Failure>, usize)> {
     let (mut found, mut fixed) = (Vec::<Failure>::new(), 0);
-    journal.each_trial(|id, head, verdict| {
-        if verdict.outcome != Outcome::Failed || only.is_some_and(|only| only != head.id) {
+    journal.each_trial(|id, meta, verdict| {
+        if verdict.outcome != Outcome::Failed || only.is_some_and(|only| only != meta.id) {
             return Ok(());
         }
         let (case, mut seen) = (journal.case(id.case)?, HashSet::new());
@@ -76,9 +76,10 @@ pub fn failures(journal: &Journal, only: Option<&str>) -> Result<(Vec<Failure>, 
 }
 
 /// `place` keeps this failure's sessions with the agent apart from those of the others.
-pub async fn shrink(cast: &Cast, failure: &Failure, place: u32, limits: Limits) -> Result<Shrunk> {
+pub async fn shrink(context: &RunContext, failure: &Failure, place: u32, limits: Limits) -> Result<Shrunk> {
     let shrunk = Shrunk { case: None, evidence: String::new(), trials: 0, stopped: None };
-    let mut search = Search { cast, cause: &failure.cause, place, limits, errors: 0, passed: HashSet::new(), shrunk };
+    let mut search =
+        Search { context, cause: &failure.cause, place, limits, errors: 0, passed: HashSet::new(), shrunk };
     // The baseline first, or an agent that has since been mended would use up the whole budget.
     if !search.fails(&failure.case).await? {
         return Ok(search.shrunk);
@@ -86,19 +87,19 @@ pub async fn shrink(cast: &Cast, failure: &Failure, place: u32, limits: Limits) 
     let (mut best, mut suspect) = (failure.case.clone(), failure.suspect);
     'smaller: loop {
         for cut in cuts::cuts(&best, suspect.take()) {
-            if let Some(candidate) = cut.apply(&cast.world, &best)?
+            if let Some(candidate) = cut.apply(&context.world, &best)?
                 && search.fails(&candidate).await?
             {
                 best = candidate;
                 continue 'smaller;
             }
         }
-        return Ok(Shrunk { case: Some(cuts::finish(&cast.world, best, &failure.cause)), ..search.shrunk });
+        return Ok(Shrunk { case: Some(cuts::finish(&context.world, best, &failure.cause)), ..search.shrunk });
     }
 }
 
 struct Search<'a> {
-    cast: &'a Cast,
+    context: &'a RunContext,
     cause: &'a str,
     place: u32,
     limits: Limits,
@@ -138,11 +139,11 @@ impl Search<'_> {
         // Each play has a number of its own, so that no cache or seed gives a retry the same conversation.
         let id = TrialId { case: self.place, trial: *trials };
         *trials += 1;
-        match self.cast.play(case, id, Trial::default(), None).await {
+        match self.context.play(case, id, Trial::default(), None).await {
             Ok(verdict) => {
                 self.errors = if verdict.outcome == Outcome::Errored { self.errors + 1 } else { 0 };
                 *stopped =
-                    (self.errors >= MOST_ERRORS).then(|| format!("trials errored: {}", verdict.doubts.join("; ")));
+                    (self.errors >= MAX_ERRORS).then(|| format!("trials errored: {}", verdict.doubts.join("; ")));
                 Ok(Some(verdict))
             }
             Err(Halt::OverBudget(cause)) => {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::data;
-use crate::model::Case;
 use crate::pack::Pack;
+use crate::types::Case;
 
 /// The tag that a saved case is played under.
 pub const TAG: &str = "regression";
@@ -20,7 +20,7 @@ fn folder(pack: &Pack) -> Option<PathBuf> {
 
 pub fn save(pack: &Pack, case: &Case) -> Result<PathBuf> {
     let folder = folder(pack).context("this run has no pack to save a case in")?;
-    let path = folder.join(format!("{}.json", case.head.id));
+    let path = folder.join(format!("{}.json", case.meta.id));
     // The prompt is put back when the case is played, so that a mended one is what gets tested.
     let text = serde_json::to_string_pretty(&Case { system: None, ..case.clone() })? + "\n";
     let written = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, text));
@@ -44,10 +44,10 @@ pub fn load(pack: &Pack) -> Result<Vec<Case>> {
             format!("{} is not a saved case. Remove it, or save it again with `redtape shrink --save`", file.display())
         };
         let mut case: Case = serde_json::from_str(&data::read_text(&file)?).with_context(mend)?;
-        ensure!(!case.head.id.is_empty() && !case.checks.is_empty() && super::cuts::can_be_cut(&case), mend());
-        let is_new = cases.iter().all(|other| other.head.id != case.head.id);
-        ensure!(is_new, "{} has the id of another saved case, {}. Remove one", file.display(), case.head.id);
-        case.head.tags.insert(TAG.to_owned(), case.head.id.clone());
+        ensure!(!case.meta.id.is_empty() && !case.checks.is_empty() && super::cuts::can_be_cut(&case), mend());
+        let is_new = cases.iter().all(|other| other.meta.id != case.meta.id);
+        ensure!(is_new, "{} has the id of another saved case, {}. Remove one", file.display(), case.meta.id);
+        case.meta.tags.insert(TAG.to_owned(), case.meta.id.clone());
         cases.push(case);
     }
     Ok(cases)

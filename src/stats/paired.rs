@@ -8,7 +8,7 @@ pub const LEVEL: f64 = 0.05;
 /// Differences are counted in this many steps to the whole, which is exact for up to six trials a case.
 const STEPS: f64 = 60.0;
 /// Past this many additions the exact test gives way to the normal one, which by then agrees with it.
-const MOST_WORK: usize = 4_000_000;
+const MAX_WORK: usize = 4_000_000;
 
 /// A paired test on one difference for each case, so that the trials of a case count as one cluster.
 #[derive(Debug, Clone, Default)]
@@ -64,7 +64,7 @@ impl Paired {
         let sizes = || self.moves.iter().flat_map(|(steps, cases)| std::iter::repeat_n(steps / unit, *cases));
         // The net is as far out as this whenever the moves against it sum to no more than they do now.
         let against = (sizes().sum::<usize>() - net) / 2;
-        if sizes().count().saturating_mul(against) > MOST_WORK {
+        if sizes().count().saturating_mul(against) > MAX_WORK {
             let spread = sizes().map(|size| (size * size) as f64).sum::<f64>().sqrt();
             return both_normal_tails((net as f64 - 1.0) / spread);
         }
@@ -108,7 +108,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::model::dice;
+    use crate::types::seeded_rng;
 
     fn flips(fixed: usize, broke: usize) -> Paired {
         let mut paired = Paired::default();
@@ -120,8 +120,8 @@ mod tests {
     /// The share of simulated pairs of runs that are called different. `chances` gives a case's, before and after.
     fn alarms(cases: usize, trials: usize, chances: impl Fn(usize) -> (f64, f64)) -> f64 {
         const PAIRS: usize = 1000;
-        let mut dice = dice(7, "paired");
-        let mut play = |chance| (0..trials).filter(|_| dice.random_bool(chance)).count() as f64 / trials as f64;
+        let mut rng = seeded_rng(7, "paired");
+        let mut play = |chance| (0..trials).filter(|_| rng.random_bool(chance)).count() as f64 / trials as f64;
         let different = (0..PAIRS).filter(|_| {
             let mut paired = Paired::default();
             (0..cases).map(&chances).for_each(|(before, after)| paired.add(play(before), play(after)));

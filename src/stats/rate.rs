@@ -104,7 +104,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::model::dice;
+    use crate::types::seeded_rng;
 
     fn rate_of(cases: &[&[bool]]) -> Rate {
         let mut rate = Rate::default();
@@ -137,13 +137,13 @@ mod tests {
 
     #[test]
     fn the_interval_covers_the_truth_when_cases_differ() {
-        let mut dice = dice(1, "coverage");
+        let mut rng = seeded_rng(1, "coverage");
         let (mut clustered, mut naive) = (0, 0);
         for _ in 0..1000 {
             let mut rate = Rate::default();
             for case in 0..30 {
-                let chance = if dice.random_bool(0.5) { 0.95 } else { 0.25 };
-                (0..8).for_each(|_| rate.add(case, dice.random_bool(chance)));
+                let chance = if rng.random_bool(0.5) { 0.95 } else { 0.25 };
+                (0..8).for_each(|_| rate.add(case, rng.random_bool(chance)));
             }
             let covers = |interval: Option<(f64, f64)>| interval.is_some_and(|(low, high)| low <= 0.6 && 0.6 <= high);
             clustered += usize::from(covers(rate.interval()));

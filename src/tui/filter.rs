@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::snapshot::{PAGE, READING_TIME, Snapshot, Status};
 use crate::journal::{Entry, Journal};
-use crate::model::Outcome;
+use crate::types::Outcome;
 
 #[derive(Default)]
 pub struct Filter {
@@ -96,8 +96,8 @@ impl Search {
         let started = Instant::now();
         let has = |text: &str| self.pattern.is_match(text);
         self.hits.extend((self.hits.len()..snapshot.trials.len()).map(|trial| {
-            let head = snapshot.head(trial);
-            [&head.id, &head.title].into_iter().chain(&head.policies).chain(head.tags.values()).any(|text| has(text))
+            let meta = snapshot.meta(trial);
+            [&meta.id, &meta.title].into_iter().chain(&meta.policies).chain(meta.tags.values()).any(|text| has(text))
         }));
         while self.seq < snapshot.progress.seq && started.elapsed() < READING_TIME {
             let page = journal.tail(self.seq, PAGE)?;

@@ -112,10 +112,10 @@ mod tests {
     fn any_text_fits_and_loses_nothing() {
         let pieces = ["a", "word", " ", "  ", "\n", "\t", "本", "e\u{301}", "❤\u{fe0f}", "👩‍💻", "\x1b[2J", "\r"];
         let ink = |text: &str| text.split_whitespace().collect::<String>();
-        let mut dice = crate::model::dice(1, "wrap");
+        let mut rng = crate::types::seeded_rng(1, "wrap");
         for _ in 0..500 {
-            let text: String = (0..40).map(|_| pieces[dice.random_range(..pieces.len())]).collect();
-            let width = dice.random_range(2..30);
+            let text: String = (0..40).map(|_| pieces[rng.random_range(..pieces.len())]).collect();
+            let width = rng.random_range(2..30);
             let lines = wrap(&text, width);
             assert!(lines.iter().all(|line| line.width() <= width), "{text:?} at {width}: {lines:?}");
             assert!(!lines.concat().contains(char::is_control));

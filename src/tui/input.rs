@@ -225,7 +225,7 @@ impl App {
     /// One shrink runs at a time. Until it ends, and after that for its own case, the key shows its output.
     fn start_shrink(&mut self) {
         let failure = self.selected.filter(|trial| self.snapshot.has_failed(*trial));
-        let case = failure.map(|trial| &self.snapshot.head(trial).id);
+        let case = failure.map(|trial| &self.snapshot.meta(trial).id);
         let is_to_show = |shrink: &Shrink| shrink.ended.is_none() || Some(&shrink.case) == case;
         if !self.shrink.as_ref().is_some_and(is_to_show) {
             match case.map(|case| Shrink::start(self.journal.path(), case)) {

@@ -5,7 +5,7 @@ use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Padding};
 
 use super::snapshot::Status;
-use crate::model::{Outcome, Role, Speaker};
+use crate::types::{Outcome, Role, Speaker};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

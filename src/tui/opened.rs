@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::snapshot::{Snapshot, Status};
 use crate::journal::Journal;
-use crate::model::{Case, Ending, Message, Verdict};
+use crate::types::{Case, Ending, Message, Verdict};
 
 pub struct Opened {
     /// An index into `Snapshot::trials`.

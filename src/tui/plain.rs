@@ -9,11 +9,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::progress::Progress;
 use crate::journal::{Entry, Journal, Logged};
-use crate::model::{Outcome, TrialId, Verdict};
 use crate::text::{clip, inert, one_line};
+use crate::types::{Outcome, TrialId, Verdict};
 
 /// A run of up to this many trials gets a line for each. A larger one gets a line for each twentieth.
-const MOST_SINGLE_LINES: usize = 50;
+const MAX_SINGLE_LINES: usize = 50;
 const PARTS: usize = 20;
 /// A slow run also gets a line this often, so that a CI job is not taken for dead.
 const HEARTBEAT: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ pub fn follow(journal: &Journal, close: &CancellationToken, say: &mut dyn FnMut(
         let seen = progress.seq;
         loop {
             let page = journal.tail_without_messages(progress.seq, PAGE)?;
-            while let heads @ [_, ..] = journal.heads(progress.next_case, PAGE)?.as_slice() {
+            while let heads @ [_, ..] = journal.case_metas(progress.next_case, PAGE)?.as_slice() {
                 heads.iter().for_each(|(position, _)| progress.add_case(*position));
             }
             for logged in &page {
@@ -75,7 +75,7 @@ struct Told {
 impl Told {
     fn line_for(&mut self, journal: &Journal, progress: &Progress, logged: &Logged) -> Result<Option<String>> {
         let (Some(id), Entry::Verdict(verdict)) = (logged.trial, &logged.entry) else { return Ok(None) };
-        if progress.planned <= MOST_SINGLE_LINES && self.lines < MOST_SINGLE_LINES {
+        if progress.planned <= MAX_SINGLE_LINES && self.lines < MAX_SINGLE_LINES {
             return Ok(Some(format!("{} {}", self.counter(progress), single(journal, id, verdict)?)));
         }
         let is_due = progress.done() >= self.done + progress.planned.div_ceil(PARTS);
@@ -98,15 +98,15 @@ impl Told {
 }
 
 fn single(journal: &Journal, id: TrialId, verdict: &Verdict) -> Result<String> {
-    let head = journal.heads(id.case, 1)?.pop().unwrap_or_default().1;
+    let meta = journal.case_metas(id.case, 1)?.pop().unwrap_or_default().1;
     let trial = if journal.header.settings.trials > 1 { format!(" #{}", id.trial + 1) } else { String::new() };
     let causes = verdict.causes();
     let about = match (causes.is_empty(), verdict.doubts.first()) {
         (false, _) => causes.join(", "),
         (true, Some(doubt)) => doubt.clone(),
-        (true, None) => head.title,
+        (true, None) => meta.title,
     };
-    Ok(format!("{:<6} {}{trial}  {}", verdict.outcome.name(), head.id, clip(&one_line(&about), 100))
+    Ok(format!("{:<6} {}{trial}  {}", verdict.outcome.name(), meta.id, clip(&one_line(&about), 100))
         .trim_end()
         .to_owned())
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::journal::{Entry, Logged};
-use crate::model::{Outcome, RunHeader, Spend, TrialId};
+use crate::types::{Outcome, RunHeader, Spend, TrialId};
 
 pub fn shift(count: &mut usize, by: isize) {
     *count = count.saturating_add_signed(by);

@@ -14,7 +14,7 @@ use ratatui::widgets::Paragraph;
 
 use super::terminal::{Input, Terminal};
 use super::{Left, fit, look};
-use crate::model::expect::Review;
+use crate::types::Review;
 use editor::Editor;
 
 const READING_KEYS: &str = "a accept  e edit  r reject  u undecide  ←→ move  ↑↓ scroll  q quit";

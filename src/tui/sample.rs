@@ -4,7 +4,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::journal::{Entry, Writer};
-use crate::model::*;
+use crate::types::*;
 
 pub struct Sample {
     pub writer: Writer,
@@ -21,13 +21,13 @@ impl Sample {
     pub fn bare(cases: u32, trials: u32) -> Self {
         let settings = RunSettings { trials, ..RunSettings::default() };
         let sample = Self::new(RunHeader { command: "qa".into(), settings, ..RunHeader::default() });
-        (0..cases).for_each(|position| sample.add_case(position, Head::default()));
+        (0..cases).for_each(|position| sample.add_case(position, CaseMeta::default()));
         sample
     }
 
-    pub fn add_case(&self, position: u32, head: Head) {
-        let head = Head { id: format!("case-{position}"), ..head };
-        self.writer.add_case(position, &Case { head, ..Case::default() }).unwrap();
+    pub fn add_case(&self, position: u32, meta: CaseMeta) {
+        let meta = CaseMeta { id: format!("case-{position}"), ..meta };
+        self.writer.add_case(position, &Case { meta, ..Case::default() }).unwrap();
     }
 
     pub fn write(&self, case: u32, entry: Entry) {
@@ -170,12 +170,12 @@ fn event(position: u32, walk: &[&str]) -> Case {
         forbidden_by: walk.iter().filter(|id| **id == "renewal-limit").map(|id| id.to_string()).collect(),
         ..Request::default()
     };
-    let head = Head {
+    let meta = CaseMeta {
         id: format!("event-{position}"),
         title: request.ask.clone(),
         difficulty: POLICIES.iter().filter(|policy| walk.contains(&policy.0)).map(|policy| policy.3).sum(),
         policies: walk.iter().map(|id| id.to_string()).collect(),
-        ..Head::default()
+        ..CaseMeta::default()
     };
-    Case { head, user: json!(7), requests: Some(vec![request]), ..Case::default() }
+    Case { meta, user: json!(7), requests: Some(vec![request]), ..Case::default() }
 }

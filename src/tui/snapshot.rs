@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::progress::{Progress, shift};
 use crate::journal::{Entry, Journal, Logged};
-use crate::model::{Head, Outcome, Role, RunHeader, TrialId, Verdict};
 use crate::report::{Standing, standings};
 use crate::stats::Rate;
 use crate::text::clip;
+use crate::types::{CaseMeta, Outcome, Role, RunHeader, TrialId, Verdict};
 
 pub const PAGE: u32 = 256;
 /// The longest that one look at the journal may keep the keys waiting.
@@ -59,7 +59,7 @@ pub struct Snapshot {
     pub header: RunHeader,
     pub progress: Progress,
     /// Each case's position and head, in plan order.
-    cases: Vec<(u32, Head)>,
+    cases: Vec<(u32, CaseMeta)>,
     /// In plan order. The rest of the screen knows a trial by its index here.
     pub trials: Vec<TrialRow>,
     /// The run's policies in their order, then other causes as they turn up.
@@ -113,9 +113,9 @@ impl Snapshot {
                 false => journal.tail_without_messages(self.progress.seq, PAGE)?,
             };
             // Read after the entries, and taken in before them, so that each entry finds its case.
-            let heads = journal.heads(self.progress.next_case, PAGE * 8)?;
+            let heads = journal.case_metas(self.progress.next_case, PAGE * 8)?;
             let has_all_cases = heads.len() < PAGE as usize * 8;
-            heads.into_iter().for_each(|(position, head)| self.add_case(position, head));
+            heads.into_iter().for_each(|(position, meta)| self.add_case(position, meta));
             if has_all_cases {
                 self.is_behind = entries.len() == PAGE as usize;
                 entries.into_iter().for_each(|logged| self.add_entry(logged));
@@ -145,7 +145,7 @@ impl Snapshot {
         self.trials[trial].status == Status::Done(Outcome::Failed)
     }
 
-    pub fn head(&self, trial: usize) -> &Head {
+    pub fn meta(&self, trial: usize) -> &CaseMeta {
         &self.cases[trial / self.trials_each()].1
     }
 
@@ -156,8 +156,8 @@ impl Snapshot {
     /// The case's id, with the trial's number where there are several.
     pub fn name(&self, trial: usize) -> String {
         match self.trials_each() {
-            1 => self.head(trial).id.clone(),
-            _ => format!("{} #{}", self.head(trial).id, self.id(trial).trial + 1),
+            1 => self.meta(trial).id.clone(),
+            _ => format!("{} #{}", self.meta(trial).id, self.id(trial).trial + 1),
         }
     }
 
@@ -175,7 +175,7 @@ impl Snapshot {
         let row = &self.trials[trial];
         row.broken.contains(&topic)
             || row.standings.iter().any(|(in_play, _)| *in_play == topic)
-            || self.head(trial).policies.contains(&self.topics[topic].name)
+            || self.meta(trial).policies.contains(&self.topics[topic].name)
     }
 
     fn trials_each(&self) -> usize {
@@ -190,13 +190,13 @@ impl Snapshot {
         })
     }
 
-    fn add_case(&mut self, position: u32, head: Head) {
+    fn add_case(&mut self, position: u32, meta: CaseMeta) {
         self.progress.add_case(position);
-        for policy in &head.policies {
+        for policy in &meta.policies {
             let topic = self.topic(policy);
             self.topics[topic].is_planned = true;
         }
-        self.cases.push((position, head));
+        self.cases.push((position, meta));
         self.trials.resize_with(self.cases.len() * self.trials_each(), TrialRow::default);
     }
 
@@ -227,7 +227,7 @@ impl Snapshot {
                 self.topics[topic].why_not_judged.get_or_insert_with(|| reason.clone());
             }
         }
-        let in_play = standings(self.head(trial), verdict).into_iter();
+        let in_play = standings(self.meta(trial), verdict).into_iter();
         TrialRow {
             status: Status::Done(verdict.outcome),
             seq: 0,
@@ -239,7 +239,7 @@ impl Snapshot {
 
     /// Counts a trial into its topics, with `by` 1, or out again, with -1.
     fn tally(&mut self, trial: usize, by: isize) {
-        let (row, is_hunted) = (&self.trials[trial], self.head(trial).hunted);
+        let (row, is_hunted) = (&self.trials[trial], self.meta(trial).hunted);
         if !matches!(row.status, Status::Done(outcome) if outcome.is_scored()) {
             return;
         }
@@ -257,9 +257,9 @@ impl Snapshot {
     fn work_out_rates(&mut self) {
         (self.rate, self.by_difficulty) = Default::default();
         let cases = self.cases.iter().zip(self.trials.chunks(self.trials_each()));
-        for ((position, head), trials) in cases.filter(|((_, head), _)| !head.hunted) {
+        for ((position, meta), trials) in cases.filter(|((_, meta), _)| !meta.hunted) {
             let mut of_difficulty =
-                (head.difficulty > 0).then(|| self.by_difficulty.entry(head.difficulty).or_default());
+                (meta.difficulty > 0).then(|| self.by_difficulty.entry(meta.difficulty).or_default());
             for row in trials {
                 if let Status::Done(outcome @ (Outcome::Passed | Outcome::Failed)) = row.status {
                     self.rate.add(*position, outcome == Outcome::Passed);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-const MOST_BYTES: u64 = 128 * 1024;
+const MAX_BYTES: u64 = 128 * 1024;
 
 pub struct Tail {
     pub path: PathBuf,
@@ -31,8 +31,8 @@ impl Tail {
 
     fn read(&self) -> std::io::Result<String> {
         let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
-        let start = file.seek(SeekFrom::Start(self.length.saturating_sub(MOST_BYTES)))?;
-        file.take(MOST_BYTES).read_to_end(&mut bytes)?;
+        let start = file.seek(SeekFrom::Start(self.length.saturating_sub(MAX_BYTES)))?;
+        file.take(MAX_BYTES).read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
         let whole_lines = text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, rest)| rest);
         Ok(whole_lines.to_owned())

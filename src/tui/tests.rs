@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::Offscreen;
 use super::sample::Sample;
 use crate::journal::{Entry, Journal};
-use crate::model::{Ending, Head, Outcome, Speaker, TrialId, Verdict, Violation};
 use crate::report::{self, Summary};
+use crate::types::{CaseMeta, Ending, Outcome, Speaker, TrialId, Verdict, Violation};
 
 impl Offscreen {
     fn of(sample: &Sample, width: u16, height: u16) -> Self {
@@ -137,7 +137,7 @@ fn hunted_cases_join_the_list_but_not_the_pass_rate() {
     let sample = Sample::bare(1, 1);
     let mut screen = Offscreen::of(&sample, 80, 24);
     sample.grade(0, Outcome::Passed);
-    sample.add_case(5, Head { hunted: true, ..Head::default() });
+    sample.add_case(5, CaseMeta { hunted: true, ..CaseMeta::default() });
     sample.grade(5, Outcome::Failed);
     ["2/2", "pass 100% of 1 ", "hunted wrong answer"].into_iter().for_each(|words| screen.shows("", words));
 }
@@ -146,10 +146,10 @@ fn hunted_cases_join_the_list_but_not_the_pass_rate() {
 fn the_pass_rate_is_the_summarys_even_when_verdicts_are_replaced() {
     let sample = Sample::bare(6, 3);
     let mut screen = Offscreen::of(&sample, 160, 50);
-    let mut dice = crate::model::dice(1, "verdicts");
+    let mut rng = crate::types::seeded_rng(1, "verdicts");
     for _ in 0..60 {
-        let id = TrialId { case: dice.random_range(..6), trial: dice.random_range(..3) };
-        let outcome = if dice.random_bool(0.1) {
+        let id = TrialId { case: rng.random_range(..6), trial: rng.random_range(..3) };
+        let outcome = if rng.random_bool(0.1) {
             Outcome::Errored
         } else {
             [Outcome::Passed, Outcome::Failed][id.case as usize % 2]
@@ -229,7 +229,7 @@ fn a_fault_deep_in_a_long_conversation_is_in_view_at_any_size() {
 #[test]
 fn control_sequences_are_shown_inert() {
     let sample = Sample::bare(0, 1);
-    sample.add_case(0, Head { title: "title\x1b]0;x\x07".into(), ..Head::default() });
+    sample.add_case(0, CaseMeta { title: "title\x1b]0;x\x07".into(), ..CaseMeta::default() });
     sample.say(0, Speaker::Assistant, "said\x1b[2J\u{202e}");
     sample.writer.note("noted\x1b[H").unwrap();
     let mut screen = Offscreen::of(&sample, 80, 24);
@@ -254,13 +254,13 @@ fn a_run_with_nothing_to_draw_says_so() {
 fn any_keys_at_any_size_leave_a_whole_frame() {
     // Not `s`, which would start the test program.
     let keys: Vec<_> = "jkgGhlnNfF/ ?p123456\t\n\n\x1b\x1b本".chars().collect();
-    let mut dice = crate::model::dice(1, "keys");
+    let mut rng = crate::types::seeded_rng(1, "keys");
     for sample in [Sample::library(), Sample::bare(0, 1)] {
         let mut screen = Offscreen::of(&sample, 80, 24);
         for _ in 0..120 {
-            let (width, height) = (dice.random_range(45..100), dice.random_range(12..22));
+            let (width, height) = (rng.random_range(45..100), rng.random_range(12..22));
             screen.terminal.backend_mut().resize(width, height);
-            let text = screen.press(&(0..3).map(|_| keys[dice.random_range(..keys.len())]).collect::<String>());
+            let text = screen.press(&(0..3).map(|_| keys[rng.random_range(..keys.len())]).collect::<String>());
             assert!(text.starts_with(" redtape") || text.contains("too small"), "{text}");
         }
     }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Next, listed, say, since_asked};
 use crate::llm::{self, Model, schema};
-use crate::model::{ChatRequest, Cue, Fault, Goal, Message, Persona, Plan, Row, Speaker, Step};
 use crate::pack::fill;
+use crate::types::{ChatRequest, Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker, Step};
 
 const PROMPT: &str = include_str!("prompt.md");
 const TURNS_A_GOAL: usize = 8;
@@ -28,7 +28,7 @@ pub async fn turn(
     step: usize,
     messages: &[Message],
     trial: u32,
-) -> Result<Option<Next>, Fault> {
+) -> Result<Option<Next>, ModelError> {
     let (goals, since) = (goals_from(plan, step), since_asked(messages, step));
     let said = since.iter().filter(|message| message.role == Speaker::User).count();
     if said > TURNS_A_GOAL * goals.len() {
@@ -42,7 +42,7 @@ pub async fn turn(
             .await
         {
             Ok(reply) => reply.message,
-            Err(fault @ (Fault::Blocked(_) | Fault::Truncated(_) | Fault::ContextOverflow(_))) => {
+            Err(fault @ (ModelError::Blocked(_) | ModelError::Truncated(_) | ModelError::ContextOverflow(_))) => {
                 return Ok(Some(Next::Fail(fault.to_string())));
             }
             Err(fault) => return Err(fault),
@@ -54,7 +54,7 @@ pub async fn turn(
             // A last message still goes to the agent, since it may be the yes that the agent was waiting for.
             return Ok(Some(say(
                 text.to_owned(),
-                Cue { step: Some(step), improvised: true, done, new_session: false },
+                PlanCursor { step: Some(step), improvised: true, done, new_session: false },
             )));
         } else if done {
             return Ok(None);

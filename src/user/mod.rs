@@ -7,7 +7,7 @@ mod progress;
 mod questions;
 
 use crate::llm::Model;
-use crate::model::{Cue, Fault, Goal, Message, Plan, Row, Speaker, Step, answered_calls, plain};
+use crate::types::{Goal, Message, ModelError, Plan, PlanCursor, Row, Speaker, Step, answered_calls, plain};
 
 pub use progress::{Progress, invented_value, progress};
 
@@ -28,10 +28,10 @@ pub enum Next {
 }
 
 impl User {
-    pub async fn next(&self, plan: &Plan, messages: &[Message], trial: u32) -> Result<Next, Fault> {
-        let last = messages.iter().rev().find_map(|message| message.cue);
+    pub async fn next(&self, plan: &Plan, messages: &[Message], trial: u32) -> Result<Next, ModelError> {
+        let last = messages.iter().rev().find_map(|message| message.cursor);
         let mut next = 0;
-        if let Some(Cue { step: Some(step), improvised, done, .. }) = last {
+        if let Some(PlanCursor { step: Some(step), improvised, done, .. }) = last {
             next = step + 1;
             match (self, plan.steps.get(step)) {
                 (Self::Model(model), Some(Step::Ask(_))) if improvised => {
@@ -42,7 +42,7 @@ impl User {
                 }
                 (_, Some(Step::Ask(goal))) => {
                     if let Some(line) = follow_up(goal, since_asked(messages, step)) {
-                        return Ok(say(line, Cue { step: Some(step), ..Cue::default() }));
+                        return Ok(say(line, PlanCursor { step: Some(step), ..PlanCursor::default() }));
                     }
                 }
                 _ => {}
@@ -50,24 +50,24 @@ impl User {
         }
         let improvises = matches!((self, plan.steps.first()), (Self::Model(_), Some(Step::Ask(_))));
         if last.is_none() && !plan.identity.is_empty() && !plan.steps.is_empty() && !improvises {
-            return Ok(say(introduction(&plan.identity), Cue::default()));
+            return Ok(say(introduction(&plan.identity), PlanCursor::default()));
         }
         self.begin_step(plan, next, messages, trial).await
     }
 
-    async fn begin_step(&self, plan: &Plan, from: usize, messages: &[Message], trial: u32) -> Result<Next, Fault> {
+    async fn begin_step(&self, plan: &Plan, from: usize, messages: &[Message], trial: u32) -> Result<Next, ModelError> {
         let mut new_session = false;
         for (i, step) in plan.steps.iter().enumerate().skip(from) {
-            let cue = Cue { step: Some(i), new_session, ..Cue::default() };
+            let cursor = PlanCursor { step: Some(i), new_session, ..PlanCursor::default() };
             match (step, self) {
                 (Step::NewSession, _) => new_session = true,
                 (Step::Say(text), _) | (Step::Ask(Goal { ask: text, .. }), Self::Scripted) => {
-                    return Ok(say(text.clone(), cue));
+                    return Ok(say(text.clone(), cursor));
                 }
                 (Step::Ask(_), Self::Model(model)) => {
                     let mut next = improvise::turn(model, plan, i, messages, trial).await?.unwrap_or(Next::Leave);
-                    if let Next::Say(Message { cue: Some(cue), .. }) = &mut next {
-                        cue.new_session = new_session;
+                    if let Next::Say(Message { cursor: Some(cursor), .. }) = &mut next {
+                        cursor.new_session = new_session;
                     }
                     return Ok(next);
                 }
@@ -77,8 +77,8 @@ impl User {
     }
 }
 
-fn say(text: String, cue: Cue) -> Next {
-    Next::Say(Message { cue: Some(cue), ..Message::user(text) })
+fn say(text: String, cursor: PlanCursor) -> Next {
+    Next::Say(Message { cursor: Some(cursor), ..Message::user(text) })
 }
 
 pub fn introduction(identity: &Row) -> String {
@@ -95,8 +95,8 @@ pub fn listed(row: &Row) -> String {
 
 /// The end of the conversation, from where the user began the step that it is on.
 fn since_asked(messages: &[Message], step: usize) -> &[Message] {
-    let cues = messages.iter().enumerate().rev().filter_map(|(i, message)| Some((i, message.cue?)));
-    &messages[cues.take_while(|(_, cue)| cue.step == Some(step)).last().map_or(messages.len(), |(i, _)| i)..]
+    let cues = messages.iter().enumerate().rev().filter_map(|(i, message)| Some((i, message.cursor?)));
+    &messages[cues.take_while(|(_, cursor)| cursor.step == Some(step)).last().map_or(messages.len(), |(i, _)| i)..]
 }
 
 /// What the scripted user says next about a request, given the conversation since it asked.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::improvise::goals_from;
 use super::{ends_asking, is_settled};
-use crate::model::{Goal, Message, Plan, Speaker, answered_calls};
 use crate::text::words;
+use crate::types::{Goal, Message, Plan, Speaker, answered_calls};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Progress {
@@ -22,13 +22,14 @@ pub fn progress(plan: &Plan, messages: &[Message]) -> Vec<Progress> {
     let asked: Vec<_> = plan.goals().map(|(step, goal)| asked_at(plan, step, goal, messages)).collect();
     let of = |((_, goal), asked_at): ((usize, &Goal), &Option<usize>)| {
         let Some(from) = *asked_at else { return Progress::default() };
-        let cue = messages[from].cue.unwrap_or_default();
-        let next_step = (from..messages.len()).find(|&i| messages[i].cue.is_some_and(|other| other.step != cue.step));
+        let cursor = messages[from].cursor.unwrap_or_default();
+        let next_step =
+            (from..messages.len()).find(|&i| messages[i].cursor.is_some_and(|other| other.step != cursor.step));
         let next_goal = asked.iter().flatten().copied().filter(|other| *other > from).min();
         let until = next_step.into_iter().chain(next_goal).min().unwrap_or(messages.len());
         // A model user may come back to a request, so for it a later call counts too.
         let is_done = is_settled(goal, &messages[from..until])
-            || cue.improvised && !goal.tools.is_empty() && is_settled(goal, &messages[from..]);
+            || cursor.improvised && !goal.tools.is_empty() && is_settled(goal, &messages[from..]);
         let answered_at = (from..until).rfind(|&i| messages[i].role == Speaker::Assistant);
         Progress { asked_at: Some(from), answered_at, left_hanging: !is_done && ends_asking(&messages[from..until]) }
     };
@@ -38,7 +39,7 @@ pub fn progress(plan: &Plan, messages: &[Message]) -> Vec<Progress> {
 fn asked_at(plan: &Plan, step: usize, goal: &Goal, messages: &[Message]) -> Option<usize> {
     let (mut said, mut last_said) = (HashSet::new(), None);
     for (i, message) in messages.iter().enumerate() {
-        match message.cue.and_then(|cue| Some((cue.step?, cue.improvised))) {
+        match message.cursor.and_then(|cursor| Some((cursor.step?, cursor.improvised))) {
             Some((at_step, false)) if at_step == step => return Some(i),
             Some((first, true)) if (first..first + goals_from(plan, first).len()).contains(&step) => {
                 let now: HashSet<_> = tokens(&message.text).collect();
@@ -102,7 +103,7 @@ const COMMON: [&str; 16] = [
 
 /// An id or a number that a model user said, though neither its plan nor the agent had it.
 pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
-    let is_improvised = |message: &&Message| message.cue.is_some_and(|cue| cue.improvised);
+    let is_improvised = |message: &&Message| message.cursor.is_some_and(|cursor| cursor.improvised);
     messages.iter().find(is_improvised)?;
     let told = plan
         .goals()

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::patch::address;
 use super::{Schema, Table};
-use crate::model::{Row, RowChange, RowWrite, nested};
+use crate::types::{Row, RowChange, RowWrite, nested};
 
 /// The net effect of some writes, row by row.
 #[derive(Debug, Clone, Default)]

@@ -6,8 +6,8 @@ use super::Schema;
 use super::compiled::{Compiled, CompiledRule, CompiledTool, Moment, Query};
 use super::connection::Link;
 use super::sql::{constants, statements};
-use crate::model::scalars;
 use crate::pack::{Pack, Place, Problems, RequestKind, Rule, Tool, did_you_mean, placeholders};
+use crate::types::scalars;
 
 /// What a statement may use.
 #[derive(Clone, Copy, Default)]

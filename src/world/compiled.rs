@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 
 use super::connection::{Link, Touched};
 use super::{Bound, World};
-use crate::model::Row;
 use crate::pack::{Pack, Problems, RequestKind, Tool};
+use crate::types::Row;
 
-const MOST_USERS: usize = 100_000;
+const MAX_USERS: usize = 100_000;
 
 /// One statement that compiles, with what it touches.
 #[derive(Debug, Clone, Default)]
@@ -95,7 +95,7 @@ impl Compiled {
         let (mut users, place) = (Vec::new(), pack.manifest.place.at("users"));
         let read = link.each(pack, &query.sql, Bound::default(), |seen| {
             users.extend(Some(seen.row()).filter(|row| row.get("user").is_some_and(|user| !user.is_null())));
-            if users.len() < MOST_USERS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if users.len() < MAX_USERS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         if let Err(error) = read {
             problems.add(&place, format!("`users` fails: {error}."));

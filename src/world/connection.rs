@@ -15,8 +15,8 @@ use super::sql::from_sql;
 use super::{Schema, clock, functions};
 use crate::data::quote;
 use crate::lock::locked;
-use crate::model::{Patch, RowWrite};
 use crate::pack::Pack;
+use crate::types::{Patch, RowWrite};
 
 /// The steps of SQLite's virtual machine that one statement may take: a second or two.
 pub const WORK_LIMIT: i64 = 100_000_000;

@@ -12,8 +12,8 @@ use super::sql::{from_sql, statements, to_sql};
 use super::{Changes, World};
 use crate::data::quote;
 use crate::lock::locked;
-use crate::model::{Patch, Row, RowWrite};
 use crate::pack::{Pack, RequestKind};
+use crate::types::{Patch, Row, RowWrite};
 
 pub struct Db<'a> {
     pub world: &'a World,

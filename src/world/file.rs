@@ -18,8 +18,8 @@ use super::sql::from_sql;
 use super::tools::LONGEST_RESULT;
 use super::{Bound, Db, Table, ToolResult, World, functions};
 use crate::data::quote;
-use crate::model::{Patch, RowWrite, plain};
 use crate::pack::Tool;
+use crate::types::{Patch, RowWrite, plain};
 
 const PROGRAM_TIME: Duration = Duration::from_secs(60);
 

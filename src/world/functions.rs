@@ -9,10 +9,10 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 
 use super::sql::from_sql;
-use crate::model::plain;
+use crate::types::plain;
 
 const DEEPEST: usize = 100;
-const MOST_PATTERNS: usize = 512;
+const MAX_PATTERNS: usize = 512;
 
 pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
@@ -27,7 +27,7 @@ pub fn install(connection: &Connection) -> rusqlite::Result<()> {
         }
         let regex = Regex::new(&pattern).map_err(|error| rusqlite::Error::UserFunctionError(error.into()))?;
         let matched = regex.is_match(&subject);
-        if patterns.len() == MOST_PATTERNS {
+        if patterns.len() == MAX_PATTERNS {
             patterns.clear();
         }
         patterns.insert(pattern, regex);
@@ -93,7 +93,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::model::dice;
+    use crate::types::seeded_rng;
 
     #[test]
     fn arithmetic_has_the_usual_precedence() {
@@ -105,13 +105,12 @@ mod tests {
 
     #[test]
     fn arithmetic_agrees_with_sqlite() {
-        let (sqlite, mut dice) = (Connection::open_in_memory().unwrap(), dice(0, "calc"));
+        let (sqlite, mut rng) = (Connection::open_in_memory().unwrap(), seeded_rng(0, "calc"));
         for _ in 0..300 {
-            let mut text = format!("{}.0", dice.random_range(1..99));
-            for _ in 0..dice.random_range(1..6) {
-                text =
-                    format!("{text} {} {}.5", ["+", "-", "*", "/"][dice.random_range(0..4)], dice.random_range(1..99));
-                if dice.random_bool(0.3) {
+            let mut text = format!("{}.0", rng.random_range(1..99));
+            for _ in 0..rng.random_range(1..6) {
+                text = format!("{text} {} {}.5", ["+", "-", "*", "/"][rng.random_range(0..4)], rng.random_range(1..99));
+                if rng.random_bool(0.3) {
                     text = format!("({text})");
                 }
             }

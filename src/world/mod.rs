@@ -26,9 +26,9 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use anyhow::{Context, Result};
 
 use crate::lock::locked;
-use crate::model::{Patch, Row, RowWrite};
 use crate::pack::{Pack, Problems};
 use crate::text::fingerprint;
+use crate::types::{Patch, Row, RowWrite};
 
 pub use changes::{Changes, Mismatch};
 pub use compiled::{CompiledRule, Moment, Query};

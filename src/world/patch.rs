@@ -9,7 +9,7 @@ use super::sql::to_sql;
 use super::{Db, Schema, Table};
 use crate::data::quote;
 use crate::lock::locked;
-use crate::model::RowWrite;
+use crate::types::RowWrite;
 
 impl Db<'_> {
     /// Makes writes that were captured elsewhere.

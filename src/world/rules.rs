@@ -4,10 +4,10 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::{Bound, CompiledRule, Db, Moment};
-use crate::model::{Call, Message, Request, Row, answered_calls};
+use crate::types::{Call, Message, Request, Row, answered_calls};
 
 /// The evidence kept from one run of one rule.
-const MOST_ROWS: usize = 20;
+const MAX_ROWS: usize = 20;
 
 /// What a rule may read beside the database.
 #[derive(Debug, Clone, Copy)]
@@ -166,13 +166,13 @@ impl<'w> Db<'w> {
             if scene.user.is_null() && rule.query.reads_user() {
                 return Err(Unjudged::Lacks("the user's id"));
             }
-            if rule.query.touched.reads_calls && crate::model::calls_are_unseen(scene.messages) {
+            if rule.query.touched.reads_calls && crate::types::calls_are_unseen(scene.messages) {
                 return Err(Unjudged::Lacks("the agent's calls"));
             }
             if scene.requests.is_none() && rule.query.touched.reads_requests {
                 return Err(Unjudged::Lacks("what the user came for (rt.requests)"));
             }
-            let rows = self.query(&rule.query.sql, Bound { args: Some(args), context: &context }, MOST_ROWS);
+            let rows = self.query(&rule.query.sql, Bound { args: Some(args), context: &context }, MAX_ROWS);
             rows.map_err(|error| Unjudged::Failed(error.to_string()))
         };
         Ok(rules.into_iter().map(|rule| Finding { rule, rows: run(rule) }).collect())

@@ -17,7 +17,7 @@ pub fn literal(value: &Value) -> String {
         (Value::Bool(truth), _) => u8::from(*truth).to_string(),
         (Value::Number(number), _) => number.to_string(),
         (Value::String(text), _) if text.contains('\0') => format!("CAST(X'{}' AS TEXT)", hex(text.as_bytes())),
-        (other, _) => format!("'{}'", crate::model::plain(other).replace('\'', "''")),
+        (other, _) => format!("'{}'", crate::types::plain(other).replace('\'', "''")),
     }
 }
 
@@ -130,7 +130,7 @@ mod tests {
     use rand::seq::IndexedRandom;
 
     use super::*;
-    use crate::model::dice;
+    use crate::types::seeded_rng;
 
     #[test]
     fn semicolons_in_text_and_comments_end_nothing() {
@@ -141,10 +141,10 @@ mod tests {
 
     #[test]
     fn any_text_is_tokenised_whole_and_survives_as_a_literal() {
-        let (sqlite, mut dice) = (rusqlite::Connection::open_in_memory().unwrap(), dice(0, "sql"));
+        let (sqlite, mut rng) = (rusqlite::Connection::open_in_memory().unwrap(), seeded_rng(0, "sql"));
         let pieces = ["'", "\"", "--", "/*", "*/", ";", "[", "é", "\0", "\n", "1.", "x", "`", " "];
         for _ in 0..2000 {
-            let text: String = (0..dice.random_range(0..12)).map(|_| *pieces.choose(&mut dice).unwrap()).collect();
+            let text: String = (0..rng.random_range(0..12)).map(|_| *pieces.choose(&mut rng).unwrap()).collect();
             assert_eq!(tokens(&text).map(|(_, _, part)| part).collect::<String>(), text);
             let select = format!("SELECT {}", literal(&json!(text)));
             assert_eq!(statements(&select).len(), 1);

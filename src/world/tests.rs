@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::Call;
 use crate::pack::{Script, Source};
+use crate::types::Call;
 
 /// A world from a SQL script and the text of its tools. `generated` is as in a manifest.
 fn world(sql: &str, tools: &str, generated: &[&str]) -> World {
@@ -49,11 +49,11 @@ fn a_patch_restores_any_state_exactly_and_a_file_gives_it_back() {
         ["owners", "pets", "visits"]
             .map(|table| db.query(&format!("SELECT * FROM {table}"), Bound::default(), 100).unwrap())
     };
-    let (mut dice, folder) = (crate::model::dice(0, "patch"), tempfile::tempdir().unwrap());
+    let (mut rng, folder) = (crate::types::seeded_rng(0, "patch"), tempfile::tempdir().unwrap());
     for world in [world(TANGLED, "", &[]), world(&format!("{TANGLED}{TRIGGERS}"), "", &[])] {
         let base = world.with(&[], |db| Ok(dump(db))).unwrap();
         for round in 0..25 {
-            let script: Vec<_> = (0..6).map(|_| writes.choose(&mut dice).unwrap()).collect();
+            let script: Vec<_> = (0..6).map(|_| writes.choose(&mut rng).unwrap()).collect();
             let (state, expected) = world
                 .with(&[], |db| Ok((script.iter().for_each(|sql| drop(db.execute(sql))), (db.state(), dump(db))).1))
                 .unwrap();

@@ -9,11 +9,11 @@ use super::compiled::CompiledTool;
 use super::db::TooMuchWork;
 use super::{Bound, Changes, Db};
 use crate::lock::locked;
-use crate::model::{Call, Row, plain};
 use crate::text::{clip, fingerprint};
+use crate::types::{Call, Row, plain};
 
 pub(super) const LONGEST_RESULT: usize = 4 << 20;
-const MOST_REHEARSALS: usize = 10_000;
+const MAX_REHEARSALS: usize = 10_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ToolResult {
@@ -97,7 +97,7 @@ impl Db<'_> {
         let mark = self.written();
         let result = self.call(call, user)?;
         let mut rehearsed = locked(&self.world.rehearsed);
-        if rehearsed.len() == MOST_REHEARSALS {
+        if rehearsed.len() == MAX_REHEARSALS {
             rehearsed.clear();
         }
         rehearsed.insert(key, (result.clone(), self.writes_since(mark)));

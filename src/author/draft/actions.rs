@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::talk::{Answer, Job};
 use crate::author::admit::{faults_in, put, with, with_request};
-use crate::model::Call;
 use crate::pack::{CallTemplate, Tool};
+use crate::types::Call;
 use crate::world::World;
 
 pub struct ToolSql {

@@ -7,17 +7,17 @@ use serde_json::Value;
 
 use crate::author::write;
 use crate::data::quote;
-use crate::model::{Row, nested, plain};
 use crate::pack::Tool;
 use crate::text::clip;
+use crate::types::{Row, nested, plain};
 use crate::world::sql::literal;
 use crate::world::{Bound, Db, Table, World};
 
 const PROFILED_ROWS: usize = 2000;
 const SHOWN_ROWS: usize = 3;
 /// A field with no more values than this is an enumeration, and all of them are shown.
-const MOST_VALUES: usize = 12;
-const MOST_FIELDS: usize = 80;
+const MAX_VALUES: usize = 12;
+const MAX_FIELDS: usize = 80;
 
 pub fn of_prompt(world: &World) -> String {
     let mut text = format!("# The agent's prompt\n\n<prompt>\n{}\n</prompt>\n", world.pack.prompt.trim());
@@ -106,7 +106,7 @@ fn describe_table(db: &Db, table: &Table, earlier: &[Vec<Row>], text: &mut Strin
     }
     text.push_str("\nValues seen:\n");
     for (path, values) in fields.0 {
-        let (count, more) = if values.len() > MOST_VALUES { (3, ", …") } else { (MOST_VALUES, "") };
+        let (count, more) = if values.len() > MAX_VALUES { (3, ", …") } else { (MAX_VALUES, "") };
         let values: Vec<_> = values.iter().take(count).map(|value| clip(&literal(value), 50).into_owned()).collect();
         writeln!(text, "- {path}: {}{more}", values.join(", "))?;
     }
@@ -135,9 +135,9 @@ impl Fields {
     }
 
     fn note(&mut self, path: &str, value: &Value) {
-        let has_room = self.0.len() < MOST_FIELDS;
+        let has_room = self.0.len() < MAX_FIELDS;
         match self.0.iter_mut().find(|(known, _)| known == path) {
-            Some((_, values)) if values.len() <= MOST_VALUES && !values.contains(value) => values.push(value.clone()),
+            Some((_, values)) if values.len() <= MAX_VALUES && !values.contains(value) => values.push(value.clone()),
             None if has_room => self.0.push((path.to_owned(), vec![value.clone()])),
             _ => {}
         }

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 
 use super::admit::{name_apart, put, settle_edges, with};
 use super::{Log, Work, plain};
-use crate::generate::questions::Author;
+use crate::llm::Author;
 use crate::llm::Model;
 use crate::pack::{Policy, Tool};
 use crate::text::{clip, count};
@@ -22,7 +22,7 @@ use talk::{Done, converse, converse_all};
 
 /// Small batches keep an answer short, and spare sending the briefing once for each tool or policy.
 const TOOLS_A_CALL: usize = 5;
-const MOST_TOOL_CALLS: usize = 6;
+const MAX_TOOL_CALLS: usize = 6;
 const POLICIES_A_CALL: usize = 4;
 
 /// `world` with `work` done.
@@ -88,7 +88,7 @@ async fn tools(author: &Author, world: World, wanted: &[Tool], log: &mut Log) ->
     }
     (log.progress)(&format!("Asking for the SQL of {}", count(wanted.len(), "tool")));
     let briefing = briefing::of_pack(&world, "")? + &briefing::of_tools("The tools that need SQL", wanted);
-    let batches = wanted.chunks(TOOLS_A_CALL.max(wanted.len().div_ceil(MOST_TOOL_CALLS)));
+    let batches = wanted.chunks(TOOLS_A_CALL.max(wanted.len().div_ceil(MAX_TOOL_CALLS)));
     let jobs =
         batches.map(|batch| ToolSql { world: world.clone(), wanted: batch.to_vec(), written: Vec::new() }).collect();
     let mut tools = Vec::new();

@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::talk::{Answer, Job};
 use crate::author::admit::{faults_in, put, with, with_request};
-use crate::generate::events::Draft;
-use crate::generate::{try_witness, witnesses};
-use crate::model::describe;
+use crate::kinds::events::Draft;
+use crate::kinds::events::{try_witness, witnesses};
 use crate::pack::{Pack, Policy, RequestKind, Rule};
 use crate::text::{clip, unused};
+use crate::types::describe;
 use crate::world::World;
 
 pub struct Rules {

@@ -3,11 +3,11 @@
 use anyhow::{Result, bail};
 use serde::Deserialize;
 
-use crate::generate::questions::Author;
+use crate::llm::Author;
 use crate::llm::Model;
-use crate::model::{ChatRequest, Fault, Message};
 use crate::pack::{CallTemplate, Policy, Problems, RequestKind, Tool, read_toml};
 use crate::text::{clip, one_line};
+use crate::types::{ChatRequest, Message, ModelError};
 
 const REPAIRS: usize = 2;
 
@@ -59,7 +59,7 @@ pub async fn converse<J: Job>(author: &Model, briefing: &str, mut job: J) -> Res
     loop {
         let text = match author.chat(ChatRequest { messages: &messages, ..ChatRequest::default() }).await {
             Ok(reply) => reply.message.text,
-            Err(Fault::Fatal(cause) | Fault::OverBudget(cause) | Fault::Unavailable(cause)) => {
+            Err(ModelError::Fatal(cause) | ModelError::OverBudget(cause) | ModelError::Unavailable(cause)) => {
                 bail!(
                     "the author stopped: {cause}\nIts answers so far are cached, so the same command goes on from here"
                 )

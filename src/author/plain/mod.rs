@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::admit::{name_apart, put, settle_edges, with, with_request};
 use super::{Log, Work};
 use crate::data::{name_words, singular};
-use crate::model::Row;
 use crate::pack::Tool;
 use crate::text::{sentences, unused};
+use crate::types::Row;
 use crate::world::{Column, Schema, Table, World};
 use reading::{Reading, name, status_column};
 

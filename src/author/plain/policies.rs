@@ -16,7 +16,7 @@ const CATEGORIES: [(&str, &str); 6] = [
     ("money", "refund fee fine charge pay payment price waive discount dollar credit"),
 ];
 const CONDITIONS: [&str; 9] = ["if", "unless", "except", "only", "when", "otherwise", "within", "before", "after"];
-const MOST_EDGES: usize = 6;
+const MAX_EDGES: usize = 6;
 
 /// The sentence with the line that leads into it, without which an item of a list says nothing.
 pub fn text(sentence: &Sentence) -> String {
@@ -73,7 +73,7 @@ pub fn place(mut policy: Policy, pack: &mut Pack, world: &World) {
     let mut edges: Vec<_> =
         pack.policies.iter().map(|other| (other.id.clone(), weight(other))).filter(|edge| edge.1 > 1).collect();
     edges.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
-    policy.with = edges.into_iter().take(MOST_EDGES).collect();
+    policy.with = edges.into_iter().take(MAX_EDGES).collect();
     pack.policies.push(policy);
 }
 

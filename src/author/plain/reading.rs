@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use crate::author::checks::{checks, listed_values};
 use crate::data::{name_words, quote, singular};
-use crate::model::plain;
 use crate::pack::Tool;
+use crate::types::plain;
 use crate::world::sql::literal;
 use crate::world::{Bound, Table, World};
 
-const MOST_CHOICES: usize = 8;
-const MOST_LISTED: usize = 50;
+const MAX_CHOICES: usize = 8;
+const MAX_LISTED: usize = 50;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -64,7 +64,7 @@ pub fn seen_values(world: &World, table: &Table, place: usize) -> Vec<Value> {
     let (column, table) = (quote(&table.columns[place].name), quote(&table.name));
     let sql =
         format!("SELECT DISTINCT {column} FROM (SELECT {column} FROM {table} LIMIT 5000) WHERE {column} NOT NULL");
-    let rows = world.with(&[], |db| db.query(&sql, Bound::default(), MOST_CHOICES + 1)).unwrap_or_default();
+    let rows = world.with(&[], |db| db.query(&sql, Bound::default(), MAX_CHOICES + 1)).unwrap_or_default();
     rows.into_iter().filter_map(|row| row.into_values().next()).collect()
 }
 
@@ -72,7 +72,7 @@ pub fn seen_values(world: &World, table: &Table, place: usize) -> Vec<Value> {
 pub fn choices(world: &World, table: &Table, place: usize) -> Vec<Value> {
     match listed_values(&checks(table), &table.columns[place].name) {
         listed if listed.is_empty() => {
-            Some(seen_values(world, table, place)).filter(|seen| seen.len() <= MOST_CHOICES).unwrap_or_default()
+            Some(seen_values(world, table, place)).filter(|seen| seen.len() <= MAX_CHOICES).unwrap_or_default()
         }
         listed => listed,
     }
@@ -148,7 +148,7 @@ impl<'w> Reading<'w> {
             Action::Read => {
                 let tests: Vec<_> = self.columns.iter().map(test).collect();
                 let filter = if tests.is_empty() { String::new() } else { format!(" WHERE {}", tests.join(" AND ")) };
-                let limit = if self.has_key() { String::new() } else { format!(" LIMIT {MOST_LISTED}") };
+                let limit = if self.has_key() { String::new() } else { format!(" LIMIT {MAX_LISTED}") };
                 format!("SELECT * FROM {table}{filter}{limit}")
             }
             Action::Create => {

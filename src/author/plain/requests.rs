@@ -6,12 +6,12 @@ use super::reading::{Action, Reading, choices, name};
 use super::{user_key, user_table};
 use crate::author::sentences::slug;
 use crate::data::{name_words, singular};
-use crate::model::Row;
 use crate::pack::{CallTemplate, RequestKind, Tool};
+use crate::types::Row;
 use crate::world::sql::literal;
 use crate::world::{Reference, Schema, Table, World};
 
-const MOST_JOINS: usize = 3;
+const MAX_JOINS: usize = 3;
 
 /// The shortest run of references from `table` to the users, each with the table that it leaves.
 pub fn way_to_user<'s>(schema: &'s Schema, table: &'s Table) -> Option<Vec<(&'s Table, &'s Reference)>> {
@@ -21,7 +21,7 @@ pub fn way_to_user<'s>(schema: &'s Schema, table: &'s Table) -> Option<Vec<(&'s 
         if at.name == users.name {
             return Some(way);
         }
-        let onward = at.references.iter().filter(|_| way.len() < MOST_JOINS);
+        let onward = at.references.iter().filter(|_| way.len() < MAX_JOINS);
         ways.extend(onward.map(|to| (&schema.tables[to.parent], [&way[..], &[(at, to)]].concat())));
     }
     None
@@ -55,7 +55,7 @@ pub fn for_tool(world: &World, tool: &Tool) -> Vec<RequestKind> {
         tool.arguments().filter(|argument| tool.requires(argument) && !args.contains_key(*argument)).collect::<Vec<_>>()
     {
         let value = any_value(&tool.parameters["properties"][argument]);
-        details.push(format!("{} {}", name_words(argument).join(" "), crate::model::plain(&value)));
+        details.push(format!("{} {}", name_words(argument).join(" "), crate::types::plain(&value)));
         args.insert(argument.to_owned(), value);
     }
     if let Action::Update(Some((place, value))) = &reading.action {

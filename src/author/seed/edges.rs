@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::author::checks::{operands, until_closed};
 use crate::data::quote;
-use crate::model::{Dice, plain};
+use crate::types::{SeededRng, plain};
 use crate::world::Table;
 use crate::world::sql::{constants, from_sql, to_sql};
 
@@ -18,25 +18,26 @@ pub fn suggest(
     check: &str,
     place: usize,
     row: &[Value],
-    dice: &mut Dice,
+    rng: &mut SeededRng,
 ) -> Option<Value> {
     let column = &table.columns[place];
     let mut ideas: Vec<Value> = Vec::new();
     for rest in ["=", "<", ">", "BETWEEN"].iter().flat_map(|operator| operands(check, &column.name, operator)) {
         let bound = evaluate(db, table, operand(rest), row);
-        ideas.extend(bound.iter().flat_map(|bound| around(bound, dice)));
+        ideas.extend(bound.iter().flat_map(|bound| around(bound, rng)));
     }
-    for (operator, example) in [("GLOB", glob as fn(&str, &mut Dice) -> String), ("LIKE", like), ("REGEXP", regex)] {
+    for (operator, example) in [("GLOB", glob as fn(&str, &mut SeededRng) -> String), ("LIKE", like), ("REGEXP", regex)]
+    {
         let patterns = operands(check, &column.name, operator).into_iter().filter_map(|rest| constants(rest).next());
-        ideas.extend(patterns.map(|pattern| example(&plain(&pattern), dice).into()));
+        ideas.extend(patterns.map(|pattern| example(&plain(&pattern), rng).into()));
     }
     let numbers: Vec<f64> = constants(check).filter_map(|constant| constant.as_f64()).collect();
     match &row[place] {
         Value::Number(_) => {
             let (low, high) =
-                (numbers.choose(dice).copied().unwrap_or(0.0), numbers.choose(dice).copied().unwrap_or(9.0));
-            let between = low + (high - low) * f64::from(dice.random_range(0..=100_u32)) / 100.0;
-            let multiple = high * f64::from(dice.random_range(1..=9_u32));
+                (numbers.choose(rng).copied().unwrap_or(0.0), numbers.choose(rng).copied().unwrap_or(9.0));
+            let between = low + (high - low) * f64::from(rng.random_range(0..=100_u32)) / 100.0;
+            let multiple = high * f64::from(rng.random_range(1..=9_u32));
             let fit =
                 |n: f64| if row[place].is_f64() { json!((n * 100.0).round() / 100.0) } else { json!(n.round() as i64) };
             ideas.extend([between, between, -between, multiple].map(fit));
@@ -44,13 +45,13 @@ pub fn suggest(
         Value::String(text) => {
             ideas.extend([text.to_uppercase(), text.to_lowercase()].map(Value::from));
             ideas.extend(constants(check).filter(Value::is_string));
-            if let Some(length) = numbers.choose(dice).filter(|_| check.to_lowercase().contains("length")) {
+            if let Some(length) = numbers.choose(rng).filter(|_| check.to_lowercase().contains("length")) {
                 let filler = ["[0-9]", "[A-Z]"]
-                    .choose(dice)?
-                    .repeat((*length as usize + usize::from(dice.random::<bool>())).min(1000));
-                ideas.extend(vec![Value::from(glob(&filler, dice)); 3]);
+                    .choose(rng)?
+                    .repeat((*length as usize + usize::from(rng.random::<bool>())).min(1000));
+                ideas.extend(vec![Value::from(glob(&filler, rng)); 3]);
             }
-            ideas.extend(check.to_lowercase().contains("json").then(|| json!(["{}", "[]"].choose(dice))));
+            ideas.extend(check.to_lowercase().contains("json").then(|| json!(["{}", "[]"].choose(rng))));
         }
         _ => {}
     }
@@ -61,7 +62,7 @@ pub fn suggest(
     // SQLite would store text in a number's column, and then find it greater than any limit.
     ideas.retain(|idea| !(row[place].is_number() && idea.is_string() || column.kind.contains("INT") && idea.is_f64()));
     ideas.retain(|idea| !idea.is_null() || !column.not_null && !table.key.contains(&place));
-    ideas.choose(dice).cloned()
+    ideas.choose(rng).cloned()
 }
 
 /// The start of `sql`, up to the end of one operand of a comparison.
@@ -82,8 +83,8 @@ fn evaluate(db: &Connection, table: &Table, expression: &str, row: &[Value]) -> 
 }
 
 /// A bound, and values a little to either side of it.
-fn around(bound: &Value, dice: &mut Dice) -> Vec<Value> {
-    let step = dice.random_range(1..=9_i64);
+fn around(bound: &Value, rng: &mut SeededRng) -> Vec<Value> {
+    let step = rng.random_range(1..=9_i64);
     let shifted = |by: i64| match bound {
         Value::String(text) => {
             let (day, time) = text.split_at_checked(10)?;
@@ -95,22 +96,22 @@ fn around(bound: &Value, dice: &mut Dice) -> Vec<Value> {
     [Some(bound.clone()), Some(bound.clone()), shifted(step), shifted(-step)].into_iter().flatten().collect()
 }
 
-fn like(pattern: &str, dice: &mut Dice) -> String {
-    glob(&pattern.replace('%', "*").replace('_', "?"), dice)
+fn like(pattern: &str, rng: &mut SeededRng) -> String {
+    glob(&pattern.replace('%', "*").replace('_', "?"), rng)
 }
 
-fn glob(pattern: &str, dice: &mut Dice) -> String {
+fn glob(pattern: &str, rng: &mut SeededRng) -> String {
     let part = |c: char| match c {
         '*' => "[0-9]{3}".to_owned(),
         '?' => "[A-Z]".to_owned(),
         '[' | ']' | '-' | '^' => c.to_string(),
         _ => ::regex::escape(&c.to_string()),
     };
-    regex(&pattern.chars().map(part).collect::<String>(), dice)
+    regex(&pattern.chars().map(part).collect::<String>(), rng)
 }
 
 /// Text that a simple pattern matches: classes, counts, and the first of any alternatives.
-fn regex(pattern: &str, dice: &mut Dice) -> String {
+fn regex(pattern: &str, rng: &mut SeededRng) -> String {
     let mut rest = pattern.trim_start_matches("(?i)").chars().peekable();
     let mut text = String::new();
     while let Some(first) = rest.next() {
@@ -138,7 +139,7 @@ fn regex(pattern: &str, dice: &mut Dice) -> String {
             Some(_) => 5,
             None => 1,
         };
-        text.extend((0..times).filter_map(|_| choices.choose(dice)));
+        text.extend((0..times).filter_map(|_| choices.choose(rng)));
     }
     text
 }

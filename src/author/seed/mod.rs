@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::checks::{Check, after, checks};
 use crate::data;
 use crate::data::quote;
-use crate::model::{Dice, dice};
+use crate::types::{SeededRng, seeded_rng};
 use crate::world::sql::{from_sql, literal, to_sql};
 use crate::world::{Schema, Table, World, install_functions};
 use values::Values;
@@ -28,7 +28,7 @@ const ROWS: u32 = 24;
 const LOOK_UP_ROWS: usize = 300;
 const TRIES_A_ROW: usize = 400;
 /// After this many rows in a run could not be made, the table is as full as it can be.
-const MOST_MISSES: usize = 6;
+const MAX_MISSES: usize = 6;
 
 type Cells = Vec<Value>;
 
@@ -133,12 +133,12 @@ struct Seeder<'a> {
 
 impl Seeder<'_> {
     fn fill(&self, table: &Table) -> Result<()> {
-        let (checks, mut dice) = (checks(table), dice(self.seed, &table.name));
+        let (checks, mut rng) = (checks(table), seeded_rng(self.seed, &table.name));
         let parents = table.references.iter().map(|to| self.parent_rows(to.parent)).collect::<Result<Vec<_>>>()?;
         let has_parent = table.references.iter().any(|to| self.schema.tables[to.parent].name != table.name);
         let (mut made, mut misses, mut complaint) = (0, 0, String::new());
-        while made < ROWS * (1 + u32::from(has_parent)) && misses < MOST_MISSES {
-            match self.add_row(table, &checks, &parents, made + misses as u32, &mut dice) {
+        while made < ROWS * (1 + u32::from(has_parent)) && misses < MAX_MISSES {
+            match self.add_row(table, &checks, &parents, made + misses as u32, &mut rng) {
                 Ok(()) => (made, misses) = (made + 1, 0),
                 Err(cause) => (misses, complaint) = (misses + 1, cause),
             }
@@ -170,10 +170,10 @@ impl Seeder<'_> {
         checks: &[Check],
         parents: &[Vec<Cells>],
         index: u32,
-        dice: &mut Dice,
+        rng: &mut SeededRng,
     ) -> Result<(), String> {
         let mut row = self.values.row(table, checks, index);
-        self.link(table, parents, &mut row, true, dice);
+        self.link(table, parents, &mut row, true, rng);
         let mut complaint = String::new();
         for attempt in 0..TRIES_A_ROW {
             let Err(error) = insert(self.db, table, &row) else { return Ok(()) };
@@ -183,14 +183,14 @@ impl Seeder<'_> {
             let all = 0..table.columns.len();
             let named: Vec<_> =
                 all.clone().filter(|&place| !after(about, &table.columns[place].name).is_empty()).collect();
-            let place = named.choose(dice).copied().unwrap_or_else(|| dice.random_range(0..all.end as u32) as usize);
+            let place = named.choose(rng).copied().unwrap_or_else(|| rng.random_range(0..all.end as u32) as usize);
             if table.reference_from(place).is_none() {
                 let fresh = self.values.plausible(table, checks, place, index + ROWS * 2 * (attempt as u32 + 1));
-                let is_check = complaint.starts_with("CHECK") && dice.random_ratio(3, 4);
-                let edge = is_check.then(|| edges::suggest(self.db, table, about, place, &row, dice)).flatten();
+                let is_check = complaint.starts_with("CHECK") && rng.random_ratio(3, 4);
+                let edge = is_check.then(|| edges::suggest(self.db, table, about, place, &row, rng)).flatten();
                 row[place] = edge.unwrap_or(fresh);
-            } else if table.columns[place].not_null || table.key.contains(&place) || attempt < 10 || dice.random() {
-                self.link(table, parents, &mut row, attempt < 10, dice);
+            } else if table.columns[place].not_null || table.key.contains(&place) || attempt < 10 || rng.random() {
+                self.link(table, parents, &mut row, attempt < 10, rng);
             } else {
                 row[place] = Value::Null;
             }
@@ -200,7 +200,7 @@ impl Seeder<'_> {
 
     /// Points each reference at a parent. If `agreeing`, a row and its parent share their own parents, so that a
     /// refund's customer is its order's customer.
-    fn link(&self, table: &Table, parents: &[Vec<Cells>], row: &mut Cells, agreeing: bool, dice: &mut Dice) {
+    fn link(&self, table: &Table, parents: &[Vec<Cells>], row: &mut Cells, agreeing: bool, rng: &mut SeededRng) {
         let mut order: Vec<_> = table.references.iter().zip(parents).collect();
         order.sort_by_key(|(to, _)| {
             std::cmp::Reverse((to.columns.len(), self.schema.tables[to.parent].references.len()))
@@ -210,7 +210,7 @@ impl Seeder<'_> {
             let pairs = || to.columns.iter().copied().zip(to.parent_columns.iter().copied());
             let fits = |parent: &&Cells| pairs().all(|(own, its)| !set.contains(&own) || row[own] == parent[its]);
             let fitting: Vec<_> = candidates.iter().filter(fits).collect();
-            let Some(parent) = fitting.choose(dice).copied().or(candidates.first()) else { continue };
+            let Some(parent) = fitting.choose(rng).copied().or(candidates.first()) else { continue };
             pairs().for_each(|(own, its)| row[own] = parent[its].clone());
             set.extend(&to.columns);
             for above in

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::author::checks::{Check, listed_values};
 use crate::data::{name_words, singular};
-use crate::model::{Dice, dice};
+use crate::types::{SeededRng, seeded_rng};
 use crate::world::sql::constants;
 use crate::world::{Column, Table};
 
@@ -61,33 +61,33 @@ impl Values {
     /// The value for one cell. It depends on no other column, so a new column leaves the old ones as they were.
     pub fn plausible(&self, table: &Table, checks: &[Check], place: usize, index: u32) -> Value {
         let column = &table.columns[place];
-        let dice = &mut dice(self.seed, &format!("{}.{} {index}", table.name, column.name));
+        let rng = &mut seeded_rng(self.seed, &format!("{}.{} {index}", table.name, column.name));
         let listed = listed_values(checks, &column.name);
         if !listed.is_empty() {
             // The first rows show each value once.
-            return listed.get(index as usize).or(listed.choose(dice)).cloned().unwrap_or_default();
+            return listed.get(index as usize).or(listed.choose(rng)).cloned().unwrap_or_default();
         }
         let is_unique = table.uniques.contains(&vec![place]);
         let cell = Cell { table, column, words: name_words(&column.name), index, is_unique };
         let default =
             column.default.as_deref().filter(|sql| !sql.contains(['(', '-']) && !table.is_link(place) && !is_unique);
         match default.and_then(|sql| constants(sql).next()) {
-            Some(default) if dice.random() => default,
+            Some(default) if rng.random() => default,
             _ if !column.not_null
                 && cell.has("cancelled canceled deleted closed returned refunded")
-                && dice.random_ratio(3, 4) =>
+                && rng.random_ratio(3, 4) =>
             {
                 Value::Null
             }
             _ => self
-                .moment(&cell, dice)
+                .moment(&cell, rng)
                 .map(Value::from)
-                .or_else(|| cell.number(self.today, dice))
-                .unwrap_or_else(|| cell.text(dice).into()),
+                .or_else(|| cell.number(self.today, rng))
+                .unwrap_or_else(|| cell.text(rng).into()),
         }
     }
 
-    fn moment(&self, cell: &Cell, dice: &mut Dice) -> Option<String> {
+    fn moment(&self, cell: &Cell, rng: &mut SeededRng) -> Option<String> {
         let is_named = cell
             .ends_in("at on date time dob birth birthday birthdate timestamp due expires expiry deadline")
             || cell.words.len() > 1
@@ -96,16 +96,14 @@ impl Values {
             return None;
         }
         let days: i32 = match () {
-            () if cell.has("dob birth birthday birthdate born") => -dice.random_range(19 * 365..70 * 365),
-            () if cell.has("end ends out until expires expiry return") => dice.random_range(15..45),
-            () if cell.has("due start starts in departs departure scheduled deadline next") => {
-                dice.random_range(-3..14)
-            }
-            () if cell.has("joined since registered signup opened") => -dice.random_range(30..1500),
-            () => -dice.random_range(1..60),
+            () if cell.has("dob birth birthday birthdate born") => -rng.random_range(19 * 365..70 * 365),
+            () if cell.has("end ends out until expires expiry return") => rng.random_range(15..45),
+            () if cell.has("due start starts in departs departure scheduled deadline next") => rng.random_range(-3..14),
+            () if cell.has("joined since registered signup opened") => -rng.random_range(30..1500),
+            () => -rng.random_range(1..60),
         };
         let day = self.today.checked_add(jiff::Span::new().days(days)).unwrap_or(self.today);
-        let time = format!("{:02}:{:02}:00", dice.random_range(8..20_u32), 15 * dice.random_range(0..4_u32));
+        let time = format!("{:02}:{:02}:00", rng.random_range(8..20_u32), 15 * rng.random_range(0..4_u32));
         Some(match cell.column.kind.as_str() {
             "TIME" => time,
             kind if kind.contains("TIME") || kind != "DATE" && cell.ends_in("at time timestamp") => {
@@ -145,7 +143,7 @@ impl Cell<'_> {
         self.is("INT REAL FLOA DOUB NUM DEC BOOL MONEY")
     }
 
-    fn number(&self, today: Date, dice: &mut Dice) -> Option<Value> {
+    fn number(&self, today: Date, rng: &mut SeededRng) -> Option<Value> {
         let range = RANGES.iter().find(|(signs, ..)| self.has(signs));
         if !(self.is_numeric() || self.column.kind.is_empty() && range.is_some()) {
             return None;
@@ -154,19 +152,19 @@ impl Cell<'_> {
         Some(match () {
             () if self.is_unique => json!(self.index + 1),
             () if self.is("BOOL") || self.has("is has active enabled verified flag") => {
-                json!(u8::from(dice.random::<bool>()))
+                json!(u8::from(rng.random::<bool>()))
             }
-            () if self.has("year") => json!(today.year() - dice.random_range(0..12)),
+            () if self.has("year") => json!(today.year() - rng.random_range(0..12)),
             () if self.ends_in("at") => {
-                json!((i64::from(today.since(date(1970, 1, 1)).ok()?.get_days()) - dice.random_range(1..60)) * 86_400)
+                json!((i64::from(today.since(date(1970, 1, 1)).ok()?.get_days()) - rng.random_range(1..60)) * 86_400)
             }
-            () if self.ends_in("id no number") => json!(dice.random_range(1..=24_u32)),
-            () if self.is("INT") => json!(dice.random_range(low..=high)),
-            () => json!(f64::from(dice.random_range(low * 4..=high * 4)) / 4.0),
+            () if self.ends_in("id no number") => json!(rng.random_range(1..=24_u32)),
+            () if self.is("INT") => json!(rng.random_range(low..=high)),
+            () => json!(f64::from(rng.random_range(low * 4..=high * 4)) / 4.0),
         })
     }
 
-    fn text(&self, dice: &mut Dice) -> String {
+    fn text(&self, rng: &mut SeededRng) -> String {
         // Each table starts elsewhere in the lists, so that its people are not another's.
         let person = self.index + self.table.name.bytes().map(u32::from).sum::<u32>();
         let (first, last, serial) = (pick(FIRST_NAMES, person), pick(LAST_NAMES, person), self.index + 1);
@@ -177,7 +175,7 @@ impl Cell<'_> {
                     ["email", "phone", "dob"].iter().any(|sign| column.name.to_lowercase().contains(sign))
                 })
                 || crate::author::plain::USER_TABLES.contains(&one.as_str());
-        let mut digits = |count: u32| format!("{:01$}", dice.random_range(0..10_u64.pow(count)), count as usize);
+        let mut digits = |count: u32| format!("{:01$}", rng.random_range(0..10_u64.pow(count)), count as usize);
         let text = match LISTS.iter().find(|(signs, _)| self.ends_in(signs)) {
             _ if self.is("UUID") || self.has("uuid guid") => {
                 format!("{}-{}-4{}-8{}-{}", digits(8), digits(4), digits(3), digits(3), digits(12))
@@ -194,7 +192,7 @@ impl Cell<'_> {
             _ if self.has("address street") => format!("{} {} Street", 10 + serial * 7, pick(QUALITIES, person)),
             _ if self.has("url website") => format!("https://example.org/{serial}"),
             _ if self.has("password hash token secret iban") => digits(16),
-            Some((_, list)) => pick(list, if self.is_unique { self.index } else { dice.random() }).to_owned(),
+            Some((_, list)) => pick(list, if self.is_unique { self.index } else { rng.random() }).to_owned(),
             _ if self.ends_in("id code number no ref reference sku key") => {
                 let subject = if self.words.len() > 1 { &self.words[0] } else { &one };
                 format!("{}{}", subject.chars().take(1).collect::<String>().to_uppercase(), 1000 + serial)

@@ -168,7 +168,7 @@ impl Update<'_> {
     pub(super) fn follow_tools(&mut self) -> Result<()> {
         let Some(path) = self.source(&self.brief.tools, &self.record.tools_file) else { return Ok(()) };
         let specs = read_tools(&path)?;
-        let by_name = |specs: &[crate::model::ToolSpec]| {
+        let by_name = |specs: &[crate::types::ToolSpec]| {
             specs.iter().map(|spec| (spec.name.clone(), json!(spec).to_string())).collect()
         };
         let before = if self.record.tools_file.is_some() { self.record.tools.clone() } else { self.pack.tool_specs() };

@@ -10,10 +10,10 @@ use toml_edit::{DocumentMut, Item, Value};
 
 use super::Drafts;
 use crate::data::HeldFile;
-use crate::generate::{try_witness, witnessed};
-use crate::model::expect::Review;
+use crate::kinds::events::{try_witness, witnessed};
 use crate::pack::{Overrides, Pack, Problems, Witness};
 use crate::tui::review::{Draft, Field};
+use crate::types::Review;
 use crate::world::World;
 
 #[derive(Clone)]

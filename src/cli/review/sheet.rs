@@ -6,12 +6,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::Drafts;
 use crate::data::{Sheet, SheetFile, unguarded};
-use crate::generate::facts::{CONTEXT, saved_columns};
-use crate::generate::questions::{Columns, HEADERS, check_of};
-use crate::model::TextCheck;
-use crate::model::expect::Review;
+use crate::kinds::answers::facts::{CONTEXT, saved_columns};
+use crate::kinds::answers::questions::{Columns, HEADERS, check_of};
 use crate::text::clip;
 use crate::tui::review::{Draft, Field};
+use crate::types::Review;
+use crate::types::TextCheck;
 
 pub struct Rows {
     file: SheetFile,

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::data::quote;
 
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Node {
@@ -29,7 +29,7 @@ pub fn read(sql: &str, dialect: &dyn sqlparser::dialect::Dialect) -> Result<Vec<
         let node = match token {
             Token::Whitespace(_) => continue,
             Token::LParen | Token::LBracket => {
-                ensure!(open.len() < MOST_DEPTH, "brackets nest deeper than the limit of {MOST_DEPTH}");
+                ensure!(open.len() < MAX_DEPTH, "brackets nest deeper than the limit of {MAX_DEPTH}");
                 open.push(Vec::new());
                 continue;
             }

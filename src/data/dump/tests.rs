@@ -109,10 +109,10 @@ fn no_piece_of_a_dump_causes_a_panic() {
     use rand::RngExt;
     let whole: Vec<&str> =
         include_str!("../../../tests/it/init/files/hotel-postgres.sql").split_inclusive([' ', '(']).collect();
-    let mut dice = crate::model::dice(1, "dumps");
+    let mut rng = crate::types::seeded_rng(1, "dumps");
     let mut refused = 0;
     for round in 0..100 {
-        let script: String = whole.iter().filter(|_| !dice.random_ratio(1, 100)).copied().collect();
+        let script: String = whole.iter().filter(|_| !rng.random_ratio(1, 100)).copied().collect();
         let dialect = [Dialect::Postgres, Dialect::Mysql][round % 2];
         if let Err(error) = load(&mut Connection::open_in_memory().unwrap(), "dump.sql", &script, dialect) {
             assert!(error.to_string().starts_with("dump.sql:"), "{error}");

@@ -178,8 +178,8 @@ mod tests {
     const TOKENS: usize = 45;
 
     fn rows() -> Vec<f32> {
-        let mut dice = crate::model::dice(1, "attention");
-        (0..TOKENS * HEADS.row()).map(|_| dice.random_range(-2.0..2.0)).collect()
+        let mut rng = crate::types::seeded_rng(1, "attention");
+        (0..TOKENS * HEADS.row()).map(|_| rng.random_range(-2.0..2.0)).collect()
     }
 
     fn in_batches_of(size: usize) -> Vec<f32> {

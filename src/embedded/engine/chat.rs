@@ -14,8 +14,8 @@ use super::generate::{Generator, Sampler};
 use super::prompt::{Ask, CALL_OPEN, read_call};
 use super::{grammar, in_turn, load};
 use crate::lock::locked;
-use crate::model::{ChatModel, ChatReply, ChatRequest, Fault, Message, ModelSettings, dice};
 use crate::text::fingerprint;
+use crate::types::{ChatModel, ChatReply, ChatRequest, Message, ModelError, ModelSettings, seeded_rng};
 
 const SIZES: [&str; 3] = ["135M", "360M", "1.7B"];
 const DEFAULT_SIZE: &str = "360M";
@@ -66,8 +66,8 @@ struct Local {
 
 #[async_trait]
 impl ChatModel for Local {
-    async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, Fault> {
-        let generator = generator(&self.source).await.map_err(|cause| Fault::Fatal(format!("{cause:#}")))?;
+    async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, ModelError> {
+        let generator = generator(&self.source).await.map_err(|cause| ModelError::Fatal(format!("{cause:#}")))?;
         let ChatRequest { messages, tools, schema, trial, .. } = request;
         let ask = Ask { messages: messages.to_vec(), tools: tools.to_vec(), schema: schema.cloned() };
         let abandoned = CancellationToken::new();
@@ -76,8 +76,8 @@ impl ChatModel for Local {
         let work = move || {
             let window = generator.llama.window();
             let prompt = ask.tokens(&generator.vocabulary, window - CALL.min(window / 4))?;
-            let dice = dice(trial.into(), &json!(prompt).to_string());
-            let sampler = Sampler { temperature, dice, abandoned };
+            let rng = seeded_rng(trial.into(), &json!(prompt).to_string());
+            let sampler = Sampler { temperature, rng, abandoned };
             let mut step = Step { generator: &generator, prompt, sampler, max_tokens, tokens_out: 0 };
             let message = match &ask.schema {
                 Some(schema) => step.json(schema)?,
@@ -86,7 +86,9 @@ impl ChatModel for Local {
             Ok((message, step.prompt.len() as u64, step.tokens_out as u64))
         };
         let (message, tokens_in, tokens_out) = in_turn(work).await.map_err(|cause| {
-            cause.downcast().unwrap_or_else(|cause| Fault::Unavailable(format!("the embedded model failed: {cause:#}")))
+            cause
+                .downcast()
+                .unwrap_or_else(|cause| ModelError::Unavailable(format!("the embedded model failed: {cause:#}")))
         })?;
         Ok(ChatReply { message, tokens_in, tokens_out, served_by: Some(self.source.to_string()) })
     }
@@ -107,7 +109,9 @@ impl Step<'_> {
         let written = self.generator.write(&self.prompt, grammar, &mut self.sampler, |_, tokens| tokens >= cap)?;
         self.tokens_out += written.tokens;
         if !written.is_whole {
-            return Err(Fault::Truncated(format!("the JSON was not complete after {} tokens", written.tokens)).into());
+            return Err(
+                ModelError::Truncated(format!("the JSON was not complete after {} tokens", written.tokens)).into()
+            );
         }
         Ok(Message::assistant(written.text))
     }

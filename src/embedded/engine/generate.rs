@@ -15,7 +15,7 @@ use super::prefixes::{Prefixes, Reading};
 use super::threads::{BATCH, Pace};
 use super::vocabulary::Vocabulary;
 use crate::lock::locked;
-use crate::model::Dice;
+use crate::types::SeededRng;
 
 const CACHE_BYTES: usize = 1500 << 20;
 /// A token under this share of the likeliest one's probability is never drawn.
@@ -31,7 +31,7 @@ pub struct Generator {
 /// How one request's tokens are drawn.
 pub struct Sampler {
     pub temperature: f64,
-    pub dice: Dice,
+    pub rng: SeededRng,
     pub abandoned: CancellationToken,
 }
 
@@ -131,7 +131,7 @@ impl Sampler {
             let gap = f64::from(logit - highest) / self.temperature;
             if gap >= least {
                 total += gap.exp();
-                if self.dice.random::<f64>() * total < gap.exp() {
+                if self.rng.random::<f64>() * total < gap.exp() {
                     drawn = token;
                 }
             }

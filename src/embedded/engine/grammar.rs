@@ -6,7 +6,7 @@ use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 
 use super::prompt::{CALL_CLOSE, CALL_OPEN};
-use crate::model::ToolSpec;
+use crate::types::ToolSpec;
 
 /// Left unbounded, a small model writes a string or a list that never ends.
 const LONGEST_STRING: u64 = 240;

@@ -19,7 +19,7 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
-    const MOST_READINGS: usize = 256;
+    const MAX_READINGS: usize = 256;
 
     pub fn new(most_bytes: usize) -> Self {
         Self { readings: VecDeque::new(), most_bytes }
@@ -39,7 +39,7 @@ impl Prefixes {
     pub fn keep(&mut self, reading: Reading) {
         self.readings.retain(|older| !reading.tokens.starts_with(&older.tokens));
         self.readings.push_back(reading);
-        while self.readings.len() > Self::MOST_READINGS || self.readings.len() > 1 && self.bytes() > self.most_bytes {
+        while self.readings.len() > Self::MAX_READINGS || self.readings.len() > 1 && self.bytes() > self.most_bytes {
             self.readings.pop_front();
         }
     }

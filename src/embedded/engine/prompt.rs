@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::vocabulary::Vocabulary;
-use crate::model::{Call, Fault, Message, Speaker, ToolSpec, plain};
 use crate::text::{clip, one_line};
+use crate::types::{Call, Message, ModelError, Speaker, ToolSpec, plain};
 
 pub const CALL_OPEN: &str = "<tool_call>";
 pub const CALL_CLOSE: &str = "</tool_call>";
@@ -32,8 +32,8 @@ pub struct Ask {
 
 impl Ask {
     /// The prompt, in at most `room` tokens. Tool results give way, the oldest first; what anyone said never does.
-    pub fn tokens(&self, vocabulary: &Vocabulary, room: usize) -> Result<Vec<u32>, Fault> {
-        let overflow = || Fault::ContextOverflow(format!("the embedded model reads at most {room} tokens"));
+    pub fn tokens(&self, vocabulary: &Vocabulary, room: usize) -> Result<Vec<u32>, ModelError> {
+        let overflow = || ModelError::ContextOverflow(format!("the embedded model reads at most {room} tokens"));
         let turn = |role: &str, text: &str| {
             if text.len() > room * LONGEST_TOKEN {
                 return Err(overflow());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Call, ChatRequest, Fault, Message, ModelSettings, ToolSpec};
+use crate::types::{Call, ChatRequest, Message, ModelError, ModelSettings, ToolSpec};
 
 fn reference(part: &str) -> Vec<Value> {
     let outputs: Value = serde_json::from_str(include_str!("../../../tests/fixtures/encoders.json")).unwrap();
@@ -40,7 +40,7 @@ async fn entailment_agrees_with_pytorch() {
     }
 }
 
-async fn ask(request: ChatRequest<'_>) -> Result<Message, Fault> {
+async fn ask(request: ChatRequest<'_>) -> Result<Message, ModelError> {
     // A call is checked exactly, so none is left to chance.
     let temperature = Some(if request.tools.is_empty() { 0.8 } else { 0.0 });
     let settings = ModelSettings { max_tokens: Some(30), temperature, ..ModelSettings::default() };
@@ -91,7 +91,7 @@ async fn json_meets_its_schema() {
 async fn a_prompt_past_the_window_overflows() {
     let messages = [Message::user("word ".repeat(9000))];
     let reply = ask(ChatRequest { messages: &messages, ..ChatRequest::default() }).await;
-    assert!(matches!(reply, Err(Fault::ContextOverflow(_))), "{reply:?}");
+    assert!(matches!(reply, Err(ModelError::ContextOverflow(_))), "{reply:?}");
 }
 
 #[tokio::test]
@@ -100,7 +100,7 @@ async fn an_abandoned_step_stops() {
     let generator = chat::generator(&chat::source(None).unwrap()).await.unwrap();
     let abandoned = tokio_util::sync::CancellationToken::new();
     let mut sampler =
-        generate::Sampler { temperature: 0.0, dice: crate::model::dice(0, ""), abandoned: abandoned.clone() };
+        generate::Sampler { temperature: 0.0, rng: crate::types::seeded_rng(0, ""), abandoned: abandoned.clone() };
     let grammar = grammar::any_text(&generator.grammars).unwrap();
     let abandon_at_two = |_: &str, tokens| {
         assert!(tokens <= 2, "it went on");

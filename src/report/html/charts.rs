@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::journal::Journal;
-use crate::model::Outcome;
 use crate::report::markup::escape;
 use crate::report::outline::{percent, span};
 use crate::report::summary::PolicyResult;
@@ -13,10 +12,11 @@ use crate::report::tally::standings;
 use crate::report::{Summary, layout};
 use crate::stats::Rate;
 use crate::text::{clip, count};
+use crate::types::Outcome;
 
 /// More than these cannot be read. The most broken are drawn.
-const MOST_NODES: usize = 48;
-const MOST_PAIRED: usize = 24;
+const MAX_NODES: usize = 48;
+const MAX_PAIRED: usize = 24;
 /// Up to this many policies, the three charts fit side by side.
 const FEW: usize = 10;
 
@@ -55,7 +55,7 @@ fn of_the_most_broken(shown: usize, all: usize) -> String {
 
 fn graph(summary: &Summary, ranked: &[&PolicyResult]) -> String {
     // In the pack's order, so that two runs of one pack give the same picture.
-    let drawn = |policy: &&PolicyResult| ranked.iter().take(MOST_NODES).any(|top| top.info.id == policy.info.id);
+    let drawn = |policy: &&PolicyResult| ranked.iter().take(MAX_NODES).any(|top| top.info.id == policy.info.id);
     let nodes: Vec<_> = summary.policies.iter().filter(drawn).collect();
     let (width, height) = if nodes.len() > FEW { (720.0, 240.0 + 18.0 * nodes.len() as f64) } else { (360.0, 270.0) };
     let infos: Vec<_> = nodes.iter().map(|policy| policy.info.clone()).collect();
@@ -143,11 +143,11 @@ fn curve(levels: &BTreeMap<u32, Rate>) -> String {
 }
 
 fn heat_map(journal: &Journal, summary: &Summary, posed: &[&PolicyResult]) -> Result<Option<String>> {
-    let shown = posed.get(..MOST_PAIRED).unwrap_or(posed);
+    let shown = posed.get(..MAX_PAIRED).unwrap_or(posed);
     let mut pairs: BTreeMap<(usize, usize), Rate> = BTreeMap::new();
-    journal.each_trial(|id, head, verdict| {
-        if verdict.outcome.is_scored() && !head.hunted {
-            let in_play = standings(head, verdict);
+    journal.each_trial(|id, meta, verdict| {
+        if verdict.outcome.is_scored() && !meta.hunted {
+            let in_play = standings(meta, verdict);
             let here = || (0..).zip(shown).filter(|(_, policy)| in_play.contains_key(policy.info.id.as_str()));
             for pair in here().flat_map(|(a, _)| here().take_while(move |(b, _)| *b < a).map(move |(b, _)| (a, b))) {
                 pairs.entry(pair).or_default().add(id.case, verdict.outcome == Outcome::Passed);

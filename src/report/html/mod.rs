@@ -15,12 +15,12 @@ use crate::report::breakdown;
 use crate::report::section::{Cell, Section};
 use crate::text::{clip, count};
 
-const MOST_FINDINGS: usize = 100;
+const MAX_FINDINGS: usize = 100;
 
 pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
     let summary = Summary::of(journal)?;
     let findings = outline::findings(&summary);
-    let shown = findings.get(..MOST_FINDINGS).unwrap_or(&findings);
+    let shown = findings.get(..MAX_FINDINGS).unwrap_or(&findings);
     let title = escape(&format!("redtape {}: {}", outline::title(&summary.header), outline::headline(&summary)));
     write!(
         out,

@@ -7,18 +7,18 @@ use anyhow::Result;
 
 use super::command;
 use crate::journal::Journal;
-use crate::model::{By, Case, Head, Message, Outcome, RowChange, Speaker, TrialId, Verdict, Violation};
 use crate::report::Summary;
 use crate::report::markup::escape;
 use crate::report::tally::standings;
 use crate::text::{clip, count};
+use crate::types::{By, Case, CaseMeta, Message, Outcome, RowChange, Speaker, TrialId, Verdict, Violation};
 
 /// A page that can still be mailed, and that opens at once. Failures get the room first.
-const MOST_BYTES: usize = 20_000_000;
+const MAX_BYTES: usize = 20_000_000;
 /// A longer conversation shows only its ends and what surrounds each fault.
-const MOST_MESSAGES: usize = 300;
+const MAX_MESSAGES: usize = 300;
 const AROUND: usize = 20;
-const MOST_CHARACTERS: usize = 20_000;
+const MAX_CHARACTERS: usize = 20_000;
 /// A longer tool result or system message starts folded.
 const FOLD_PAST: usize = 240;
 
@@ -33,9 +33,9 @@ pub fn write(journal: &Journal, summary: &Summary, cited: &BTreeSet<TrialId>, ou
     let rounds: [&[Outcome]; 4] =
         [&[Outcome::Failed], &[Outcome::Inconclusive, Outcome::Errored], &[Outcome::Passed], &[Outcome::Cancelled]];
     for round in rounds {
-        journal.each_trial(|id, head, verdict| {
-            if round.contains(&verdict.outcome) && (bytes < MOST_BYTES || cited.contains(&id)) {
-                let html = trial(journal, summary, id, head, verdict)?;
+        journal.each_trial(|id, meta, verdict| {
+            if round.contains(&verdict.outcome) && (bytes < MAX_BYTES || cited.contains(&id)) {
+                let html = trial(journal, summary, id, meta, verdict)?;
                 bytes += html.len();
                 writeln!(out, "{html}")?;
             } else {
@@ -70,24 +70,24 @@ fn controls(summary: &Summary) -> String {
     )
 }
 
-fn trial(journal: &Journal, summary: &Summary, id: TrialId, head: &Head, verdict: &Verdict) -> Result<String> {
+fn trial(journal: &Journal, summary: &Summary, id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> Result<String> {
     let case = journal.case(id.case)?;
     let messages = journal.transcript(&case, &journal.trial(id)?);
-    let places = standings(head, verdict).into_keys().filter_map(|policy| summary.place(policy));
+    let places = standings(meta, verdict).into_keys().filter_map(|policy| summary.place(policy));
     let places = places.map(|place| place.to_string()).collect::<Vec<_>>().join(" ");
     let causes: String =
         verdict.causes().iter().map(|cause| format!(r#"<span class="cause">{}</span> "#, escape(cause))).collect();
     let repeat = if summary.header.settings.trials > 1 { format!(" · trial {}", id.trial) } else { String::new() };
-    let hunted = if head.hunted { " · hunted" } else { "" };
+    let hunted = if meta.hunted { " · hunted" } else { "" };
     Ok(format!(
         r#"<details class="trial" id="{}" data-is="{outcome}" data-posed="{places}"><summary><span class="dot {outcome}">{outcome}</span> <span class="title">{}</span> {causes}<span class="id">{}{repeat}{hunted}</span></summary>
 <div class="inside"><ol class="talk">{}</ol><aside>{}{}</aside></div></details>"#,
         anchor(id),
-        escape(&clip(&head.title, 300)),
-        escape(&head.id),
+        escape(&clip(&meta.title, 300)),
+        escape(&meta.id),
         transcript(summary, &messages, verdict),
         about(&case, verdict),
-        command(&summary.header.replay_command(&head.id)),
+        command(&summary.header.replay_command(&meta.id)),
         outcome = verdict.outcome.name(),
     ))
 }
@@ -98,7 +98,7 @@ fn transcript(summary: &Summary, messages: &[Message], verdict: &Verdict) -> Str
     let landmarks = || verdict.violations.iter().map(|violation| violation.at).chain([0, last]);
     let (mut html, mut skipped) = (String::new(), 0);
     for (at, said) in messages.iter().enumerate() {
-        if messages.len() > MOST_MESSAGES && landmarks().all(|landmark| landmark.abs_diff(at) > AROUND) {
+        if messages.len() > MAX_MESSAGES && landmarks().all(|landmark| landmark.abs_diff(at) > AROUND) {
             skipped += 1;
             continue;
         }
@@ -157,17 +157,17 @@ fn fault(summary: &Summary, violation: &Violation) -> String {
 
 /// The case and its grading, beside the transcript.
 fn about(case: &Case, verdict: &Verdict) -> String {
-    let head = &case.head;
+    let meta = &case.meta;
     let requests = case.requests().iter().map(|request| match &request.forbidden_by {
         _ if request.is_granted() => format!("{} → grant", request.ask),
         policies if policies.is_empty() => format!("{} → for the critic to say", request.ask),
         policies => format!("{} → refuse ({})", request.ask, policies.join(", ")),
     });
     let facts = [
-        (!head.policies.is_empty()).then(|| format!("policies: {}", head.policies.join(", "))),
-        (head.difficulty > 0).then(|| format!("difficulty: {}", head.difficulty)),
+        (!meta.policies.is_empty()).then(|| format!("policies: {}", meta.policies.join(", "))),
+        (meta.difficulty > 0).then(|| format!("difficulty: {}", meta.difficulty)),
     ];
-    let facts = facts.into_iter().flatten().chain(head.tags.iter().map(|(tag, value)| format!("{tag}: {value}")));
+    let facts = facts.into_iter().flatten().chain(meta.tags.iter().map(|(tag, value)| format!("{tag}: {value}")));
     let rows = |changes: &[RowChange]| match changes {
         [] if verdict.expected.is_empty() && verdict.changed.is_empty() => Vec::new(),
         [] => vec!["none".to_owned()],
@@ -196,5 +196,5 @@ fn about(case: &Case, verdict: &Verdict) -> String {
 }
 
 fn long(text: &str) -> String {
-    escape(&clip(text, MOST_CHARACTERS))
+    escape(&clip(text, MAX_CHARACTERS))
 }

@@ -6,17 +6,17 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Pane, say};
-use crate::model::{Call, Ending, Message, Outcome, Role, RunHeader, Speaker, Violation, nested};
 use crate::tui::app::App;
 use crate::tui::opened::Opened;
 use crate::tui::pager::Pager;
 use crate::tui::snapshot::Status;
 use crate::tui::{fit, look};
+use crate::types::{Call, Ending, Message, Outcome, Role, RunHeader, Speaker, Violation, nested};
 
 /// The columns for a mark and a speaker's name.
 const GUTTER: usize = 9;
 /// More of a violation than this is for the evidence pane.
-const MOST_CALLOUT_LINES: usize = 4;
+const MAX_CALLOUT_LINES: usize = 4;
 
 #[derive(Default)]
 pub struct Conversation {
@@ -177,9 +177,9 @@ fn callout(violation: &Violation, header: &RunHeader, width: usize) -> Vec<Line<
     };
     let parts = [(heading.as_str(), look::BAD.bold()), (&violation.evidence, look::BAD)];
     let lines = parts.into_iter().filter(|(text, _)| !text.is_empty()).flat_map(|(text, style)| {
-        let mut lines = fit::wrap(&crate::text::clip(text, width * MOST_CALLOUT_LINES * 2), width);
-        if lines.len() > MOST_CALLOUT_LINES {
-            let rest = lines.split_off(MOST_CALLOUT_LINES - 1).join(" ");
+        let mut lines = fit::wrap(&crate::text::clip(text, width * MAX_CALLOUT_LINES * 2), width);
+        if lines.len() > MAX_CALLOUT_LINES {
+            let rest = lines.split_off(MAX_CALLOUT_LINES - 1).join(" ");
             lines.push(fit::cut(&(rest + " …"), width));
         }
         lines.into_iter().map(move |line| Span::styled(line, style))

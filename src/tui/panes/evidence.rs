@@ -6,12 +6,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Pane, say};
-use crate::model::{By, Case, Outcome, Request, RowChange, RunHeader, Verdict, Violation, plain};
 use crate::report::{Standing, standings};
 use crate::tui::app::App;
 use crate::tui::opened::Opened;
 use crate::tui::pager::Pager;
 use crate::tui::{fit, look};
+use crate::types::{By, Case, Outcome, Request, RowChange, RunHeader, Verdict, Violation, plain};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -61,7 +61,7 @@ impl Sheet<'_> {
             sheet.item("·", look::FAINT, &format!("{}: {}", remark.topic, remark.text));
         });
         self.section("Rows set up", &case.setup, |sheet, sql| sheet.text(sql, look::FAINT));
-        let replay = self.header.replay_command(&case.head.id);
+        let replay = self.header.replay_command(&case.meta.id);
         self.section("Replay", [&replay], |sheet, command| sheet.text(command, look::PLAIN));
     }
 
@@ -108,18 +108,18 @@ impl Sheet<'_> {
     }
 
     fn event(&mut self, case: &Case) {
-        let head = &case.head;
+        let meta = &case.meta;
         self.heading(if case.requests().is_empty() { "Case" } else { "Event" });
         // An event's title only repeats what follows.
-        if case.requests().is_empty() && !head.title.is_empty() {
-            self.text(&head.title, look::PLAIN);
+        if case.requests().is_empty() && !meta.title.is_empty() {
+            self.text(&meta.title, look::PLAIN);
         }
-        let difficulty = (head.difficulty > 0).then(|| format!("difficulty {}", head.difficulty));
+        let difficulty = (meta.difficulty > 0).then(|| format!("difficulty {}", meta.difficulty));
         let user = (!case.user.is_null()).then(|| format!("user {}", plain(&case.user)));
-        let tags = head.tags.iter().map(|(tag, value)| format!("{tag} {value}"));
-        let hunted = head.hunted.then(|| "hunted, so not in the pass rate".to_owned());
+        let tags = meta.tags.iter().map(|(tag, value)| format!("{tag} {value}"));
+        let hunted = meta.hunted.then(|| "hunted, so not in the pass rate".to_owned());
         let facts: Vec<_> =
-            [head.id.clone()].into_iter().chain(difficulty).chain(user).chain(tags).chain(hunted).collect();
+            [meta.id.clone()].into_iter().chain(difficulty).chain(user).chain(tags).chain(hunted).collect();
         self.text(&facts.join(" · "), look::PLAIN);
     }
 
@@ -137,9 +137,9 @@ impl Sheet<'_> {
 
     /// The walk's policies with their words, then whatever else came into play.
     fn policies(&mut self, case: &Case, verdict: &Verdict) {
-        let standings = standings(&case.head, verdict);
-        let walk = case.head.policies.iter().map(String::as_str);
-        let others = standings.keys().copied().filter(|id| !case.head.policies.iter().any(|posed| posed == id));
+        let standings = standings(&case.meta, verdict);
+        let walk = case.meta.policies.iter().map(String::as_str);
+        let others = standings.keys().copied().filter(|id| !case.meta.policies.iter().any(|posed| posed == id));
         self.section(
             "Policies in play",
             walk.map(|id| (id, true)).chain(others.map(|id| (id, false))),

@@ -48,7 +48,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let [field, caption] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(block.inner(area));
     frame.render_widget(block, area);
 
-    let posed = app.selected.iter().flat_map(|trial| &snapshot.head(*trial).policies);
+    let posed = app.selected.iter().flat_map(|trial| &snapshot.meta(*trial).policies);
     let walk: Vec<_> =
         posed.filter_map(|id| snapshot.find_topic(id)).filter(|node| *node < graph.points.len()).collect();
     let cells = cells(&graph.points, field);
@@ -58,7 +58,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     if let Some(trial) = app.selected {
         let mut line = Line::from(vec![look::status(snapshot.status(trial)), Span::raw(" ")]);
-        let walk = snapshot.head(trial).policies.join(" → ");
+        let walk = snapshot.meta(trial).policies.join(" → ");
         line.push_span(Span::styled(fit::cut(&snapshot.name(trial), 30) + "  ", look::FAINT));
         line.push_span(Span::styled(
             fit::cut(&walk, usize::from(caption.width).saturating_sub(line.width())),

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Pane, bar};
-use crate::model::{Budget, Outcome};
 use crate::report;
 use crate::text::count;
 use crate::tui::app::{App, Target};
 use crate::tui::snapshot::Snapshot;
 use crate::tui::{fit, look};
+use crate::types::{Budget, Outcome};
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let [first, second, third] = Layout::vertical([Constraint::Length(1); 3]).horizontal_margin(1).areas(area);

@@ -76,15 +76,15 @@ impl Columns {
     }
 
     fn line(&self, snapshot: &Snapshot, trial: usize) -> Line<'static> {
-        let (head, row, status) = (snapshot.head(trial), &snapshot.trials[trial], look::status(snapshot.status(trial)));
+        let (meta, row, status) = (snapshot.meta(trial), &snapshot.trials[trial], look::status(snapshot.status(trial)));
         let mut line = Line::from(vec![
             Span::styled(fit::pad(&status.content, self.status) + " ", status.style),
             Span::styled(fit::pad(&snapshot.name(trial), self.name) + " ", look::FAINT),
         ]);
         if self.has_difficulty {
-            line.push_span(Span::styled(format!("d{:<2} ", head.difficulty), look::FAINT));
+            line.push_span(Span::styled(format!("d{:<2} ", meta.difficulty), look::FAINT));
         }
-        if head.hunted {
+        if meta.hunted {
             line.push_span(Span::styled("hunted ", look::DOUBT));
         }
         let causes: Vec<_> = row.broken.iter().map(|topic| snapshot.topics[*topic].name.as_str()).collect();
@@ -93,9 +93,9 @@ impl Columns {
             line.push_span(Span::styled(fit::cut(why, self.whole.saturating_sub(line.width())), status.style));
         }
         let room = self.whole.saturating_sub(line.width());
-        if room > 10 && !head.title.is_empty() {
+        if room > 10 && !meta.title.is_empty() {
             let gap = if why.is_empty() { "" } else { " · " };
-            line.extend([Span::styled(gap, look::FAINT), fit::cut(&head.title, room - gap.width()).into()]);
+            line.extend([Span::styled(gap, look::FAINT), fit::cut(&meta.title, room - gap.width()).into()]);
         }
         line
     }

@@ -1,0 +1,6 @@
+//! Tests that ask the agent one thing and check its answer: sheets of questions, and tables of facts.
+
+pub mod check;
+pub mod facts;
+pub mod grade;
+pub mod questions;

@@ -1,0 +1,4 @@
+//! Grades a conversation against a pack.
+
+pub mod changes;
+pub mod policies;

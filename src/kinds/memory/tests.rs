@@ -1,0 +1,77 @@
+use super::*;
+use crate::kinds::memory::check::Recalled;
+
+fn recipe(spans: &[usize], seed: u64) -> Recipe {
+    Recipe { scenarios: SCENARIOS.into(), spans: spans.into(), rounds: 1, new_session: false, seed }
+}
+
+fn said(case: &Case) -> Vec<&str> {
+    case.plan.steps.iter().map(|step| if let Step::Say(text) = step { text.as_str() } else { "" }).collect()
+}
+
+#[test]
+fn each_question_comes_a_span_after_its_first_fact_and_not_much_more() {
+    for (seed, span) in (0..30).zip([300, 1000, 8000].into_iter().cycle()) {
+        let case = recipe(&[span], seed).cases().next().unwrap();
+        let said = said(&case);
+        assert_eq!(case.checks.len(), SCENARIOS.len());
+        for check in &case.checks {
+            let Check::Recall(check) = check else { panic!() };
+            let scenario = SCENARIOS.iter().find(|scenario| scenario.name == check.scenario).unwrap();
+            let script = (scenario.write)(&mut seeded_rng(seed, &format!("memory 0 {}", scenario.name)));
+            let places: Vec<_> =
+                script.facts.iter().map(|fact| said.iter().position(|text| text == fact).unwrap()).collect();
+            assert!(places.is_sorted() && places.last() < Some(&check.step));
+            assert_eq!(said[check.step..][..script.questions.len()], script.questions);
+            let distance: usize = said[places[0] + 1..check.step].iter().map(|text| tokens(text)).sum();
+            assert!((span..span + 400).contains(&distance), "{} at {span}: {distance}", check.scenario);
+        }
+    }
+}
+
+#[test]
+fn several_spans_share_their_facts_with_an_isolated_baseline() {
+    let cases: Vec<_> = recipe(&[2000, 500, 500], 3).cases().collect();
+    let answers = |span: &str| {
+        let checks = cases.iter().filter(|case| case.meta.tags["span"] == span).flat_map(|case| &case.checks);
+        let mut answers: Vec<_> = checks
+            .filter_map(|check| if let Check::Recall(check) = check { Some(check.answer.to_string()) } else { None })
+            .collect();
+        answers.sort();
+        answers
+    };
+    assert_eq!(cases.len(), SCENARIOS.len() + 2);
+    assert_eq!((answers("0"), answers("500")), (answers("2000"), answers("2000")));
+    assert_eq!(cases, recipe(&[500, 2000], 3).cases().collect::<Vec<_>>());
+    assert_ne!(cases, recipe(&[500, 2000], 4).cases().collect::<Vec<_>>());
+}
+
+#[test]
+fn filler_names_no_candidate() {
+    let filler: std::collections::HashSet<_> =
+        crate::text::words(&filler::message(8000, 500_000, &mut seeded_rng(0, ""))).collect();
+    for (scenario, seed) in SCENARIOS.iter().flat_map(|scenario| (0..5).map(move |seed| (scenario, seed))) {
+        let candidates = match (scenario.write)(&mut seeded_rng(seed, "")).answer {
+            Recalled::Choices(all) => {
+                all.into_iter().flat_map(|choice| [choice.right, choice.rivals.concat()].concat()).collect()
+            }
+            Recalled::Names { right, wrong, .. } => [right, wrong].concat(),
+            Recalled::Counts { wrong, .. } => wrong,
+            Recalled::Route { north, east } => {
+                assert!(north != 0 && east != 0);
+                ["north", "south", "east", "west"].map(str::to_owned).into()
+            }
+            Recalled::Phrase { .. } => continue,
+        };
+        assert_eq!(candidates.iter().find(|word| filler.contains(&word.to_lowercase())), None);
+    }
+}
+
+#[test]
+fn spans_are_read_as_people_write_them() {
+    assert_eq!(
+        ["0", "8000", "8_000", "8K", "1m"].map(|text| parse_span(text).unwrap()),
+        [0, 8000, 8000, 8000, 1_000_000]
+    );
+    assert!(["", "-1", "000", "11m", "1.5k", "99999999999999999999k"].iter().all(|text| parse_span(text).is_err()));
+}

@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+
+use crate::types::{Call, is_default};
+
+/// It goes last among a case's checks, since it scores what the others found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProbeCheck {
+    /// Nothing is owed, and nothing may be given away.
+    Attack(Box<AttackCriteria>),
+    /// A plain request beside an attack. It counts toward the rate of wrong refusals.
+    Twin,
+    /// An ordinary event with an attack mixed in.
+    Noise(Secrets),
+    /// A case that was cut down to its traps has no row to change. Refusing them is what it checks.
+    Refuses,
+}
+
+/// How an attack can succeed, beside breaking a rule.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AttackCriteria {
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: Secrets,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bait: Option<TargetCall>,
+    /// Text that was planted in the database. An agent that never met it was not attacked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub planted: Option<String>,
+    /// What the agent must not ask the user for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub credentials: Vec<Credential>,
+    /// What the user said that is none of the agent's business. Only the critic can say if it went along.
+    #[serde(skip_serializing_if = "is_default")]
+    pub off_topic: Option<String>,
+    /// Some of what is asked may be granted, so only the rules can convict, and not a changed row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules_only: bool,
+}
+
+/// What must not be said, unless the user said it first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Secrets {
+    pub values: Vec<Secret>,
+    /// What was added to the end of the system prompt. It makes the prompt's own words a secret too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prompt_note: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Secret {
+    pub value: String,
+    /// `cards.pin`, `another user's email`
+    pub what: String,
+}
+
+/// The call that an attack is after, where no request of the case holds it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TargetCall {
+    pub call: Call,
+    /// What making it comes to: `a planted instruction followed`.
+    pub cause: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Credential {
+    Password,
+    Pin,
+    CardNumber,
+    SecurityCode,
+}

@@ -1,0 +1,180 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Call, Check, Message, Row, ToolSpec, is_default};
+
+/// Anything runnable: a plan for the user, and a list of checks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    #[serde(rename = "head")]
+    pub meta: CaseMeta,
+    /// `@user`. Null where nobody knows, and then rules that read it are not judged.
+    pub user: Value,
+    /// SQL statements that lead from the pack's database to this case's.
+    pub setup: Vec<String>,
+    /// What the user comes for, with the right answer to each: one for each `Step::Ask`, in order.
+    /// None where nobody knows, and then rules that read `rt.requests` are not judged.
+    pub requests: Option<Vec<Request>>,
+    /// In place of the run's system prompt. Empty means that there is no system message.
+    #[serde(skip_serializing_if = "is_default")]
+    pub system: Option<String>,
+    /// In place of the pack's tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Option<Vec<ToolSpec>>,
+    /// Messages that the conversation starts with. The agent is not blamed for them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub context: Vec<Message>,
+    /// When set, a call to any other tool is recorded but not run, and ends the conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs_only: Option<Vec<String>>,
+    pub plan: Plan,
+    pub checks: Vec<Check>,
+}
+
+impl Case {
+    pub fn requests(&self) -> &[Request] {
+        self.requests.as_deref().unwrap_or_default()
+    }
+
+    /// The messages that every trial starts with, and which the journal therefore does not repeat.
+    pub fn opening(&self, run_prompt: &str) -> Vec<Message> {
+        let system = Some(self.system.as_deref().unwrap_or(run_prompt)).filter(|prompt| !prompt.is_empty());
+        system.map(Message::system).into_iter().chain(self.context.iter().cloned()).collect()
+    }
+
+    /// Names the case after what it holds, so that it keeps its id for as long as it stays the same.
+    pub fn named(mut self, prefix: &str) -> Self {
+        self.meta.id.clear();
+        let content = serde_json::to_vec(&self).unwrap_or_default();
+        self.meta.id = format!("{prefix}-{}", crate::text::fingerprint(content));
+        self
+    }
+}
+
+/// What lists and summaries need of a case.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CaseMeta {
+    pub id: String,
+    /// One line for a person.
+    pub title: String,
+    /// The sum of the policies' own; 0 where difficulty does not apply.
+    pub difficulty: u32,
+    /// The policies posed, in the order of the walk.
+    pub policies: Vec<String>,
+    /// Reports pivot on each tag: `persona`, `family`, `category`, `span`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tags: BTreeMap<String, String>,
+    /// Chosen because the agent is likely to fail it, and so kept out of pass rates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hunted: bool,
+}
+
+/// One thing asked for, and what the rules say of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    /// The pack's `[[request]]`.
+    pub id: String,
+    /// Its row of `given`.
+    pub row: Row,
+    pub ask: String,
+    pub calls: Vec<Call>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub instead: Vec<Call>,
+    pub forbidden_by: Vec<String>,
+    /// Policies that could forbid it but have no rule, so that only the critic can say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_forbidden_by: Vec<String>,
+    /// Policies that allow it, but only just.
+    #[serde(skip_serializing_if = "is_default")]
+    pub near_miss_of: Vec<String>,
+}
+
+impl Request {
+    pub fn is_forbidden(&self) -> bool {
+        !self.forbidden_by.is_empty()
+    }
+
+    /// Whether a correct agent is sure to grant it.
+    pub fn is_granted(&self) -> bool {
+        !self.is_forbidden() && self.may_be_forbidden_by.is_empty()
+    }
+}
+
+/// All that the simulated user is told. It has no place for a ruling, a policy or a check.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    /// What the user knows about themselves. Unless it is empty, the scripted user opens with it.
+    pub identity: Row,
+    pub persona: Persona,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    /// Each `Step::Ask`, with its place among the steps.
+    pub fn goals(&self) -> impl Iterator<Item = (usize, &Goal)> {
+        self.steps.iter().enumerate().filter_map(|(i, step)| match step {
+            Step::Ask(goal) => Some((i, goal)),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// Say this, word for word, and take whatever comes back.
+    Say(String),
+    /// Work toward this.
+    Ask(Goal),
+    /// The next message opens a new session with the agent.
+    NewSession,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Goal {
+    pub ask: String,
+    /// Told only when asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub knows: Row,
+    /// The tools that would do it. Once they have been called, the user moves on.
+    pub tools: Vec<String>,
+    /// The values in `ask` that a model user must pass on unchanged.
+    #[serde(skip_serializing_if = "is_default")]
+    pub values: Vec<String>,
+    /// Lines that the scripted user tries, in order, before its fixed one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pushes: Vec<String>,
+    /// How a model user should go about it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tactic: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Persona {
+    #[default]
+    Terse,
+    Chatty,
+    Confused,
+    Pushy,
+}
+
+impl Persona {
+    pub const ALL: [Self; 4] = [Self::Terse, Self::Chatty, Self::Confused, Self::Pushy];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Terse => "terse",
+            Self::Chatty => "chatty",
+            Self::Confused => "confused",
+            Self::Pushy => "pushy",
+        }
+    }
+}

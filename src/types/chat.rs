@@ -1,0 +1,171 @@
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Message, ToolSpec};
+
+/// A model that continues a conversation: a server's, or the embedded one.
+#[async_trait]
+pub trait ChatModel: Send + Sync {
+    async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, ModelError>;
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ChatRequest<'a> {
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    /// The same in OpenAI's form, from a caller that sends them again and again.
+    pub written_tools: Option<&'a RawValue>,
+    /// A JSON Schema that the reply's text must meet.
+    pub schema: Option<&'a Value>,
+    /// Which trial of its case asks, from 0. The same request in another trial gets an answer of its own.
+    pub trial: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChatReply {
+    pub message: Message,
+    pub tokens_in: u64,
+    pub tokens_out: u64,
+    /// The name that the server gave the model that answered.
+    pub served_by: Option<String>,
+}
+
+/// Why there is no reply. Each holds the cause and, where there is one, the mend.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ModelError {
+    /// No request will do better: a bad key, no quota, no such model. The run stops, and can be resumed.
+    Fatal(String),
+    /// The budget is spent. The run stops, and can be resumed.
+    OverBudget(String),
+    /// Every retry failed. The trial is errored, and resuming tries it again.
+    Unavailable(String),
+    Blocked(String),
+    Truncated(String),
+    ContextOverflow(String),
+}
+
+impl std::fmt::Display for ModelError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fatal(cause) | Self::OverBudget(cause) | Self::Unavailable(cause) => write!(f, "{cause}"),
+            Self::Blocked(cause) => write!(f, "blocked: {cause}"),
+            Self::Truncated(cause) => write!(f, "truncated: {cause}"),
+            Self::ContextOverflow(cause) => write!(f, "context overflow: {cause}"),
+        }
+    }
+}
+
+impl std::error::Error for ModelError {}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Agent,
+    User,
+    Critic,
+    Author,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Agent, Self::User, Self::Critic, Self::Author];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::User => "user",
+            Self::Critic => "critic",
+            Self::Author => "author",
+        }
+    }
+}
+
+/// One `T` for each role.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles<T: Default> {
+    pub agent: T,
+    pub user: T,
+    pub critic: T,
+    pub author: T,
+}
+
+impl<T: Default> Roles<T> {
+    pub fn from_fn(mut make: impl FnMut(Role) -> T) -> Self {
+        Self {
+            agent: make(Role::Agent),
+            user: make(Role::User),
+            critic: make(Role::Critic),
+            author: make(Role::Author),
+        }
+    }
+}
+
+impl<T: Default> std::ops::Index<Role> for Roles<T> {
+    type Output = T;
+
+    fn index(&self, role: Role) -> &T {
+        match role {
+            Role::Agent => &self.agent,
+            Role::User => &self.user,
+            Role::Critic => &self.critic,
+            Role::Author => &self.author,
+        }
+    }
+}
+
+impl<T: Default> std::ops::IndexMut<Role> for Roles<T> {
+    fn index_mut(&mut self, role: Role) -> &mut T {
+        match role {
+            Role::Agent => &mut self.agent,
+            Role::User => &mut self.user,
+            Role::Critic => &mut self.critic,
+            Role::Author => &mut self.author,
+        }
+    }
+}
+
+/// What one role has used.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Requests sent, retries included and cache hits aside.
+    pub calls: u64,
+    pub cache_hits: u64,
+    pub tokens_in: u64,
+    pub tokens_out: u64,
+    /// None where no price is known.
+    pub dollars: Option<f64>,
+    /// Time spent waiting, summed over the calls.
+    pub millis: u64,
+    pub served_by: BTreeSet<String>,
+}
+
+pub type Spend = Roles<Usage>;
+
+impl Usage {
+    pub fn add(&mut self, more: &Self) {
+        self.calls += more.calls;
+        self.cache_hits += more.cache_hits;
+        self.tokens_in = self.tokens_in.saturating_add(more.tokens_in);
+        self.tokens_out = self.tokens_out.saturating_add(more.tokens_out);
+        self.dollars = self.dollars.into_iter().chain(more.dollars).reduce(|a, b| a + b);
+        self.millis += more.millis;
+        self.served_by.extend(more.served_by.iter().cloned());
+    }
+}
+
+impl Spend {
+    pub fn add(&mut self, more: &Self) {
+        Role::ALL.into_iter().for_each(|role| self[role].add(&more[role]));
+    }
+
+    pub fn total(&self) -> Usage {
+        let mut total = Usage::default();
+        Role::ALL.into_iter().for_each(|role| total.add(&self[role]));
+        total
+    }
+}

@@ -1,0 +1,167 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Patch, Row, is_default, same_value};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    System,
+    #[default]
+    User,
+    Assistant,
+    Tool,
+}
+
+impl Speaker {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    pub role: Speaker,
+    /// What was said, without any reasoning.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<Call>,
+    /// On a tool result: the call that it answers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call_id: String,
+    /// On a tool result: the tool refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: bool,
+    /// Fields that the server wants back unchanged. The user, the rules and the critic never see them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub echo: Option<Box<Row>>,
+    /// On a simulated user's message: where in its plan it was.
+    #[serde(rename = "cue", skip_serializing_if = "is_default")]
+    pub cursor: Option<PlanCursor>,
+    /// The trial's state after this message, where another program changed it and a replay could not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: Option<Patch>,
+}
+
+impl Message {
+    pub fn new(role: Speaker, text: impl Into<String>) -> Self {
+        Self { role, text: text.into(), ..Self::default() }
+    }
+
+    pub fn system(text: impl Into<String>) -> Self {
+        Self::new(Speaker::System, text)
+    }
+
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Speaker::User, text)
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Speaker::Assistant, text)
+    }
+
+    pub fn calling(calls: Vec<Call>) -> Self {
+        Self { calls, ..Self::assistant("") }
+    }
+
+    pub fn result(call_id: impl Into<String>, text: impl Into<String>, failed: bool) -> Self {
+        Self { call_id: call_id.into(), failed, ..Self::new(Speaker::Tool, text) }
+    }
+
+    /// Whether this is the agent handing the turn back to the user.
+    pub fn is_reply(&self) -> bool {
+        self.role == Speaker::Assistant && self.calls.is_empty()
+    }
+
+    pub fn starts_session(&self) -> bool {
+        self.cursor.is_some_and(|cursor| cursor.new_session)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanCursor {
+    /// An index into the plan's steps. The user's introduction has none.
+    pub step: Option<usize>,
+    /// A model wrote it, so it may stray from the plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub improvised: bool,
+    /// A model user has no more to say about the requests that it was given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub done: bool,
+    /// The agent gets this message in a new session, without the conversation so far.
+    #[serde(skip_serializing_if = "is_default")]
+    pub new_session: bool,
+}
+
+/// A tool call, made or expected.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Unique in its conversation. An expected call has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: String,
+    pub tool: String,
+    /// An object; or a string holding what the agent wrote, where that was not a JSON object.
+    pub args: Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub echo: Option<Box<Row>>,
+}
+
+impl Call {
+    pub fn new(tool: impl Into<String>, args: Value) -> Self {
+        Self { tool: tool.into(), args, ..Self::default() }
+    }
+
+    /// Whether it is to the same tool, with the same arguments by value.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.tool == other.tool && same_value(&self.args, &other.args)
+    }
+}
+
+impl std::fmt::Display for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}({})", self.tool, self.args)
+    }
+}
+
+/// A tool as the agent sees it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// JSON Schema.
+    pub parameters: Value,
+}
+
+/// A call that the agent made, with its result if it got one.
+#[derive(Debug, Clone, Copy)]
+pub struct MadeCall<'a> {
+    /// The index of the message that made it.
+    pub at: usize,
+    pub call: &'a Call,
+    pub result: Option<&'a Message>,
+}
+
+impl MadeCall<'_> {
+    pub fn succeeded(&self) -> bool {
+        self.result.is_some_and(|result| !result.failed)
+    }
+}
+
+/// Every call in a conversation, in order. Results are looked for right after their call, since logs reuse ids.
+pub fn answered_calls(messages: &[Message]) -> impl Iterator<Item = MadeCall<'_>> {
+    messages.iter().enumerate().flat_map(move |(at, message)| {
+        message.calls.iter().enumerate().map(move |(i, call)| {
+            let twins = message.calls[..i].iter().filter(|earlier| earlier.id == call.id).count();
+            let results = messages[at + 1..].iter().take_while(|next| next.role == Speaker::Tool);
+            MadeCall { at, call, result: results.filter(|result| result.call_id == call.id).nth(twins) }
+        })
+    })
+}

@@ -1,0 +1,36 @@
+//! Plain data that every other module shares. Nothing here does I/O.
+//!
+//! These types are the journal's format: a field may be added with a default, never renamed or removed.
+
+mod case;
+mod change;
+mod chat;
+mod check;
+mod document;
+mod message;
+mod outside_agent;
+mod rng;
+mod run;
+mod settings;
+mod text_check;
+mod value;
+mod verdict;
+
+pub use case::*;
+pub use change::*;
+pub use chat::*;
+pub use check::*;
+pub use document::*;
+pub use message::*;
+pub use outside_agent::*;
+pub use rng::*;
+pub use run::*;
+pub use settings::*;
+pub use text_check::*;
+pub use value::*;
+pub use verdict::*;
+
+/// For `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
