@@ -43,7 +43,7 @@ impl Gate {
 
     /// For commands that only show a run: showing a failure is no failure, unless a flag asks for a gate.
     pub fn exit_if_set(&self, journal: &Journal) -> Result<Exit> {
-        if self.is_set() { self.exit(journal, &Summary::of(journal)?) } else { Ok(Exit::Passed) }
+        if self.is_set() { self.exit(journal, &Summary::of(journal, &Store::default())?) } else { Ok(Exit::Passed) }
     }
 
     /// Call this before spending anything, and before the new run becomes `last`.

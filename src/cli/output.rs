@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 
-use crate::journal::Journal;
+use crate::journal::{Journal, Store};
 use crate::report::{self, Screen, Summary};
 use crate::text::inert;
 use crate::types::Spend;
@@ -43,7 +43,7 @@ pub fn say(line: impl std::fmt::Display) {
 /// Prints a run on stdout: as JSON, or as its summary, wrapped and in colour where that is a terminal.
 /// `model_calls` is what this process sent; with None, the JSON gives what all that worked on the run did.
 pub fn show_run(journal: &Journal, as_json: bool, model_calls: Option<&Spend>) -> Result<Summary> {
-    let summary = Summary::of(journal)?;
+    let summary = Summary::of(journal, &Store::default())?;
     print(|out| match as_json {
         true => report::write_json(journal, &summary, model_calls, out),
         false => Ok(out.write_all(report::summary_text(&summary, screen()).as_bytes())?),

@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         (format, Some(file)) => save(&journal, format, file)?,
         (Format::Xlsx, None) => bail!("a workbook needs a file. Add --out results.xlsx"),
         (Format::Text, None) => _ = show_run(&journal, false, None)?,
-        (format, None) => print(|out| report::write(&journal, format, out))?,
+        (format, None) => print(|out| report::write(&journal, &Store::default(), format, out))?,
     }
     args.gate.exit_if_set(&journal)
 }
@@ -48,7 +48,7 @@ pub fn save(journal: &Journal, format: Format, file: &Path) -> Result<()> {
     let write = || -> Result<()> {
         file.parent().map(std::fs::create_dir_all).transpose()?;
         let mut out = BufWriter::new(File::create(file)?);
-        report::write(journal, format, &mut out)?;
+        report::write(journal, &Store::default(), format, &mut out)?;
         Ok(out.flush()?)
     };
     write().with_context(|| format!("cannot write {}", file.display()))?;

@@ -27,8 +27,8 @@ fn kappa(agreement: &Agreement) -> String {
 }
 
 /// The line for a report that leans on this critic.
-pub fn trust_in(critic: &str) -> String {
-    match Store::default().calibration(critic) {
+pub fn trust_in(critic: &str, store: &Store) -> String {
+    match store.calibration(critic) {
         Some(calibration) => verdict_on(&calibration),
         None => format!(
             "The critic {critic} has no measured agreement. `redtape calibrate RUN --critic {critic}` measures it."

@@ -22,7 +22,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::journal::Journal;
+use crate::journal::{Journal, Store};
 
 pub use calibration::{calibration_json, calibration_text};
 pub use compare::Comparison;
@@ -76,14 +76,14 @@ impl Format {
     }
 }
 
-pub fn write(journal: &Journal, format: Format, out: &mut dyn Write) -> Result<()> {
+pub fn write(journal: &Journal, store: &Store, format: Format, out: &mut dyn Write) -> Result<()> {
     match format {
-        Format::Text => Ok(out.write_all(summary_text(&Summary::of(journal)?, Screen::default()).as_bytes())?),
-        Format::Markdown => Ok(out.write_all(markdown::markdown(&Summary::of(journal)?).as_bytes())?),
-        Format::Html => html::write(journal, out),
+        Format::Text => Ok(out.write_all(summary_text(&Summary::of(journal, store)?, Screen::default()).as_bytes())?),
+        Format::Markdown => Ok(out.write_all(markdown::markdown(&Summary::of(journal, store)?).as_bytes())?),
+        Format::Html => html::write(journal, store, out),
         Format::Junit => junit::write(journal, out),
-        Format::Csv => sheet::write_csv(journal, out),
-        Format::Json => write_json(journal, &Summary::of(journal)?, None, out),
-        Format::Xlsx => sheet::write_xlsx(journal, out),
+        Format::Csv => sheet::write_csv(journal, store, out),
+        Format::Json => write_json(journal, &Summary::of(journal, store)?, None, out),
+        Format::Xlsx => sheet::write_xlsx(journal, store, out),
     }
 }

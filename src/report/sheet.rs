@@ -8,7 +8,7 @@ use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet};
 use super::Summary;
 use super::metric::Metrics;
 use super::outline::reason;
-use crate::journal::Journal;
+use crate::journal::{Journal, Store};
 use crate::stats::Rate;
 use crate::text::{clip, inert};
 use crate::types::{Case, Step, TrialId};
@@ -91,8 +91,8 @@ fn question(case: &Case) -> &str {
     }
 }
 
-pub fn write_csv(journal: &Journal, out: &mut dyn Write) -> Result<()> {
-    let summary = Summary::of(journal)?;
+pub fn write_csv(journal: &Journal, store: &Store, out: &mut dyn Write) -> Result<()> {
+    let summary = Summary::of(journal, store)?;
     // Without this mark, Excel reads UTF-8 as the local code page.
     out.write_all("\u{feff}".as_bytes())?;
     let mut quoting = csv::QuoteStyle::Necessary;
@@ -115,8 +115,8 @@ fn without_formula(text: String) -> String {
     if is_live { format!("'{text}") } else { text }
 }
 
-pub fn write_xlsx(journal: &Journal, out: &mut dyn Write) -> Result<()> {
-    let summary = Summary::of(journal)?;
+pub fn write_xlsx(journal: &Journal, store: &Store, out: &mut dyn Write) -> Result<()> {
+    let summary = Summary::of(journal, store)?;
     let mut book = Workbook::new();
     trials_sheet(book.add_worksheet(), journal, &summary)?;
     category_sheet(book.add_worksheet(), &summary)?;

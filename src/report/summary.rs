@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::metric::Metrics;
 use super::tally::{Counts, Groups, Sample, Standing, standings};
-use crate::journal::{Entry, Journal};
+use crate::journal::{Entry, Journal, Store};
 use crate::stats::{PassK, Rate};
 use crate::text::{clip, one_line};
 use crate::types::{
@@ -130,7 +130,7 @@ impl Example {
 }
 
 impl Summary {
-    pub fn of(journal: &Journal) -> Result<Self> {
+    pub fn of(journal: &Journal, store: &Store) -> Result<Self> {
         let header = RunHeader { pack: None, ..journal.header.clone() };
         let mut summary = Self {
             policies: header
@@ -168,7 +168,7 @@ impl Summary {
         }
         let critic = &journal.header.settings.models.critic.model;
         if summary.spent.critic.calls + summary.spent.critic.cache_hits > 0 {
-            summary.notes.push(super::calibration::trust_in(critic));
+            summary.notes.push(super::calibration::trust_in(critic, store));
         }
         Ok(summary)
     }

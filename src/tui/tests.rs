@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Offscreen;
 use super::sample::Sample;
-use crate::journal::{Entry, Journal};
+use crate::journal::{Entry, Journal, Store};
 use crate::report::{self, Summary};
 use crate::types::{CaseMeta, Ending, Outcome, Speaker, TrialId, Verdict, Violation};
 
@@ -156,7 +156,8 @@ fn the_pass_rate_is_the_summarys_even_when_verdicts_are_replaced() {
         };
         sample.writer.append(id, &Entry::Verdict(Verdict { outcome, ..Verdict::default() })).unwrap();
     }
-    let rate = Summary::of(&Journal::open(sample.writer.path()).unwrap()).unwrap().rate;
+    let rate =
+        Summary::of(&Journal::open(sample.writer.path()).unwrap(), &Store { folder: "unused".into() }).unwrap().rate;
     screen.shows(
         "",
         &format!("of {} scored trials (95% interval {})", rate.scored, report::span(rate.interval().unwrap())),

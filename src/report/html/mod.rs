@@ -10,15 +10,15 @@ use anyhow::Result;
 use super::Summary;
 use super::markup::escape;
 use super::outline::{self, Finding, percent, span};
-use crate::journal::Journal;
+use crate::journal::{Journal, Store};
 use crate::report::breakdown;
 use crate::report::section::{Cell, Section};
 use crate::text::{clip, count};
 
 const MAX_FINDINGS: usize = 100;
 
-pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
-    let summary = Summary::of(journal)?;
+pub fn write(journal: &Journal, store: &Store, out: &mut dyn Write) -> Result<()> {
+    let summary = Summary::of(journal, store)?;
     let findings = outline::findings(&summary);
     let shown = findings.get(..MAX_FINDINGS).unwrap_or(&findings);
     let title = escape(&format!("redtape {}: {}", outline::title(&summary.header), outline::headline(&summary)));
