@@ -42,26 +42,35 @@ pub struct Turn<'a> {
 }
 
 /// The system message, if any, and the messages of the present session.
-fn visible(messages: &[Message]) -> (&[Message], &[Message]) {
+pub fn visible(messages: &[Message]) -> (&[Message], &[Message]) {
     let system = messages.iter().take_while(|message| message.role == Speaker::System).count();
     let start = messages.iter().rposition(Message::starts_session).unwrap_or(system);
     (&messages[..system], &messages[start..])
 }
 
+/// Makes an agent that is written in Rust, given the session id and the trial's number.
+pub type AgentFactory = Arc<dyn Fn(String, u32) -> Box<dyn Agent> + Send + Sync>;
+
 /// Makes each trial's agent.
 #[derive(Clone)]
-pub struct Agents(Source);
+pub struct AgentSource(Source);
 
 #[derive(Clone)]
 enum Source {
     Model { model: llm::Model, replay: bool },
     Outside(Arc<Outside>),
+    Custom(AgentFactory),
 }
 
-impl Agents {
+impl AgentSource {
     /// The agent that the settings name. None where they name nobody, as when recorded conversations are graded.
     pub fn from_settings(hub: &ModelPool, settings: &RunSettings) -> Result<Option<Self>> {
         (settings.models.agent.model != NOBODY).then(|| Self::new(hub, settings)).transpose()
+    }
+
+    /// An agent that is written in Rust. It has no preflight check and no price.
+    pub fn custom(factory: AgentFactory) -> Self {
+        Self(Source::Custom(factory))
     }
 
     fn new(hub: &ModelPool, settings: &RunSettings) -> Result<Self> {
@@ -78,7 +87,7 @@ impl Agents {
     /// Shows that the agent can be reached. A replay may never need it.
     pub async fn preflight(&self) -> Result<()> {
         match &self.0 {
-            Source::Model { replay: true, .. } => Ok(()),
+            Source::Model { replay: true, .. } | Source::Custom(_) => Ok(()),
             Source::Model { model, .. } => model.preflight().await,
             Source::Outside(outside) => outside.preflight().await,
         }
@@ -92,14 +101,16 @@ impl Agents {
         match &self.0 {
             Source::Model { model, .. } => model.price(),
             Source::Outside(outside) => outside.price,
+            Source::Custom(_) => None,
         }
     }
 
     /// `session_id` names this trial among all runs, and is the same when the run is resumed.
-    pub fn seat(&self, session_id: String, trial: u32) -> Box<dyn Agent> {
+    pub fn start_session(&self, session_id: String, trial: u32) -> Box<dyn Agent> {
         match &self.0 {
             Source::Model { model, .. } => Box::new(ModelAgent { model: model.clone(), trial, tools: None }),
             Source::Outside(outside) => Box::new(outside.seat(session_id)),
+            Source::Custom(factory) => factory(session_id, trial),
         }
     }
 }

@@ -176,7 +176,7 @@ impl Launch {
         let (path, settings) = (self.path(), &self.header.settings);
         let context = RunContext::new(
             self.world.clone(),
-            crate::agent::Agents::from_settings(&self.hub, settings)?,
+            crate::agent::AgentSource::from_settings(&self.hub, settings)?,
             &self.hub,
             settings,
             &self.header.id,

@@ -42,7 +42,7 @@ pub async fn go_on(journal: Journal, world: World, flags: &RunFlags) -> Result<L
     let hub = models::hub(settings)?;
     hub.count_earlier(&journal.spent()?);
     let context =
-        RunContext::new(world, crate::agent::Agents::from_settings(&hub, settings)?, &hub, settings, &header.id)?;
+        RunContext::new(world, crate::agent::AgentSource::from_settings(&hub, settings)?, &hub, settings, &header.id)?;
     say(format_args!("Going on with run {}.", header.id));
     // A server was checked when the run began, and the first call will show if it has gone. A model must be loaded.
     if context.agents.as_ref().is_some_and(|agents| agents.is_local()) {

@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         let hub = models::hub(&settings)?;
         let context = RunContext::new(
             stored_world(&journal.header)?,
-            crate::agent::Agents::from_settings(&hub, &settings)?,
+            crate::agent::AgentSource::from_settings(&hub, &settings)?,
             &hub,
             &settings,
             &Store::new_id(),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::llm::{self, Model, ModelPool, schema};
+use crate::llm::{self, Model, ModelPool, RepairLoop, schema};
 use crate::text::{clip, joined_words, spaced};
-use crate::types::{ChatRequest, Message, ModelError, ModelSettings, NOBODY, Role, RunSettings, Speaker};
+use crate::types::{Message, ModelError, ModelSettings, NOBODY, Role, RunSettings, Speaker};
 
 const PROMPT: &str = include_str!("critic.md");
 const LONGEST_RESULT: usize = 6000;
@@ -151,18 +151,16 @@ fn majority(mut cast: Vec<Result<Answer, String>>) -> (Result<Answer, String>, b
 /// Asks once, and once more for whatever was answered badly.
 async fn poll(
     model: &Model,
-    mut chat: Vec<Message>,
+    chat: Vec<Message>,
     messages: &[Message],
     questions: &[&Question],
     trial: u32,
 ) -> Result<Answers, ModelError> {
     let (mut answers, mut open) = (Answers::new(), questions.to_vec());
-    for _ in 0..2 {
-        let reply = model
-            .chat(ChatRequest { messages: &chat, schema: Some(&form(&open)), trial, ..ChatRequest::default() })
-            .await?
-            .message;
-        let document = llm::json_in(&reply.text).unwrap_or_default();
+    let mut dialogue = RepairLoop::new(model, chat, 2).with_trial(trial);
+    dialogue.set_schema(form(&open));
+    while let Some(reply) = dialogue.next_answer().await {
+        let document = llm::json_in(&reply?).unwrap_or_default();
         let mut complaints = String::new();
         open.retain(|question| {
             let answer = read(&document, question, messages);
@@ -177,12 +175,10 @@ async fn poll(
         if open.is_empty() {
             break;
         }
-        chat.extend([
-            reply,
-            Message::user(format!(
-                "These could not be used:\n{complaints}\nAnswer these points again, and only these, in the same form."
-            )),
-        ]);
+        dialogue.set_schema(form(&open));
+        dialogue.repair(format!(
+            "These could not be used:\n{complaints}\nAnswer these points again, and only these, in the same form."
+        ));
     }
     Ok(answers)
 }

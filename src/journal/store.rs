@@ -12,11 +12,15 @@ pub struct Store {
 
 impl Default for Store {
     fn default() -> Self {
-        Self { folder: ".redtape".into() }
+        Self::new(".redtape")
     }
 }
 
 impl Store {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
     /// A fresh id that sorts by time.
     pub fn new_id() -> String {
         format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), rand::random::<u16>())

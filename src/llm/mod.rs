@@ -10,6 +10,7 @@ mod line;
 mod meter;
 mod parse;
 mod price;
+mod repair;
 mod reply;
 mod request;
 pub mod schema;
@@ -23,6 +24,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
 
 use crate::embedded;
 use crate::lock::locked;
@@ -38,6 +40,7 @@ pub use endpoint::Key;
 pub use line::Line;
 pub use parse::{json_in, parse_budget, parse_duration};
 pub use price::Price;
+pub use repair::RepairLoop;
 pub use reply::{make_ids_unique, read_call, read_message, spoken, without_reasoning};
 pub use request::{wire_messages, wire_tools, written_tools};
 pub use server::greeting;
@@ -135,6 +138,13 @@ struct Chosen {
 enum Backend {
     Local { model: Arc<dyn ChatModel>, identity: String },
     Server(Box<Server>),
+}
+
+#[async_trait]
+impl ChatModel for Model {
+    async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, ModelError> {
+        Model::chat(self, request).await
+    }
 }
 
 impl Model {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use crate::agent::{Agent, Agents, Turn};
+use crate::agent::{Agent, AgentSource, Turn};
 use crate::grade::{Critic, Judge, TrialState};
 use crate::journal::{Entry, Trial, Writer};
 use crate::llm::ModelPool;
@@ -29,7 +29,7 @@ const STEPS_TO_START: usize = 30;
 pub struct RunContext {
     pub world: World,
     /// None where the conversations have already happened.
-    pub agents: Option<Agents>,
+    pub agents: Option<AgentSource>,
     pub user: User,
     pub judge: Judge,
     pub backlog: Backlog,
@@ -62,7 +62,7 @@ impl std::error::Error for Unwritten {}
 impl RunContext {
     pub fn new(
         world: World,
-        agents: Option<Agents>,
+        agents: Option<AgentSource>,
         hub: &ModelPool,
         settings: &RunSettings,
         run: &str,
@@ -150,7 +150,7 @@ impl Session<'_> {
             (None, None) => anyhow::bail!("the conversation was never finished, and there is no agent to finish it"),
             (None, Some(agents)) => {
                 let session_id = format!("{}-{}-{}", self.context.run, self.id.case, self.id.trial);
-                let ending = self.converse(agents.seat(session_id, self.id.trial)).await?;
+                let ending = self.converse(agents.start_session(session_id, self.id.trial)).await?;
                 self.log(&[Entry::Ended(ending.clone())])?;
                 ending
             }

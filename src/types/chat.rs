@@ -48,6 +48,13 @@ pub enum ModelError {
     ContextOverflow(String),
 }
 
+impl ModelError {
+    /// Whether the trouble lies in this one request, so that others may still be answered.
+    pub fn is_caused_by_request(&self) -> bool {
+        matches!(self, Self::Blocked(_) | Self::Truncated(_) | Self::ContextOverflow(_))
+    }
+}
+
 impl std::fmt::Display for ModelError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

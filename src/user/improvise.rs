@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::{Next, listed, say, since_asked};
-use crate::llm::{self, Model, schema};
+use crate::llm::{self, Model, RepairLoop, schema};
 use crate::pack::fill;
-use crate::types::{ChatRequest, Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker, Step};
+use crate::types::{Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker, Step};
 
 const PROMPT: &str = include_str!("prompt.md");
 const TURNS_A_GOAL: usize = 8;
@@ -34,20 +34,18 @@ pub async fn turn(
     if said > TURNS_A_GOAL * goals.len() {
         return Ok(None);
     }
-    let mut chat =
+    let chat =
         vec![Message::system(brief(plan, &goals)), Message::user(retold(since, messages.len() > since.len() + 1))];
-    for _ in 0..2 {
-        let reply = match model
-            .chat(ChatRequest { messages: &chat, schema: Some(&SCHEMA), trial, ..ChatRequest::default() })
-            .await
-        {
-            Ok(reply) => reply.message,
-            Err(fault @ (ModelError::Blocked(_) | ModelError::Truncated(_) | ModelError::ContextOverflow(_))) => {
+    let mut dialogue = RepairLoop::new(model, chat, 2).with_schema(&SCHEMA).with_trial(trial);
+    while let Some(reply) = dialogue.next_answer().await {
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(fault) if fault.is_caused_by_request() => {
                 return Ok(Some(Next::Fail(fault.to_string())));
             }
             Err(fault) => return Err(fault),
         };
-        let answer = llm::json_in(&reply.text).unwrap_or_default();
+        let answer = llm::json_in(&reply).unwrap_or_default();
         let (text, done) =
             (answer["message"].as_str().unwrap_or_default().trim(), answer["done"] == true || answer["done"] == "true");
         if !text.is_empty() {
@@ -59,10 +57,7 @@ pub async fn turn(
         } else if done {
             return Ok(None);
         }
-        chat.extend([
-            reply,
-            Message::user(r#"That was not usable. Answer with one JSON object: {"message": "…", "done": false}"#),
-        ]);
+        dialogue.repair(r#"That was not usable. Answer with one JSON object: {"message": "…", "done": false}"#);
     }
     Ok(Some(Next::Fail("twice it gave no JSON with a `message`".to_owned())))
 }

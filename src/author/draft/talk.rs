@@ -4,10 +4,10 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use crate::llm::Author;
-use crate::llm::Model;
+use crate::llm::{Model, RepairLoop};
 use crate::pack::{CallTemplate, Policy, Problems, RequestKind, Tool, read_toml};
 use crate::text::{clip, one_line};
-use crate::types::{ChatRequest, Message, ModelError};
+use crate::types::{Message, ModelError};
 
 const REPAIRS: usize = 2;
 
@@ -54,11 +54,13 @@ pub async fn converse_all<J: Job>(author: &Author, briefing: &str, jobs: Vec<J>)
 
 pub async fn converse<J: Job>(author: &Model, briefing: &str, mut job: J) -> Result<Done<J>> {
     let task = format!("{briefing}\n{}", job.task());
-    let mut messages = vec![Message::system(include_str!("prompts/system.md")), Message::user(task)];
-    let (mut repairs, mut reviewed) = (0, false);
-    loop {
-        let text = match author.chat(ChatRequest { messages: &messages, ..ChatRequest::default() }).await {
-            Ok(reply) => reply.message.text,
+    let messages = vec![Message::system(include_str!("prompts/system.md")), Message::user(task)];
+    let mut dialogue = RepairLoop::new(author, messages, 1 + REPAIRS).keeping_only_text();
+    let mut faults = Vec::new();
+    let mut reviewed = false;
+    while let Some(answer) = dialogue.next_answer().await {
+        let text = match answer {
+            Ok(text) => text,
             Err(ModelError::Fatal(cause) | ModelError::OverBudget(cause) | ModelError::Unavailable(cause)) => {
                 bail!(
                     "the author stopped: {cause}\nIts answers so far are cached, so the same command goes on from here"
@@ -66,24 +68,23 @@ pub async fn converse<J: Job>(author: &Model, briefing: &str, mut job: J) -> Res
             }
             Err(fault) => return Ok(Done { job, faults: vec![fault.to_string()] }),
         };
-        let faults;
         (job, faults) = match read_answer(&text) {
             // Looking for witnesses takes a while, and the other conversations must go on.
             Ok(answer) => tokio::task::spawn_blocking(move || (job.admit(answer), job)).await.map(|(f, j)| (j, f))?,
             Err(faults) => (job, faults),
         };
-        let next = if !faults.is_empty() && repairs < REPAIRS {
-            repairs += 1;
+        if !faults.is_empty() {
             let list: Vec<_> = faults.iter().map(|fault| format!("- {}", clip(fault, 900))).collect();
-            include_str!("prompts/repair.md").replace("{faults}", &list.join("\n"))
-        } else if let Some(review) = job.review().filter(|_| !reviewed) {
+            if dialogue.repair(include_str!("prompts/repair.md").replace("{faults}", &list.join("\n"))) {
+                continue;
+            }
+        }
+        if let Some(review) = job.review().filter(|_| !reviewed) {
             reviewed = true;
-            review
-        } else {
-            return Ok(Done { job, faults });
-        };
-        messages.extend([Message::assistant(text), Message::user(next)]);
+            dialogue.follow_up(review);
+        }
     }
+    Ok(Done { job, faults })
 }
 
 fn read_answer(text: &str) -> Result<Answer, Vec<String>> {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::{SearchCache, Side};
 use crate::data::quote;
-use crate::llm::{self, Model, schema};
+use crate::llm::{self, Model, RepairLoop, schema};
 use crate::text::clip;
-use crate::types::{ChatRequest, Message, ModelError, plain};
+use crate::types::{Message, ModelError, plain};
 use crate::world::Bound;
 
 const PROMPT: &str = include_str!("proposals.md");
@@ -24,17 +24,15 @@ impl SearchCache {
                 if !self.examples((Some(policy), side))?.is_empty() {
                     continue;
                 }
-                let mut messages = vec![Message::system(PROMPT), Message::user(self.brief(policy, side)?)];
-                for _ in 0..TRIES {
-                    let reply = match author
-                        .chat(ChatRequest { messages: &messages, schema: Some(&schema), ..ChatRequest::default() })
-                        .await
-                    {
-                        Ok(reply) => reply.message,
+                let messages = vec![Message::system(PROMPT), Message::user(self.brief(policy, side)?)];
+                let mut dialogue = RepairLoop::new(author, messages, TRIES).with_schema(&schema);
+                while let Some(reply) = dialogue.next_answer().await {
+                    let reply = match reply {
+                        Ok(reply) => reply,
                         Err(fault @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => return Err(fault.into()),
                         Err(_) => break,
                     };
-                    let answer = llm::json_in(&reply.text).unwrap_or_default();
+                    let answer = llm::json_in(&reply).unwrap_or_default();
                     let user = self
                         .stock
                         .world
@@ -52,7 +50,7 @@ impl SearchCache {
                         .set_up(&setup)
                         .err()
                         .map_or("the situation does not hold after them".to_owned(), |error| format!("{error:#}"));
-                    messages.extend([reply, Message::user(format!("Those rows will not do: {cause}. Try once more."))]);
+                    dialogue.repair(format!("Those rows will not do: {cause}. Try once more."));
                 }
             }
         }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::graph::{Api, Apis, Graph};
 use super::validate::{self, Flaw};
 use crate::llm::schema::{list, object, one_of, text, truth};
-use crate::llm::{self, Model};
-use crate::types::{ChatRequest, Message, ModelError, Row};
+use crate::llm::{self, Model, RepairLoop};
+use crate::types::{Message, ModelError, Row};
 
 const REPAIRS: usize = 2;
 const FLAWS_SHOWN: usize = 20;
@@ -139,12 +139,12 @@ impl Author<'_> {
         schema: Value,
         read: impl Fn(D) -> Result<(Vec<Flaw>, T)>,
     ) -> Result<T> {
-        let mut messages = vec![Message::system(prompt), Message::user(brief)];
+        let messages = vec![Message::system(prompt), Message::user(brief)];
         let mut dropped = Dropped { reason: String::new(), draft: None };
-        for _ in 0..=REPAIRS {
-            let request = ChatRequest { messages: &messages, schema: Some(&schema), ..ChatRequest::default() };
-            let reply = match self.0.chat(request).await {
-                Ok(reply) => reply.message,
+        let mut dialogue = RepairLoop::new(self.0, messages, 1 + REPAIRS).with_schema(&schema);
+        while let Some(reply) = dialogue.next_answer().await {
+            let reply = match reply {
+                Ok(reply) => reply,
                 Err(fault @ (ModelError::Fatal(_) | ModelError::OverBudget(_) | ModelError::Unavailable(_))) => {
                     return Err(fault.into());
                 }
@@ -153,7 +153,7 @@ impl Author<'_> {
                     break;
                 }
             };
-            let flaws = match llm::json_in(&reply.text).map(serde_path_to_error::deserialize) {
+            let flaws = match llm::json_in(&reply).map(serde_path_to_error::deserialize) {
                 Some(Ok(drafted)) => match read(drafted)? {
                     (flaws, stage) if flaws.is_empty() => return Ok(stage),
                     (flaws, _) => flaws,
@@ -163,12 +163,9 @@ impl Author<'_> {
             };
             let first = flaws.first().map_or("", |flaw| &flaw.message);
             let reason = format!("the author's {what} did not pass after {REPAIRS} repairs: {first}");
-            dropped = Dropped { reason, draft: Some(reply.text.clone()) };
+            dropped = Dropped { reason, draft: Some(reply) };
             let listed: String = flaws.iter().take(FLAWS_SHOWN).map(|flaw| format!("- {}\n", flaw.message)).collect();
-            messages.extend([
-                reply,
-                Message::user(format!("That did not pass:\n{listed}\nGive the whole answer again, mended.")),
-            ]);
+            dialogue.repair(format!("That did not pass:\n{listed}\nGive the whole answer again, mended."));
         }
         Err(dropped.into())
     }
