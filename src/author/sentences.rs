@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::data::singular;
-use crate::text::{Sentence, joined_words, one_line, pattern, sentence_texts, spaced, words};
+use crate::text::{Sentence, joined_words, one_line, pattern, sentence_texts, singular, spaced, stem, words};
 
 /// Words that say nothing of what a sentence is about.
 const FILLER: &str = "a all also always an and any are as at be been before by can cannot could do does each for from \
@@ -41,12 +40,7 @@ pub fn key_words(text: &str) -> impl Iterator<Item = String> {
 }
 
 pub fn stems(text: &str) -> BTreeSet<String> {
-    let stem = |word: String| {
-        let word = singular(&word);
-        let cut = ["lation", "led", "ling", "ing", "ed", "al", "e"].iter().find_map(|ending| word.strip_suffix(ending));
-        cut.filter(|stem| stem.len() > 3).unwrap_or(&word).to_owned()
-    };
-    key_words(text).map(stem).collect()
+    key_words(text).map(|word| stem(&word)).collect()
 }
 
 /// The share of `part`'s key words that `whole` has too.

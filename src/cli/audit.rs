@@ -6,7 +6,7 @@ use super::Exit;
 use super::launch::{Launch, RunFlags};
 use super::output::say;
 use crate::kinds::audit::{Recording, each_recording};
-use crate::pack::{Overrides, Pack};
+use crate::pack::Pack;
 use crate::types::{Ending, TrialId};
 use crate::world::World;
 
@@ -20,13 +20,13 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: super::pack::OverrideArgs,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let world = World::new(Pack::load(&args.pack, &args.overrides)?)?;
+    let world = World::new(Pack::load(&args.pack, &args.overrides.to_overrides())?)?;
     let mut launch = Launch::new("audit", &args.pack, world.clone(), &args.flags)?.only_grading();
     launch.header.settings.trials = 1;
     let mut faults = 0;

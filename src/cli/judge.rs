@@ -7,7 +7,6 @@ use super::launch::{Launch, RunFlags};
 use super::pack::{PackArg, current_world};
 use crate::journal::Store;
 use crate::kinds::events::reprove;
-use crate::pack::Overrides;
 use crate::types::{Case, Ending, TrialId};
 
 #[derive(Debug, clap::Args)]
@@ -19,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "PACK")]
     pack: Option<String>,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: super::pack::OverrideArgs,
     #[command(flatten)]
     flags: RunFlags,
 }

@@ -1,5 +1,7 @@
 //! The arguments that name a pack, and the world that they lead to.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 
 use crate::data::read_text;
@@ -7,12 +9,29 @@ use crate::pack::{Overrides, Pack};
 use crate::types::RunHeader;
 use crate::world::World;
 
+/// Files given on the command line in place of the pack's own.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct OverrideArgs {
+    /// Use this database in place of the pack's
+    #[arg(long, value_name = "PATH", help_heading = "Pack")]
+    pub database: Option<PathBuf>,
+    /// Use this system prompt in place of the pack's
+    #[arg(long, value_name = "FILE", help_heading = "Pack")]
+    pub prompt: Option<PathBuf>,
+}
+
+impl OverrideArgs {
+    pub fn to_overrides(&self) -> Overrides {
+        Overrides { database: self.database.clone(), prompt: self.prompt.clone() }
+    }
+}
+
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PackArg {
     /// A redtape.toml, its folder, or a bundled pack: library, retail, bank [default: this folder]
     pub pack: Option<String>,
     #[command(flatten)]
-    pub overrides: Overrides,
+    pub overrides: OverrideArgs,
 }
 
 impl PackArg {
@@ -21,7 +40,7 @@ impl PackArg {
     }
 
     pub fn load(&self) -> Result<World> {
-        World::new(Pack::load(self.name(), &self.overrides)?)
+        World::new(Pack::load(self.name(), &self.overrides.to_overrides())?)
     }
 }
 
@@ -31,14 +50,14 @@ pub struct OptionalPack {
     #[arg(long, value_name = "PACK", help_heading = "Pack")]
     pub pack: Option<String>,
     #[command(flatten)]
-    pub overrides: Overrides,
+    pub overrides: OverrideArgs,
 }
 
 impl OptionalPack {
     pub fn load(&self) -> Result<World> {
         match &self.pack {
-            Some(name) => World::new(Pack::load(name, &self.overrides)?),
-            None => packless_world(&self.overrides),
+            Some(name) => World::new(Pack::load(name, &self.overrides.to_overrides())?),
+            None => packless_world(&self.overrides.to_overrides()),
         }
     }
 }
@@ -71,7 +90,7 @@ pub fn stored_pack(header: &RunHeader) -> Pack {
 /// A run's pack as its files are now, so that a mended prompt is what gets tested; or the one that is named.
 pub fn current_world(header: &RunHeader, named: &PackArg) -> Result<World> {
     let stored = stored_pack(header);
-    let Overrides { database, prompt } = named.overrides.clone();
+    let Overrides { database, prompt } = named.overrides.to_overrides();
     match (&named.pack, stored.origin.clone()) {
         (Some(_), _) => named.load(),
         (None, Some((name, old))) if stored.folder.as_ref().is_none_or(|folder| folder.exists()) => World::new(

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use super::Exit;
 use super::output::{print_text, say};
 use crate::data::ending;
-use crate::pack::{Overrides, bundled_names};
+use crate::pack::bundled_names;
 use crate::tui::Left;
 use crate::tui::review::{Draft, step_through};
 use crate::types::Review;
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(default_value = ".")]
     file: PathBuf,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: super::pack::OverrideArgs,
 }
 
 /// A file of drafts.
@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let name = args.file.display().to_string();
     let is_pack = args.file.is_dir() || ending(&args.file) == "toml" || bundled_names().any(|bundled| bundled == name);
     let mut file: Box<dyn Drafts> = match is_pack {
-        true => Box::new(rules::Rules::open(&args.file, &args.overrides)?),
+        true => Box::new(rules::Rules::open(&args.file, &args.overrides.to_overrides())?),
         false => Box::new(sheet::Rows::open(&args.file)?),
     };
     let (noun, mut drafts) = (file.noun(), file.all()?);

@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (source, subject) = args.source()?;
     let world = match source {
         Source::Pack(_) => args.pack.load()?,
-        _ => packless_world(&args.pack.overrides)?,
+        _ => packless_world(&args.pack.overrides.to_overrides())?,
     };
     let launch = Launch::new("steps", &subject, world, &args.flags)?;
     let recipe = Recipe {

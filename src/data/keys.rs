@@ -67,11 +67,7 @@ pub fn name_words(name: &str) -> Vec<String> {
 
 /// `order_item` for `OrderItems`.
 pub fn singular(name: &str) -> String {
-    let name = name_words(name).join("_");
-    let endings = [("ies", "y"), ("sses", "ss"), ("xes", "x"), ("ches", "ch"), ("shes", "sh"), ("tuses", "tus")];
-    let endings = endings.into_iter().chain([("people", "person"), ("ss", "ss"), ("us", "us"), ("s", "")]);
-    let mut singulars = endings.filter_map(|(many, one)| Some(format!("{}{one}", name.strip_suffix(many)?)));
-    singulars.next().filter(|one| !one.is_empty()).unwrap_or_else(|| name.clone())
+    crate::text::singular(&name_words(name).join("_"))
 }
 
 /// What an identifying column is named after: `user` for `user_id`, and nothing for `id`.

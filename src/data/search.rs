@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::text::words;
+use crate::text::{PREFIX_LETTERS, prefix, stem, words};
 use crate::types::Passage;
 
 const COMMON: &str = "a about after all also an and any are as at be been but by can cannot could did do does don doesn \
@@ -12,12 +12,8 @@ const COMMON: &str = "a about after all also an and any are as at be been but by
 
 /// The words that carry a text's subject, in order, cut so that "returned" meets "returns".
 pub fn terms(text: &str) -> impl Iterator<Item = String> {
-    let stem = |word: String| {
-        let cut = |ending| word.strip_suffix(ending).filter(|stem: &&str| stem.len() > 2);
-        let stem = ["ing", "ed", "es", "s", "e"].into_iter().find_map(cut).unwrap_or(&word);
-        stem.chars().take(5).collect()
-    };
-    words(text).filter(|word| !COMMON.split(' ').any(|common| common == word)).map(stem)
+    let telling = words(text).filter(|word| !COMMON.split(' ').any(|common| common == word));
+    telling.map(|word| prefix(&stem(&word), PREFIX_LETTERS))
 }
 
 /// Whether `text` denies something.

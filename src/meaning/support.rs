@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::figures::{self, Figure, Mention};
 use super::{Match, literal};
-use crate::text::{clip, one_line, pattern, words};
+use crate::text::{PREFIX_LETTERS, SentenceEnds, clip, one_line, pattern, prefix, split_sentences, words};
 
 /// The probability of entailment at which a claim is supported.
 const SUPPORTED: f64 = 0.5;
@@ -154,13 +154,7 @@ fn yes_or_no(text: &str) -> (Option<bool>, &str) {
 }
 
 fn sentences(text: &str) -> Vec<&str> {
-    // A stop after a word of under three letters is more often an abbreviation's: "Dr. Lee", "5 p.m. Monday".
-    static END: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:(?:\w{3}|[0-9)\x22]| [a-z]{2})\.|[!?])(?<gap> +)\p{Lu}|(?<line>\n)"));
-    let gaps = END.captures_iter(text).filter_map(|found| found.name("gap").or(found.name("line")));
-    let mut start = 0;
-    let cut = |end| text[std::mem::replace(&mut start, end)..end].trim();
-    let parts = gaps.map(|gap| gap.start()).chain([text.len()]).map(cut);
+    let parts = text.lines().flat_map(|line| split_sentences(line, SentenceEnds::Certain));
     parts.filter(|part| part.contains(char::is_alphanumeric) && !is_list_number(part)).collect()
 }
 
@@ -170,7 +164,7 @@ fn is_list_number(part: &str) -> bool {
 
 /// The starts of the longer words, so that "returned" meets "returns".
 fn stems(text: &str) -> HashSet<String> {
-    words(text).filter(|word| word.len() > 3).map(|word| word.chars().take(5).collect()).collect()
+    words(text).filter(|word| word.len() > 3).map(|word| prefix(&word, PREFIX_LETTERS)).collect()
 }
 
 /// The sentences that share most words with the claim, and then with the question.

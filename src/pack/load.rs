@@ -15,13 +15,11 @@ static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/db_seeds");
 const MANIFEST: &str = "redtape.toml";
 
 /// Files given on the command line in place of the pack's own.
-#[derive(Debug, Clone, Default, clap::Args, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Overrides {
     /// Use this database in place of the pack's
-    #[arg(long, value_name = "PATH", help_heading = "Pack")]
     pub database: Option<PathBuf>,
     /// Use this system prompt in place of the pack's
-    #[arg(long, value_name = "FILE", help_heading = "Pack")]
     pub prompt: Option<PathBuf>,
 }
 

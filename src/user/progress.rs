@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::improvise::goals_from;
 use super::{ends_asking, is_settled};
-use crate::text::words;
+use crate::text::{prefix, words};
 use crate::types::{Goal, Message, Plan, Speaker, answered_calls};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -89,10 +89,9 @@ fn conveys(plan: &Plan, goal: &Goal, now: &HashSet<String>, said: &HashSet<Strin
     let own: Vec<_> = tokens(&goal.ask).filter(|word| !others.contains(word)).collect();
     let is_named =
         goal.values.iter().flat_map(|value| tokens(value)).any(|word| own.contains(&word) && now.contains(&word));
-    let stem = |word: &str| word.chars().take(4).collect::<String>();
     let telling: Vec<_> =
         own.iter().filter(|word| word.chars().count() > 2 && !COMMON.contains(&word.as_str())).collect();
-    let shared = telling.iter().filter(|word| now.iter().any(|other| stem(other) == stem(word))).count();
+    let shared = telling.iter().filter(|word| now.iter().any(|other| prefix(other, 4) == prefix(word, 4))).count();
     has_values(goal, said) && (is_named || 4 * shared >= telling.len())
 }
 

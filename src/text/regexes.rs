@@ -1,0 +1,8 @@
+//! Regular expressions that are written in our own source.
+
+use regex::Regex;
+
+/// Compiles `source`, and panics if it is not valid. It is not for a pattern that a user wrote.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a pattern of our own")
+}
