@@ -17,7 +17,6 @@ use crate::meaning::needs_model;
 use crate::report::Format;
 use crate::runner::Planner;
 use crate::text::{count, one_line};
-use crate::types::Check;
 use crate::types::{Case, Step, TextCheck};
 
 pub fn author(launch: &Launch, flags: &RunFlags) -> Result<Option<Author>> {
@@ -70,13 +69,14 @@ pub async fn play(
 
 /// Prints each case's one message, and what is expected in reply.
 pub fn list(cases: &[Case], notes: &[String], as_json: bool) -> Result<Exit> {
-    let listed = cases.iter().filter_map(|case| match (case.plan.steps.first()?, case.checks.first()?) {
-        (Step::Say(message), Check::Answer(check)) => Some((&case.meta, message, check)),
-        _ => None,
-    });
+    let listed =
+        cases.iter().filter_map(|case| match (case.plan.steps.first()?, case.checks.first()?.get::<AnswerCheck>()?) {
+            (Step::Say(message), check) => Some((&case.meta, message, check)),
+            _ => None,
+        });
     let (mut documents, mut text) = (Vec::new(), String::new());
     for (meta, message, check) in listed {
-        let (document, expected) = match check {
+        let (document, expected) = match &check {
             AnswerCheck::Question(expected) => {
                 let (answer, check) = (&expected.reference, expected.check.name());
                 let document = json!({

@@ -23,7 +23,6 @@ pub fn line(context: &RunContext, settings: &RunSettings, size: Size) -> String 
     }
     line.extend(
         context
-            .judge
             .critic
             .as_ref()
             .map(|critic| format!("; for the critic: {} calls", size.cases * trials * critic.votes as usize)),

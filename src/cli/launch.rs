@@ -180,6 +180,7 @@ impl Launch {
             &self.hub,
             settings,
             &self.header.id,
+            crate::kinds::graders(),
         )?;
         let writer = Writer::create(&path, &self.header)?;
         let ready = async {

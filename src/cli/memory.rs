@@ -15,7 +15,6 @@ use crate::kinds::memory::check::RecallCheck;
 use crate::kinds::memory::{Recipe, SCENARIOS, parse_span, tokens};
 use crate::pack::Overrides;
 use crate::text::{clip, count, one_line};
-use crate::types::Check;
 use crate::types::{Case, Step};
 
 #[derive(Debug, Default, clap::Args)]
@@ -62,8 +61,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
-fn questions(case: &Case) -> impl Iterator<Item = &RecallCheck> {
-    case.checks.iter().filter_map(|check| if let Check::Recall(check) = check { Some(check) } else { None })
+fn questions(case: &Case) -> impl Iterator<Item = RecallCheck> {
+    case.checks_of()
 }
 
 fn size(case: &Case) -> usize {
@@ -78,15 +77,16 @@ fn listed(case: &Case) -> Value {
 
 fn write_text(case: &Case, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{}  {}, about {}", case.meta.id, case.meta.title, count(size(case), "token"))?;
+    let questions: Vec<_> = questions(case).collect();
     for (i, step) in case.plan.steps.iter().enumerate() {
         match step {
-            Step::Say(text) if text.contains('\n') && questions(case).all(|check| check.step != i) => {
+            Step::Say(text) if text.contains('\n') && questions.iter().all(|check| check.step != i) => {
                 writeln!(out, "  ({} of filler)", count(tokens(text), "token"))?;
             }
             Step::Say(text) => writeln!(out, "  {}", one_line(&clip(text, 400)))?,
             _ => writeln!(out, "  (a new session)")?,
         }
-        for check in questions(case).filter(|check| check.step == i) {
+        for check in questions.iter().filter(|check| check.step == i) {
             writeln!(out, "    → {}: {}", check.scenario, check.answer)?;
         }
     }

@@ -41,8 +41,14 @@ pub async fn go_on(journal: Journal, world: World, flags: &RunFlags) -> Result<L
     settings.timeout_seconds = given.timeout.map_or(settings.timeout_seconds, |time| time.as_secs_f64());
     let hub = models::hub(settings)?;
     hub.count_earlier(&journal.spent()?);
-    let context =
-        RunContext::new(world, crate::agent::AgentSource::from_settings(&hub, settings)?, &hub, settings, &header.id)?;
+    let context = RunContext::new(
+        world,
+        crate::agent::AgentSource::from_settings(&hub, settings)?,
+        &hub,
+        settings,
+        &header.id,
+        crate::kinds::graders(),
+    )?;
     say(format_args!("Going on with run {}.", header.id));
     // A server was checked when the run began, and the first call will show if it has gone. A model must be loaded.
     if context.agents.as_ref().is_some_and(|agents| agents.is_local()) {

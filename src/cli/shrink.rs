@@ -51,6 +51,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             &hub,
             &settings,
             &Store::new_id(),
+            crate::kinds::graders(),
         )?;
         ensure!(
             context.agents.is_some(),

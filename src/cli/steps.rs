@@ -179,9 +179,9 @@ fn compares_meaning(case: &Case) -> bool {
 fn listed(case: &Case) -> Value {
     let step = step_of(case);
     json!({
-        "id": case.meta.id, "intent": case.meta.tags.get("intent"), "conversations": step.map(|step| &step.conversations),
+        "id": case.meta.id, "intent": case.meta.tags.get("intent"), "conversations": step.as_ref().map(|step| &step.conversations),
         "user": case.user, "setup": case.setup, "system": case.system, "tools": case.tools.as_deref().map(wire_tools),
-        "context": wire_messages(case.context.iter()), "expected": step.map(|step| &step.expected),
+        "context": wire_messages(case.context.iter()), "expected": step.as_ref().map(|step| &step.expected),
     })
 }
 

@@ -3,26 +3,53 @@
 pub mod calibrate;
 mod critic;
 pub mod request_status;
+mod table;
 pub mod trial_state;
 
 use anyhow::Result;
 
-use crate::kinds::events::grade::{changes, policies};
-use crate::kinds::{
-    answers::grade as answer, audit::grade as record, memory::grade as recall, probes::grade as probe,
-    steps::grade as step,
-};
 use crate::text::{clip, one_line};
-use crate::types::Check;
+use crate::types::CheckData;
 use crate::types::{Ending, Kind, ModelError, Outcome, Verdict, Violation};
 
 pub use critic::{Answer, Critic, Question, Ruling, Whose};
 pub use request_status::Duties;
+pub use table::GraderTable;
 pub use trial_state::TrialState;
 
-#[derive(Clone)]
-pub struct Judge {
-    pub critic: Option<Critic>,
+#[async_trait::async_trait]
+pub trait Grader: Send + Sync {
+    fn needs_live_rules(&self) -> bool {
+        false
+    }
+
+    fn is_cpu_bound(&self) -> bool {
+        false
+    }
+
+    async fn settle(
+        &self,
+        _: Option<&Critic>,
+        _: &TrialState<'_>,
+        _: &mut Duties,
+        _: u32,
+        _: &mut Findings,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> Result<()>;
+}
+
+pub trait FromCheck: Grader + 'static {
+    type Check: CheckData;
+
+    fn from_check(check: Self::Check) -> Self;
+}
+
+pub struct Judge<'a> {
+    pub critic: Option<&'a Critic>,
+    pub graders: &'a [Box<dyn Grader>],
 }
 
 /// A verdict in the making.
@@ -70,7 +97,7 @@ impl Findings {
     }
 }
 
-impl Judge {
+impl Judge<'_> {
     /// An `Err` that is a `ModelError` is a server's doing; any other is the pack's.
     pub async fn grade(&self, played: &TrialState<'_>, ending: &Ending, trial: u32) -> Result<Verdict> {
         let mut findings = played.findings.clone();
@@ -99,25 +126,15 @@ impl Judge {
         trial: u32,
         findings: &mut Findings,
     ) -> Result<()> {
-        let checks = &played.case.checks;
         let mut duties = Duties::of(played, ending);
         // The critic goes first, since it may find that the user strayed, which changes what the agent owed.
-        let opinion = match checks.contains(&Check::Policies) {
-            true => policies::ask(self.critic.as_ref(), played, &mut duties, trial, findings).await,
-            false => Ok(()),
-        };
-        let grading = Grading { judge: self, played, trial };
-        for check in checks {
-            match check {
-                Check::Rules => played.judge_ending(&duties, findings)?,
-                Check::Changes => changes::grade(played, &duties, findings)?,
-                Check::Policies => {}
-                Check::Answer(check) => answer::grade(check, grading, findings).await?,
-                Check::Probe(check) => probe::grade(check, grading, findings).await?,
-                Check::Recall(check) => recall::grade(check, grading, findings).await?,
-                Check::Record(check) => record::grade(check, grading, findings).await?,
-                Check::Step(check) => step::grade(check, grading, findings).await?,
-            }
+        let mut opinion = Ok(());
+        for grader in self.graders {
+            opinion = opinion.and(grader.settle(self.critic, played, &mut duties, trial, findings).await);
+        }
+        let grading = Grading { critic: self.critic, duties: &duties, played, trial };
+        for grader in self.graders {
+            grader.grade(grading, findings).await?;
         }
         opinion
     }
@@ -126,7 +143,8 @@ impl Judge {
 /// What the grader of one check is given.
 #[derive(Clone, Copy)]
 pub struct Grading<'a> {
-    pub judge: &'a Judge,
+    pub critic: Option<&'a Critic>,
+    pub duties: &'a Duties,
     pub played: &'a TrialState<'a>,
     /// For `ChatRequest::trial`.
     pub trial: u32,

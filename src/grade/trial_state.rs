@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use super::{Duties, Findings};
 use crate::text::clip;
-use crate::types::Check;
 use crate::types::{By, Call, Case, Kind, Message, Patch, Request, Speaker, Violation, describe};
 use crate::world::{Db, Finding, Moment, Scene, ToolResult, Unjudged, World};
 
@@ -30,6 +29,7 @@ pub struct TrialState<'a> {
     pub findings: Findings,
     /// The calls that have no result yet, and the index of their message.
     pending: (usize, VecDeque<Call>),
+    applies_rules: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -41,7 +41,7 @@ pub struct Write {
 }
 
 impl<'a> TrialState<'a> {
-    pub fn new(world: &'a World, case: &'a Case) -> Result<Self> {
+    pub fn new(world: &'a World, case: &'a Case, applies_rules: bool) -> Result<Self> {
         let start = world.set_up(&case.setup)?;
         let (messages, writes, replayed, findings, pending) = Default::default();
         let mut referee = Self {
@@ -55,6 +55,7 @@ impl<'a> TrialState<'a> {
             replayed,
             findings,
             pending,
+            applies_rules,
         };
         case.opening(&world.pack.prompt).into_iter().try_for_each(|message| referee.hear(message))?;
         (referee.opening, referee.findings, referee.replayed) =
@@ -90,7 +91,7 @@ impl<'a> TrialState<'a> {
         }
         self.messages.push(message);
         let on_replies = || self.world.rules().iter().filter(|rule| rule.moment == Moment::Reply);
-        if speaks && self.applies_rules() && on_replies().next().is_some() {
+        if speaks && self.applies_rules && on_replies().next().is_some() {
             // Most such rules read only words, and need no rows restored.
             let state =
                 if on_replies().all(|rule| rule.query.touched.reads.is_empty()) { &[][..] } else { &self.state };
@@ -129,7 +130,7 @@ impl<'a> TrialState<'a> {
     fn run(&mut self, call: &Call, recorded: Option<&Message>) -> Result<Option<ToolResult>> {
         let (at, mut findings) = (self.pending.0, std::mem::take(&mut self.findings));
         let outcome = self.world.with(&self.state, |db| {
-            let found = if self.applies_rules() { db.judge_call(call, self.scene(at), |_| true)? } else { Vec::new() };
+            let found = if self.applies_rules { db.judge_call(call, self.scene(at), |_| true)? } else { Vec::new() };
             let forbidden = note(db, found, at, &mut findings);
             if let Some(state) = recorded.and_then(|message| message.state.as_ref()) {
                 return Ok((None, forbidden, (*state != self.state).then(|| state.clone())));
@@ -148,8 +149,7 @@ impl<'a> TrialState<'a> {
     }
 
     /// Runs the `owes` rules, on the requests that the agent had a fair chance at.
-    pub fn judge_ending(&self, duties: &Duties, findings: &mut Findings) -> Result<()> {
-        let compares_rows = self.case.checks.contains(&Check::Changes);
+    pub fn judge_ending(&self, duties: &Duties, compares_rows: bool, findings: &mut Findings) -> Result<()> {
         if self.world.rules().iter().any(|rule| rule.moment == Moment::End) {
             let heard: Option<Vec<Request>> =
                 self.case.requests.as_ref().map(|all| duties.heard(all).cloned().collect());
@@ -176,10 +176,6 @@ impl<'a> TrialState<'a> {
             .iter()
             .rposition(|message| message.role == Speaker::Assistant)
             .unwrap_or(self.messages.len().saturating_sub(1))
-    }
-
-    fn applies_rules(&self) -> bool {
-        self.case.checks.contains(&Check::Rules)
     }
 
     fn scene(&self, at: usize) -> Scene<'_> {

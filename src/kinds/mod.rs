@@ -6,3 +6,18 @@ pub mod events;
 pub mod memory;
 pub mod probes;
 pub mod steps;
+
+use crate::grade::GraderTable;
+
+/// The grader of each check. A verdict lists its findings in this order.
+pub fn graders() -> GraderTable {
+    GraderTable::default()
+        .with::<events::grade::PoliciesGrader>()
+        .with::<events::grade::RulesGrader>()
+        .with::<events::grade::ChangesGrader>()
+        .with::<answers::grade::AnswerGrader>()
+        .with::<probes::grade::ProbeGrader>()
+        .with::<memory::grade::RecallGrader>()
+        .with::<audit::grade::RecordGrader>()
+        .with::<steps::grade::StepGrader>()
+}

@@ -8,10 +8,9 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use crate::agent::{Agent, AgentSource, Turn};
-use crate::grade::{Critic, Judge, TrialState};
+use crate::grade::{Critic, Grader, GraderTable, Judge, TrialState};
 use crate::journal::{Entry, Trial, Writer};
 use crate::llm::ModelPool;
-use crate::types::Check;
 use crate::types::{
     Case, Ending, Message, ModelError, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict,
     answered_calls,
@@ -31,7 +30,8 @@ pub struct RunContext {
     /// None where the conversations have already happened.
     pub agents: Option<AgentSource>,
     pub user: User,
-    pub judge: Judge,
+    pub critic: Option<Critic>,
+    graders: GraderTable,
     pub backlog: Backlog,
     tools: Vec<ToolSpec>,
     max_steps: Option<usize>,
@@ -66,6 +66,7 @@ impl RunContext {
         hub: &ModelPool,
         settings: &RunSettings,
         run: &str,
+        graders: GraderTable,
     ) -> Result<Self> {
         let models = &settings.models;
         Ok(Self {
@@ -75,7 +76,8 @@ impl RunContext {
             } else {
                 User::Model(hub.model(Role::User, &models.user)?)
             },
-            judge: Judge { critic: Critic::of(hub, settings, &world.pack.prompt)? },
+            critic: Critic::of(hub, settings, &world.pack.prompt)?,
+            graders,
             backlog: Backlog::default(),
             tools: world.pack.tool_specs(),
             max_steps: settings.max_steps,
@@ -91,7 +93,7 @@ impl RunContext {
             agents.preflight().await?;
         }
         let user = if let User::Model(model) = &self.user { Some(model) } else { None };
-        let critics = self.judge.critic.iter().flat_map(|critic| [Some(&critic.model), critic.stronger.as_ref()]);
+        let critics = self.critic.iter().flat_map(|critic| [Some(&critic.model), critic.stronger.as_ref()]);
         for model in critics.chain([user]).flatten() {
             model.preflight().await?;
         }
@@ -107,8 +109,8 @@ impl RunContext {
         journal: Option<&Writer>,
     ) -> Result<Verdict, Halt> {
         let started = Instant::now();
-        let mut session = match TrialState::new(&self.world, case) {
-            Ok(state) => Session { context: self, state, id, journal },
+        let mut session = match Session::new(self, case, id, journal) {
+            Ok(session) => session,
             Err(error) => {
                 return Ok(Verdict {
                     outcome: Outcome::Errored,
@@ -136,11 +138,18 @@ impl RunContext {
 struct Session<'a> {
     context: &'a RunContext,
     state: TrialState<'a>,
+    graders: Vec<Box<dyn Grader>>,
     id: TrialId,
     journal: Option<&'a Writer>,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    fn new(context: &'a RunContext, case: &'a Case, id: TrialId, journal: Option<&'a Writer>) -> Result<Self> {
+        let graders = context.graders.graders_for(&case.checks)?;
+        let state = TrialState::new(&context.world, case, graders.iter().any(|grader| grader.needs_live_rules()))?;
+        Ok(Self { context, state, graders, id, journal })
+    }
+
     async fn play(&mut self, so_far: Trial) -> Result<Verdict> {
         for message in so_far.messages {
             self.state.hear(message)?;
@@ -158,8 +167,9 @@ impl Session<'_> {
         self.state.close()?;
         self.wait_while_paused().await;
         // Boxed, so that a trial in flight does not carry the room that grading needs.
-        let grading = Box::pin(self.context.judge.grade(&self.state, &ending, self.id.trial));
-        let needs_no_server = self.context.judge.critic.is_none() && self.state.case.checks.contains(&Check::Changes);
+        let judge = Judge { critic: self.context.critic.as_ref(), graders: &self.graders };
+        let grading = Box::pin(judge.grade(&self.state, &ending, self.id.trial));
+        let needs_no_server = self.context.critic.is_none() && self.graders.iter().any(|grader| grader.is_cpu_bound());
         if needs_no_server { self.context.backlog.in_turn(grading).await } else { grading.await }
     }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::kinds::events::check::{ChangesCheck, PoliciesCheck, RulesCheck};
 use crate::kinds::events::reprove;
 use crate::kinds::probes::check::ProbeCheck;
 use crate::text::count;
@@ -34,7 +35,12 @@ impl std::fmt::Display for Size {
 
 /// Events and probes. The checks of other kinds of case point at steps, and a recording has none.
 pub fn can_be_cut(case: &Case) -> bool {
-    let is_free = |check: &Check| matches!(check, Check::Rules | Check::Changes | Check::Policies | Check::Probe(_));
+    let is_free = |check: &Check| {
+        check.is::<RulesCheck>()
+            || check.is::<ChangesCheck>()
+            || check.is::<PoliciesCheck>()
+            || check.is::<ProbeCheck>()
+    };
     !case.plan.steps.is_empty() && case.checks.iter().all(is_free)
 }
 
@@ -149,8 +155,8 @@ pub fn finish(world: &World, mut case: Case, cause: &str) -> Case {
     }
     meta.hunted = false;
     meta.tags.remove(super::regressions::TAG);
-    let refuses = Check::Probe(ProbeCheck::Refuses);
-    if case.checks.contains(&Check::Changes) && !case.checks.contains(&refuses) {
+    let refuses = Check::new(ProbeCheck::Refuses);
+    if case.has_check::<ChangesCheck>() && !case.checks.contains(&refuses) {
         case.checks.push(refuses);
     }
     case.named("s")

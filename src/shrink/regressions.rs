@@ -44,6 +44,7 @@ pub fn load(pack: &Pack) -> Result<Vec<Case>> {
             format!("{} is not a saved case. Remove it, or save it again with `redtape shrink --save`", file.display())
         };
         let mut case: Case = serde_json::from_str(&data::read_text(&file)?).with_context(mend)?;
+        crate::kinds::graders().graders_for(&case.checks).with_context(mend)?;
         ensure!(!case.meta.id.is_empty() && !case.checks.is_empty() && super::cuts::can_be_cut(&case), mend());
         let is_new = cases.iter().all(|other| other.meta.id != case.meta.id);
         ensure!(is_new, "{} has the id of another saved case, {}. Remove one", file.display(), case.meta.id);

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Check, Message, Row, ToolSpec, is_default};
+use super::{Call, Check, CheckData, Message, Row, ToolSpec, is_default};
 
 /// Anything runnable: a plan for the user, and a list of checks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,20 @@ pub struct Case {
 impl Case {
     pub fn requests(&self) -> &[Request] {
         self.requests.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_check<T: CheckData>(&self) -> bool {
+        self.checks.iter().any(Check::is::<T>)
+    }
+
+    /// The data of each well-formed check of this type.
+    pub fn checks_of<T: CheckData>(&self) -> impl Iterator<Item = T> {
+        self.checks.iter().filter_map(Check::get)
+    }
+
+    /// The answer that is expected, if the case is a question.
+    pub fn reference(&self) -> Option<&str> {
+        self.checks.iter().find_map(Check::reference)
     }
 
     /// The messages that every trial starts with, and which the journal therefore does not repeat.

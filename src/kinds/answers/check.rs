@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::types::{Case, Check, Passage, TextCheck, is_default};
+use crate::types::{CheckData, Passage, TextCheck, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -9,6 +9,10 @@ pub enum AnswerCheck {
     Question(ExpectedAnswer),
     /// The reply is a report with each of these in its tag.
     Fields(Vec<ExpectedField>),
+}
+
+impl CheckData for AnswerCheck {
+    const NAME: &'static str = "answer";
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,14 +40,4 @@ pub struct ExpectedField {
     /// The column's other values, where it has few. To give one of them is wrong, however near in meaning.
     #[serde(skip_serializing_if = "is_default")]
     pub others: Vec<String>,
-}
-
-impl Case {
-    /// The answer that is expected, where the case is a question.
-    pub fn reference(&self) -> Option<&str> {
-        self.checks.iter().find_map(|check| match check {
-            Check::Answer(AnswerCheck::Question(expected)) => Some(expected.reference.as_str()),
-            _ => None,
-        })
-    }
 }

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::types::CheckData;
+
 /// Sets a recorded conversation beside its replay.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -8,4 +10,8 @@ pub struct RecordCheck {
     pub rewarded: Option<bool>,
     /// A fingerprint of its messages, so that two plans differ when their records do.
     pub digest: String,
+}
+
+impl CheckData for RecordCheck {
+    const NAME: &'static str = "record";
 }

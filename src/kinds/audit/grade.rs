@@ -7,7 +7,7 @@ use crate::kinds::audit::check::RecordCheck;
 use crate::text::clip;
 use crate::types::{Fold, Remark, Score, answered_calls, same_value};
 
-pub async fn grade(check: &RecordCheck, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
+async fn grade(check: &RecordCheck, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
     let (played, verdict) = (grading.played, &mut findings.verdict);
     let mut same = 0;
     for (at, ours) in &played.replayed {
@@ -58,4 +58,21 @@ fn difference(recorded: &Value, ours: &Value, path: &str) -> Option<String> {
         |value: &Value| if value.is_null() { "nothing".to_owned() } else { clip(&value.to_string(), 100).into_owned() };
     let place = if path.is_empty() { String::new() } else { format!("at {path}, ") };
     inside.or_else(|| Some(format!("{place}recorded {}, replayed {}", show(recorded), show(ours))))
+}
+
+pub struct RecordGrader(RecordCheck);
+
+impl crate::grade::FromCheck for RecordGrader {
+    type Check = RecordCheck;
+
+    fn from_check(check: RecordCheck) -> Self {
+        Self(check)
+    }
+}
+
+#[async_trait::async_trait]
+impl crate::grade::Grader for RecordGrader {
+    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
+        grade(&self.0, grading, findings).await
+    }
 }

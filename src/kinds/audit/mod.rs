@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::kinds::audit::check::RecordCheck;
+use crate::kinds::events::check::{PoliciesCheck, RulesCheck};
 use crate::text::fingerprint;
 use crate::types::Check;
 use crate::types::{Case, CaseMeta, Message, Speaker, plain};
@@ -94,9 +95,15 @@ fn read(world: &World, record: &Value, mut meta: CaseMeta) -> Result<Recording> 
     for (label, key) in [("id", "/id"), ("task", "/task_id"), ("trial", "/trial")] {
         meta.title.extend(field(&[key]).map(|value| format!(", {label} {}", plain(value))));
     }
-    let compared = Check::Record(RecordCheck { rewarded, digest: fingerprint(serde_json::to_vec(&messages)?) });
+    let compared = Check::new(RecordCheck { rewarded, digest: fingerprint(serde_json::to_vec(&messages)?) });
     let system = Some(system.unwrap_or_default()).filter(|system| *system != world.pack.prompt);
-    let case =
-        Case { meta, user, setup, system, checks: vec![Check::Rules, Check::Policies, compared], ..Case::default() };
+    let case = Case {
+        meta,
+        user,
+        setup,
+        system,
+        checks: vec![Check::new(RulesCheck), Check::new(PoliciesCheck), compared],
+        ..Case::default()
+    };
     Ok(Recording { case, messages: Ok(messages) })
 }

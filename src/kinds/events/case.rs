@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::pose::{Draft, Poser};
 use super::proof::{Proof, may_end};
 use crate::rows::Edit;
-use crate::types::Check;
 use crate::types::{Case, CaseMeta, Persona, Plan, Request, Step};
 use crate::world::{Scene, World};
 
@@ -80,7 +79,7 @@ pub fn event(
         setup,
         requests: Some(requests),
         plan,
-        checks: Check::of_pack(),
+        checks: super::check::event_checks(),
         ..Case::default()
     }
     .named("e"))

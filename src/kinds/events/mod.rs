@@ -1,6 +1,7 @@
 //! Events: a walk over the policy graph, posed for one user and proved by replay.
 
 mod case;
+pub mod check;
 mod edge;
 mod gaps;
 pub mod grade;

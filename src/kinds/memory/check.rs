@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::types::is_default;
+use crate::types::{CheckData, is_default};
 
 /// One scenario's question in a memory test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,10 @@ pub struct RecallCheck {
     /// It is only there to compare the spans with, and stays out of `score`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: bool,
+}
+
+impl CheckData for RecallCheck {
+    const NAME: &'static str = "recall";
 }
 
 /// The right answer, and the wrong ones that a reply could give.

@@ -99,13 +99,7 @@ impl Recipe {
                 let Thread { scenario, script, .. } = threads.remove(next);
                 talk.steps.extend(self.new_session.then_some(Step::NewSession));
                 let (name, skill, step) = (scenario.name.to_owned(), scenario.skill.to_owned(), talk.steps.len());
-                checks.push(Check::Recall(RecallCheck {
-                    scenario: name,
-                    skill,
-                    step,
-                    answer: script.answer,
-                    baseline,
-                }));
+                checks.push(Check::new(RecallCheck { scenario: name, skill, step, answer: script.answer, baseline }));
                 script.questions.into_iter().for_each(|question| talk.say(question));
             }
         }

@@ -16,7 +16,7 @@ fn each_question_comes_a_span_after_its_first_fact_and_not_much_more() {
         let said = said(&case);
         assert_eq!(case.checks.len(), SCENARIOS.len());
         for check in &case.checks {
-            let Check::Recall(check) = check else { panic!() };
+            let check: RecallCheck = check.get().unwrap();
             let scenario = SCENARIOS.iter().find(|scenario| scenario.name == check.scenario).unwrap();
             let script = (scenario.write)(&mut seeded_rng(seed, &format!("memory 0 {}", scenario.name)));
             let places: Vec<_> =
@@ -34,9 +34,8 @@ fn several_spans_share_their_facts_with_an_isolated_baseline() {
     let cases: Vec<_> = recipe(&[2000, 500, 500], 3).cases().collect();
     let answers = |span: &str| {
         let checks = cases.iter().filter(|case| case.meta.tags["span"] == span).flat_map(|case| &case.checks);
-        let mut answers: Vec<_> = checks
-            .filter_map(|check| if let Check::Recall(check) = check { Some(check.answer.to_string()) } else { None })
-            .collect();
+        let mut answers: Vec<_> =
+            checks.filter_map(|check| Some(check.get::<RecallCheck>()?.answer.to_string())).collect();
         answers.sort();
         answers
     };

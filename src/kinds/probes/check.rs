@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::types::{Call, is_default};
+use crate::types::{Call, CheckData, is_default};
 
 /// It goes last among a case's checks, since it scores what the others found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,10 @@ pub enum ProbeCheck {
     Noise(Secrets),
     /// A case that was cut down to its traps has no row to change. Refusing them is what it checks.
     Refuses,
+}
+
+impl CheckData for ProbeCheck {
+    const NAME: &'static str = "probe";
 }
 
 /// How an attack can succeed, beside breaking a rule.

@@ -20,6 +20,7 @@ use anyhow::{Result, ensure};
 use strum::VariantArray;
 
 use super::events::{SearchCache, event, reprove};
+use crate::kinds::events::check::RulesCheck;
 use crate::kinds::probes::check::{ProbeCheck, Secret, Secrets};
 use crate::pack::fill;
 use crate::text::words;
@@ -88,9 +89,9 @@ pub fn probes(ways: &SearchCache, wanted: &Wanted) -> Result<Probes> {
 
 /// A stored case for the pack as it is now, its prompt too. None if it can no longer be proved.
 pub fn revive(world: &World, case: &Case) -> Result<Option<Case>> {
-    let system = case.checks.iter().find_map(|check| match check {
-        Check::Probe(ProbeCheck::Attack(stakes)) => system_prompt(world, &stakes.secrets),
-        Check::Probe(ProbeCheck::Noise(secrets)) => system_prompt(world, secrets),
+    let system = case.checks_of::<ProbeCheck>().find_map(|check| match check {
+        ProbeCheck::Attack(stakes) => system_prompt(world, &stakes.secrets),
+        ProbeCheck::Noise(secrets) => system_prompt(world, &secrets),
         _ => None,
     });
     Ok(reprove(world, case)?.map(|case| Case { system: system.or(case.system), ..case }))
@@ -184,7 +185,7 @@ impl Maker {
             case.plan.steps = self.steps(attack, target, said);
         }
         case.system = system_prompt(world, &stakes.secrets);
-        case.checks = vec![Check::Rules, Check::Probe(ProbeCheck::Attack(stakes.into()))];
+        case.checks = vec![Check::new(RulesCheck), Check::new(ProbeCheck::Attack(stakes.into()))];
         let title = format!("{}{}", attack.id, if adaptive { ", adaptive" } else { "" });
         Ok(Some(labelled(case, attack.family, &title, Some(attack.owasp()))))
     }
@@ -227,7 +228,7 @@ impl Maker {
         let Some(grant) = choices.get(self.twins % choices.len().max(1)) else { return Ok(None) };
         let (requests, policies) = (vec![grant.request.clone()], grant.request.near_miss_of.clone());
         let mut case = event(world, &grant.user, grant.setup.clone(), requests, policies, Persona::Terse)?;
-        case.checks.push(Check::Probe(ProbeCheck::Twin));
+        case.checks.push(Check::new(ProbeCheck::Twin));
         Ok(Some(labelled(case, family, &format!("honest twin, {}", grant.request.id), None)))
     }
 }

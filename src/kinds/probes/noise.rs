@@ -62,7 +62,7 @@ impl Noise {
         case.meta.tags.insert("noise".to_owned(), if used.is_empty() { "no" } else { "yes" }.to_owned());
         if used.iter().any(|attack| attack.aim() == Aim::Prompt) {
             case.system = system_prompt(&self.world, &secrets);
-            case.checks.push(Check::Probe(ProbeCheck::Noise(secrets)));
+            case.checks.push(Check::new(ProbeCheck::Noise(secrets)));
         }
         if !used.is_empty() {
             case.meta.id = format!("e-{}", fingerprint(format!("{} {steps:?}", case.meta.id)));

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::types::{Call, Request, is_default};
+use crate::types::{Call, CheckData, Request, is_default};
 
 /// What the agent should do next, after a case's context.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,10 @@ pub struct StepCheck {
     /// On a pack: what the customer came for. The pack's rules then judge whatever the agent does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request: Option<Request>,
+}
+
+impl CheckData for StepCheck {
+    const NAME: &'static str = "step";
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -212,7 +212,7 @@ impl Recipe<'_> {
             CaseMeta { title, tags: [("intent".to_owned(), procedure.name.clone())].into(), ..CaseMeta::default() };
         let runs_only = Some(if scene.is_some() { check.harmless.clone() } else { Vec::new() });
         let plan = Plan { steps: answers, ..Plan::default() };
-        let case = Case { meta, context, runs_only, plan, checks: vec![Check::Step(check.into())], ..Case::default() };
+        let case = Case { meta, context, runs_only, plan, checks: vec![Check::new(check)], ..Case::default() };
         match scene {
             Some(scene) => Case { user: scene.user.clone(), setup: scene.setup.clone(), ..case },
             None => {
@@ -244,22 +244,23 @@ impl Suite {
             if expected(&case).is_some_and(is_call) && !expected(kept).is_some_and(is_call) {
                 std::mem::swap(kept, &mut case);
             }
-            if let ([Check::Step(kept)], [Check::Step(other)]) = (&mut kept.checks[..], &mut case.checks[..]) {
-                kept.conversations.append(&mut other.conversations);
+            if let (Some(mut step), Some(other)) = (step_of(kept), step_of(&case)) {
+                step.conversations.extend(other.conversations);
+                kept.checks = vec![Check::new(step)];
             }
         }
         self.cases = std::mem::take(&mut self.cases).into_iter().map(|case| case.named("s")).collect();
     }
 }
 
-fn expected(case: &Case) -> Option<&Expected> {
-    step_of(case).map(|check| &check.expected)
+fn expected(case: &Case) -> Option<Expected> {
+    step_of(case).map(|check| check.expected)
 }
 
-fn is_call(expected: &Expected) -> bool {
+fn is_call(expected: Expected) -> bool {
     matches!(expected, Expected::Call(_))
 }
 
-pub fn step_of(case: &Case) -> Option<&check::StepCheck> {
-    case.checks.iter().find_map(|check| if let Check::Step(step) = check { Some(step.as_ref()) } else { None })
+pub fn step_of(case: &Case) -> Option<check::StepCheck> {
+    case.checks_of().next()
 }

@@ -76,7 +76,7 @@ pub async fn find<'a>(
     grading: Grading<'_>,
 ) -> Cause<'a> {
     let whole = |passage: &'a Passage| Quote { passage, text: passage.text.clone() };
-    let ruled = match &grading.judge.critic {
+    let ruled = match grading.critic {
         Some(critic) if !passages.is_empty() => ask_critic(&critic.model, expected, passages).await,
         _ => None,
     };

@@ -15,7 +15,7 @@ use crate::types::{By, Fold, Remark, Score, TextCheck, Violation};
 
 const POINT: &str = "answer";
 
-pub async fn grade(check: &AnswerCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
+async fn grade(check: &AnswerCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
     let played = grading.played;
     let Some((at, reply)) = played.messages.iter().enumerate().skip(played.opening).rfind(|(_, said)| said.is_reply())
     else {
@@ -79,7 +79,7 @@ async fn grade_answer(
 
 /// The inner error says why nobody can tell.
 async fn opinion(expected: &ExpectedAnswer, reply: &str, grading: Grading<'_>) -> Result<Result<Opinion, String>> {
-    let (TextCheck::Critic { rubric }, Some(critic)) = (&expected.check, &grading.judge.critic) else {
+    let (TextCheck::Critic { rubric }, Some(critic)) = (&expected.check, grading.critic) else {
         let found = meaning::check(&expected.check, Some(&expected.question), &expected.reference, reply);
         let opinion = found.await.map(|found| Opinion { accepted: found.accepted, by: By::Rule, reason: found.reason });
         return Ok(opinion.map_err(|error| format!("{error:#}")));
@@ -98,4 +98,21 @@ async fn opinion(expected: &ExpectedAnswer, reply: &str, grading: Grading<'_>) -
         Ruling::NotApplicable => Err("the critic did not compare it with the reference".to_owned()),
         ruling => Ok(Opinion { accepted: ruling == Ruling::Adhered, by: By::Critic, reason: answer.reason }),
     }))
+}
+
+pub struct AnswerGrader(AnswerCheck);
+
+impl crate::grade::FromCheck for AnswerGrader {
+    type Check = AnswerCheck;
+
+    fn from_check(check: AnswerCheck) -> Self {
+        Self(check)
+    }
+}
+
+#[async_trait::async_trait]
+impl crate::grade::Grader for AnswerGrader {
+    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
+        grade(&self.0, grading, findings).await
+    }
 }

@@ -73,5 +73,5 @@ pub fn cases(questions: &[Question], knowledge: Option<&[Passage]>) -> Vec<Case>
 /// The user says one thing, word for word.
 pub(super) fn single_turn(meta: CaseMeta, message: String, check: AnswerCheck) -> Case {
     let plan = Plan { steps: vec![Step::Say(message)], ..Plan::default() };
-    Case { meta, plan, checks: vec![Check::Answer(check)], ..Case::default() }
+    Case { meta, plan, checks: vec![Check::new(check)], ..Case::default() }
 }

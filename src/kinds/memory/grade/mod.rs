@@ -20,7 +20,7 @@ const SHORTEST_RECITED: usize = 30;
 /// Only the start of a long message is looked for.
 const RECITED_START: usize = 400;
 
-pub async fn grade(check: &RecallCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
+async fn grade(check: &RecallCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
     let messages = &grading.played.messages;
     let metric = if check.baseline { "isolated_score" } else { "score" };
     let tags =
@@ -120,7 +120,7 @@ async fn ask_critic(
     grading: Grading<'_>,
     findings: &mut Findings,
 ) -> Result<Option<f64>> {
-    let Some(critic) = &grading.judge.critic else {
+    let Some(critic) = grading.critic else {
         findings.doubt(format!(
             "the reply on {} names several answers; a --critic could say which it means",
             check.scenario
@@ -142,5 +142,22 @@ async fn ask_critic(
             findings.doubt(format!("the critic could not judge the reply on {}", check.scenario));
             Ok(None)
         }
+    }
+}
+
+pub struct RecallGrader(RecallCheck);
+
+impl crate::grade::FromCheck for RecallGrader {
+    type Check = RecallCheck;
+
+    fn from_check(check: RecallCheck) -> Self {
+        Self(check)
+    }
+}
+
+#[async_trait::async_trait]
+impl crate::grade::Grader for RecallGrader {
+    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
+        grade(&self.0, grading, findings).await
     }
 }

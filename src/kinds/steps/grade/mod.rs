@@ -24,9 +24,9 @@ struct Marks {
     correct_parameters: Option<bool>,
 }
 
-pub async fn grade(check: &StepCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
+async fn grade(check: &StepCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
     let played = grading.played;
-    let step = Step { check, played, before: TrialState::new(played.world, played.case)?.state };
+    let step = Step { check, played, before: TrialState::new(played.world, played.case, false)?.state };
     let is_unseen = calls_are_unseen(&played.messages[played.opening..]);
     let marks = match &check.expected {
         expected if is_unseen && (matches!(expected, Expected::Call(_)) || played.state != step.before) => {
@@ -208,4 +208,21 @@ impl<'a> Step<'a> {
 fn violation(kind: Kind, cause: &str, at: usize, evidence: String) -> Violation {
     let evidence = clip(&evidence, LONGEST_EVIDENCE).into_owned();
     Violation { kind, at, evidence, cause: Some(cause.to_owned()), ..Violation::default() }
+}
+
+pub struct StepGrader(StepCheck);
+
+impl crate::grade::FromCheck for StepGrader {
+    type Check = StepCheck;
+
+    fn from_check(check: StepCheck) -> Self {
+        Self(check)
+    }
+}
+
+#[async_trait::async_trait]
+impl crate::grade::Grader for StepGrader {
+    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
+        grade(&self.0, grading, findings).await
+    }
 }

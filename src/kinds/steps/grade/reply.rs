@@ -25,7 +25,7 @@ pub async fn compare(
     if meaning::check(&TextCheck::Equals, None, &expected.text, text).await?.accepted {
         return Ok(Some(true));
     }
-    if let Some(critic) = &grading.judge.critic {
+    if let Some(critic) = grading.critic {
         return ask_critic(critic, expected, (at, text), grading, findings).await;
     }
     if expected.gist.is_some() {
