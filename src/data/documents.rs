@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::text::{decode, read_bytes};
+use super::text::{file_text, read_bytes};
 use crate::text::one_line;
 use crate::types::Passage;
 
@@ -75,7 +75,7 @@ fn read_file(path: &Path) -> Result<Vec<Passage>> {
         let pages = pdf_pages(&bytes).with_context(|| format!("{file}: cannot read this PDF. Export it as text"))?;
         pages.iter().zip(1..).flat_map(|(text, page)| passages(&file, text, |_| format!(", page {page}"))).collect()
     } else {
-        let text = decode(bytes).context(file.clone())?;
+        let text = file_text(bytes).context(file.clone())?;
         let start = text.trim_start().get(..5).unwrap_or_default().to_lowercase();
         if ending(path).starts_with("htm") || ["<!doc", "<html"].contains(&start.as_str()) {
             ensure!(depth(&text) <= DEEPEST_HTML, "{file} is over {DEEPEST_HTML} elements deep. Save it as text");

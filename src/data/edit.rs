@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rust_xlsxwriter::{Format, Workbook};
 use serde_json::Value;
 
-use super::text::{decode, read_bytes};
+use super::text::{file_text, read_bytes};
 use super::{Sheet, ending};
 use crate::types::{Row, plain};
 
@@ -26,7 +26,7 @@ impl HeldFile {
     }
 
     pub fn text(&self) -> Result<String> {
-        decode(self.bytes.clone())
+        file_text(self.bytes.clone())
     }
 
     /// Keeps the file's line endings and byte order mark.

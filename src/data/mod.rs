@@ -30,7 +30,7 @@ pub use keys::*;
 pub use script::load_script;
 pub use search::{Index, denies, terms};
 pub use sheet::*;
-pub use text::read_text;
+pub use text::{decode, read_text};
 pub use tools::read_tools;
 
 /// Fills an empty database from a script, a dump, a SQLite file, a CSV or JSON file, or a folder of those.

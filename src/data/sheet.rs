@@ -57,7 +57,7 @@ impl Sheet {
                 rows.with_context(|| format!("{name}: cannot read this as a workbook. Save it as xlsx or CSV"))?;
             return Self::from_rows(&name, rows, wanted_headers);
         }
-        Self::parse(&name, &text::decode(bytes).context(name.clone())?, wanted_headers)
+        Self::parse(&name, &text::file_text(bytes).context(name.clone())?, wanted_headers)
     }
 
     /// The place of the column with this header, whatever its case, spacing or plural.

@@ -1,20 +1,51 @@
-//! Bytes to text, in whichever encoding they were saved.
+//! Reads a file's bytes, and turns bytes into text.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use anyhow::{Context, Result, ensure};
+use encoding_rs::{UTF_8, WINDOWS_1252};
 
 const MAX_BYTES: u64 = 1 << 30;
-/// How much of a file is looked at to tell what kind it is.
-const SAMPLE_BYTES: usize = 8192;
+/// How much of a file is looked at to tell whether it is text.
+const SAMPLE_CHARS: usize = 8192;
+const BYTE_ORDER_MARK: char = '\u{feff}';
+const CTRL_Z: char = '\x1a';
+const ESCAPE: char = '\x1b';
+
+/// Bytes as text. A byte order mark names UTF-8 or UTF-16, and is dropped. Without one, whatever is not UTF-8 is read
+/// as Windows-1252.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let unless_marked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    let (text, _encoding, _had_errors) = unless_marked.decode(bytes);
+    text
+}
 
 /// A file's text, without a byte order mark and with every line ending as `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
-    decode(read_bytes(path)?).with_context(|| path.display().to_string())
+    file_text(read_bytes(path)?).with_context(|| path.display().to_string())
+}
+
+/// Like `read_text`, for a file that has been read already.
+pub(super) fn file_text(bytes: Vec<u8>) -> Result<String> {
+    let text = decode(&bytes);
+    ensure!(!is_binary(&text), "this is a binary file, not text. Save or export it as UTF-8 text");
+    // Joining two files can double the mark, and old tools end a file with Ctrl-Z.
+    let text = text.trim_start_matches(BYTE_ORDER_MARK).trim_end_matches(CTRL_Z);
+    if text.contains('\r') {
+        return Ok(text.replace("\r\n", "\n").replace('\r', "\n"));
+    }
+    Ok(text.to_owned())
+}
+
+/// Text has no NUL and few control characters. Escapes do not count, since logs are coloured with them.
+fn is_binary(text: &str) -> bool {
+    let sample: Vec<char> = text.chars().take(SAMPLE_CHARS).collect();
+    let controls = sample.iter().filter(|c| c.is_control() && !c.is_whitespace() && **c != ESCAPE).count();
+    let max_controls = 2 + sample.len() / 20;
+    sample.contains(&'\0') || controls > max_controls || text.starts_with("%PDF-")
 }
 
 pub(super) fn open(path: &Path) -> Result<File> {
@@ -24,81 +55,54 @@ pub(super) fn open(path: &Path) -> Result<File> {
 
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let file = open(path)?;
-    let too_big = || format!("{} is over the limit of 1 GiB. Use a part of it", path.display());
     let size = file.metadata()?.len();
-    ensure!(size <= MAX_BYTES, too_big());
+    check_size(path, size)?;
     let mut bytes = Vec::with_capacity(size as usize);
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, too_big());
+    // A pipe has no size until it has been read.
+    check_size(path, bytes.len() as u64)?;
     Ok(bytes)
 }
 
-pub(super) fn decode(bytes: Vec<u8>) -> Result<String> {
-    let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
-    let text = match marked.or_else(|| unmarked_utf16(&bytes)) {
-        Some(encoding) => encoding.decode(&bytes).0.into_owned(),
-        None => String::from_utf8(bytes).unwrap_or_else(|not_utf8| decode_legacy(not_utf8.as_bytes())),
-    };
-    let start: Vec<char> = text.chars().take(SAMPLE_BYTES).collect();
-    let controls = start.iter().filter(|c| c.is_control() && !c.is_whitespace() && **c != '\x1b').count();
-    if start.contains(&'\0') || controls > 2 + start.len() / 20 || text.starts_with("%PDF-") {
-        bail!("this is a binary file, not text. Save or export it as UTF-8 text");
-    }
-    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
-    // Old tools end a file with Ctrl-Z, and joining two files can double the mark.
-    let trimmed = text.trim_start_matches('\u{feff}').trim_end_matches('\x1a');
-    Ok(if trimmed.len() == text.len() { text } else { trimmed.to_owned() })
-}
-
-/// In UTF-16, mostly Latin text has a zero in every other byte.
-fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    let pairs = bytes.len().min(SAMPLE_BYTES) / 2;
-    let zeros = |side| bytes.iter().skip(side).step_by(2).take(pairs).filter(|byte| **byte == 0).count();
-    match (zeros(0), zeros(1)) {
-        (even, odd) if odd > pairs / 2 && even <= pairs / 20 => Some(UTF_16LE),
-        (even, odd) if even > pairs / 2 && odd <= pairs / 20 => Some(UTF_16BE),
-        _ => None,
-    }
-}
-
-fn decode_legacy(bytes: &[u8]) -> String {
-    let lossy = UTF_8.decode(bytes).0;
-    let damaged = lossy.matches('\u{fffd}').count();
-    if lossy.chars().filter(|c| !c.is_ascii()).count() > 4 * damaged {
-        return lossy.into_owned();
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    let guess = detector.guess(None, Utf8Detection::Deny);
-    // A handful of accents is too little to tell one Latin code page from another: take the commonest.
-    let is_thin = bytes.iter().filter(|byte| !byte.is_ascii()).count() < 4;
-    if is_thin { WINDOWS_1252 } else { guess }.decode(bytes).0.into_owned()
+fn check_size(path: &Path, size: u64) -> Result<()> {
+    ensure!(size <= MAX_BYTES, "{} is over the limit of 1 GiB. Use a part of it", path.display());
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const SAVED: &str = "Tomás paid 5 €\r\nin Köln\r";
+
+    fn utf16(order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        SAVED.encode_utf16().flat_map(order).collect()
+    }
+
     #[test]
     fn every_usual_encoding_reads_the_same() {
-        let saved = "Tomás paid 5 €\r\nin Köln\r";
-        let utf16 = |order: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(order).collect::<Vec<u8>>();
         let forms = [
-            saved.as_bytes().to_vec(),
-            [b"\xef\xbb\xbf", saved.as_bytes()].concat(),
+            SAVED.as_bytes().to_vec(),
+            [b"\xef\xbb\xbf", SAVED.as_bytes()].concat(),
             [&[0xff, 0xfe], &utf16(u16::to_le_bytes)[..]].concat(),
-            utf16(u16::to_le_bytes),
-            utf16(u16::to_be_bytes),
-            WINDOWS_1252.encode(saved).0.into_owned(),
+            [&[0xfe, 0xff], &utf16(u16::to_be_bytes)[..]].concat(),
+            WINDOWS_1252.encode(SAVED).0.into_owned(),
         ];
         for bytes in forms {
-            assert_eq!(decode(bytes).unwrap(), "Tomás paid 5 €\nin Köln\n");
+            assert_eq!(file_text(bytes).unwrap(), "Tomás paid 5 €\nin Köln\n");
+        }
+    }
+
+    #[test]
+    fn utf16_without_a_mark_is_refused_rather_than_misread() {
+        for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            assert!(file_text(bytes).unwrap_err().to_string().contains("export it as UTF-8"));
         }
     }
 
     #[test]
     fn binary_is_refused() {
-        let error = decode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR".to_vec()).unwrap_err();
+        let error = file_text(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR".to_vec()).unwrap_err();
         assert!(error.to_string().contains("binary"));
     }
 }

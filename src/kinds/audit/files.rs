@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 use crate::data;
 
 const LONGEST_RECORD: u64 = 64 << 20;
-const BOM: &[u8] = b"\xef\xbb\xbf";
 /// Where a document that wraps many conversations keeps them.
 const LISTS: [&str; 4] = ["simulations", "conversations", "results", "data"];
 
@@ -41,11 +40,10 @@ pub fn each_record(path: &Path, mut visit: impl FnMut(usize, Result<Value>) -> R
 /// By its name, or by having a whole value on each of its first lines.
 fn is_json_lines(path: &Path, mut reader: impl BufRead) -> Result<bool> {
     let start = reader.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
-    let first_line = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start().split(|byte| *byte == b'\n').next();
-    let first_line = first_line.unwrap_or_default().trim_ascii_end();
+    let text = data::decode(start);
+    let first_line = text.trim_ascii_start().split('\n').next().unwrap_or_default().trim_ascii_end();
     // UTF-16 and lone carriage returns have no lines until they are decoded. `jq` indents whatever the file is named.
-    if start.iter().take(64).any(|byte| *byte == 0) || first_line.contains(&b'\r') || matches!(first_line, b"[" | b"{")
-    {
+    if start.iter().take(64).any(|byte| *byte == 0) || first_line.contains('\r') || matches!(first_line, "[" | "{") {
         return Ok(false);
     }
     if path
@@ -56,10 +54,8 @@ fn is_json_lines(path: &Path, mut reader: impl BufRead) -> Result<bool> {
     }
     let lines =
         reader.take(LONGEST_RECORD).split(b'\n').map_while(Result::ok).filter(|line| !line.trim_ascii().is_empty());
-    let whole: Vec<_> = lines
-        .take(2)
-        .map(|line| serde_json::from_slice::<&RawValue>(line.strip_prefix(BOM).unwrap_or(&line)).is_ok())
-        .collect();
+    let whole: Vec<_> =
+        lines.take(2).map(|line| serde_json::from_str::<&RawValue>(&data::decode(&line)).is_ok()).collect();
     Ok(matches!(whole[..], [true, _]))
 }
 
@@ -75,9 +71,9 @@ fn each_line(mut reader: impl BufRead, visit: &mut impl FnMut(usize, Result<Valu
             visit(line, Err(anyhow!("the line is longer than {} MiB", LONGEST_RECORD >> 20)))?;
             continue;
         }
-        let content = bytes.strip_prefix(BOM).unwrap_or(&bytes).trim_ascii();
-        let text = str::from_utf8(content).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(content).0, Into::into);
-        match parse(&text) {
+        let text = data::decode(&bytes);
+        let text = text.trim_ascii();
+        match parse(text) {
             _ if text.is_empty() => {}
             // A file may also be one conversation, with a message on each line.
             Ok(message) if is_message(&message) => loose.push((line, message)),
