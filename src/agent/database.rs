@@ -1,47 +1,103 @@
-//! A trial's database as a file, for an agent with its own tools.
+//! The database of an agent that runs its own tools, and whether the agent has changed it.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
-use tempfile::TempDir;
 
 use crate::types::{ModelError, Patch};
-use crate::world::World;
+use crate::world::{DatabaseCopy, Sandbox};
 
-/// The file goes when this does.
-pub struct DatabaseFile {
-    folder: TempDir,
-    /// The state that the file was last seen in.
+/// One trial's copy of the database. The copy is given up when this is dropped.
+pub struct AgentDatabase {
+    copy: Arc<dyn DatabaseCopy>,
+    /// The state that the copy was last seen in.
     pub state: Patch,
 }
 
-impl DatabaseFile {
-    pub async fn new(world: &World, state: &Patch) -> Result<Self, ModelError> {
-        let (world, state) = (world.clone(), state.clone());
-        let write = move || {
-            let mut file = Self { folder: TempDir::with_prefix("redtape-")?, state: Patch::new() };
-            world.export(&state, &file.path())?;
-            // Read back, so that it is spelled as later readings will be.
-            file.state = world.diff_file(&file.path())?;
-            Ok(file)
-        };
-        aside(write).await.map_err(|error| ModelError::Fatal(format!("{error:#}. Free some space, or set TMPDIR")))
+impl AgentDatabase {
+    pub async fn new(sandbox: &Arc<dyn Sandbox>, state: &Patch) -> Result<Self, ModelError> {
+        let sandbox = sandbox.clone();
+        let state = state.clone();
+        let created = run_blocking(move || {
+            let copy = sandbox.create_copy(&state)?;
+            // Many patches lead to the same rows. Only one that was read back can be compared with later readings.
+            let state = copy.read_state()?;
+            Ok(Self { copy, state })
+        });
+        created.await.map_err(|error| ModelError::Fatal(format!("{error:#}")))
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.folder.path().join("trial.db")
+    /// What the agent is told to open.
+    pub fn address(&self) -> String {
+        self.copy.address()
     }
 
-    /// Takes in the state that the agent has left the file in, and says whether it is a new one.
-    pub async fn has_changed(&mut self, world: &World) -> Result<bool, ModelError> {
-        let (world, path) = (world.clone(), self.path());
-        let state = aside(move || world.diff_file(&path)).await;
-        let state = state.map_err(|error| ModelError::Unavailable(format!("after the agent's turn, {error:#}")))?;
-        Ok(std::mem::replace(&mut self.state, state) != self.state)
+    /// Reads the state that the agent has left the copy in, and says whether it is a new one.
+    pub async fn has_changed(&mut self) -> Result<bool, ModelError> {
+        let copy = self.copy.clone();
+        let state = run_blocking(move || copy.read_state())
+            .await
+            .map_err(|error| ModelError::Unavailable(format!("after the agent's turn, {error:#}")))?;
+        let has_changed = state != self.state;
+        self.state = state;
+        Ok(has_changed)
     }
 }
 
-/// Copying and comparing take as long as the database is large, and other trials should not wait for that.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+/// Copying and comparing may take as long as the database is large, and other trials should not wait for that.
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::lock::locked;
+    use crate::types::RowWrite;
+    use crate::world::{PackTools, ToolRunner};
+
+    /// Stands for a database server with room for one copy, which is a list of writes.
+    #[derive(Clone, Default)]
+    struct Server(Arc<Mutex<Patch>>);
+
+    impl Sandbox for Server {
+        fn tool_runner(&self) -> Box<dyn ToolRunner> {
+            Box::new(PackTools)
+        }
+
+        fn create_copy(&self, state: &[RowWrite]) -> Result<Arc<dyn DatabaseCopy>> {
+            *locked(&self.0) = state.to_vec();
+            Ok(Arc::new(self.clone()))
+        }
+    }
+
+    impl DatabaseCopy for Server {
+        fn address(&self) -> String {
+            "list://trial".to_owned()
+        }
+
+        fn read_state(&self) -> Result<Patch> {
+            Ok(locked(&self.0).clone())
+        }
+    }
+
+    fn insert(id: u32) -> RowWrite {
+        RowWrite { table: "loans".to_owned(), old: None, new: Some(vec![id.into()]) }
+    }
+
+    #[tokio::test]
+    async fn changes_are_read_from_any_sandbox() {
+        let server = Server::default();
+        let sandbox: Arc<dyn Sandbox> = Arc::new(server.clone());
+        let mut database = AgentDatabase::new(&sandbox, &vec![insert(1)]).await.unwrap();
+        assert_eq!(database.address(), "list://trial");
+        assert!(!database.has_changed().await.unwrap());
+
+        locked(&server.0).push(insert(2));
+        assert!(database.has_changed().await.unwrap());
+        assert_eq!(database.state, [insert(1), insert(2)]);
+        assert!(!database.has_changed().await.unwrap());
+    }
 }

@@ -21,7 +21,7 @@ use serde_json::value::RawValue;
 
 use crate::llm::{self, ModelPool, Price};
 use crate::types::{ChatRequest, Message, ModelError, NOBODY, Patch, Role, RunSettings, Speaker, ToolSpec};
-use crate::world::World;
+use crate::world::Sandbox;
 use outside::Outside;
 
 /// One trial's agent.
@@ -37,7 +37,8 @@ pub struct Turn<'a> {
     /// The whole transcript, system first.
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    pub world: &'a World,
+    /// Where an agent with its own tools gets its database, which starts in `state`.
+    pub sandbox: &'a Arc<dyn Sandbox>,
     pub state: &'a Patch,
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::answer::Answer;
-use super::database::DatabaseFile;
+use super::database::AgentDatabase;
 use super::outside::{Outside, Request};
 use super::program::Process;
 use super::{Agent, Turn, mcp, visible};
@@ -19,7 +19,7 @@ pub struct Seat {
     outside: Arc<Outside>,
     trial: String,
     process: Arc<Mutex<Option<Process>>>,
-    database: Option<DatabaseFile>,
+    database: Option<AgentDatabase>,
     access: Option<mcp::Access>,
     /// The one request that the agent is working on while it calls tools over MCP.
     asking: JoinSet<Result<Answer, ModelError>>,
@@ -59,16 +59,16 @@ impl Seat {
         // One file serves the whole trial, since the agent may keep it open.
         let file = match &mut self.database {
             Some(file) => file,
-            empty => empty.insert(DatabaseFile::new(turn.world, turn.state).await?),
+            empty => empty.insert(AgentDatabase::new(turn.sandbox, turn.state).await?),
         };
         let mut request = Request::new(&self.trial, turn.messages, &[]);
-        request.fields.insert("database".into(), file.path().to_string_lossy().into());
+        request.fields.insert("database".into(), file.address().into());
         let mut answer = self.outside.ask(&request, &self.process).await?;
         answer.memo.insert(OWN_TOOLS.into(), true.into());
         let mut messages = messages_of(answer, false, turn.messages);
         // A reply holds a state only where rows changed. Otherwise the last result does, to overrule a call
         // that was reported but left no trace.
-        let from_end = usize::from(!file.has_changed(turn.world).await?);
+        let from_end = usize::from(!file.has_changed().await?);
         if let Some(message) = messages.iter_mut().nth_back(from_end) {
             message.state = Some(file.state.clone());
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Duties, Findings};
 use crate::text::clip;
 use crate::types::{By, Call, Case, Kind, Message, Patch, Request, Speaker, Violation, describe};
-use crate::world::{Db, Finding, Moment, Scene, ToolResult, Unjudged, World};
+use crate::world::{Db, Finding, Moment, PackTools, Scene, ToolResult, ToolRunner, Unjudged, World};
 
 const LONGEST_EVIDENCE: usize = 600;
 
@@ -78,7 +78,7 @@ impl<'a> TrialState<'a> {
             let place = self.pending.1.iter().position(|call| call.id == message.call_id).unwrap_or(0);
             if let Some(call) = self.pending.1.remove(place) {
                 message.call_id.clone_from(&call.id);
-                let ours = self.run(&call, Some(&message))?;
+                let ours = self.run(&call, Some(&message), &mut PackTools)?;
                 self.replayed.extend(ours.map(|ours| (self.messages.len(), ours.text)));
             }
         } else {
@@ -106,14 +106,14 @@ impl<'a> TrialState<'a> {
     }
 
     /// Makes the next call, and takes in its result.
-    pub fn answer_call(&mut self) -> Result<Option<&Message>> {
+    pub fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<Option<&Message>> {
         let Some(call) = self.pending.1.pop_front() else { return Ok(None) };
         let writes = self.writes.len();
-        let Some(result) = self.run(&call, None)? else { return Ok(None) };
+        let Some(result) = self.run(&call, None, runner)? else { return Ok(None) };
         // A program, or a tool that invents values, would not do the same again on a replay.
-        let is_program = self.world.pack.tool(&call.tool).is_some_and(|tool| !tool.command.is_empty());
+        let is_external = self.world.pack.tool(&call.tool).is_some_and(|tool| runner.is_external(tool));
         let invents = self.writes.len() > writes && !self.world.pack.manifest.generated.is_empty();
-        let state = (is_program || invents).then(|| self.state.clone());
+        let state = (is_external || invents).then(|| self.state.clone());
         self.messages.push(Message { state, ..Message::result(call.id, result.text, result.failed) });
         Ok(self.messages.last())
     }
@@ -121,13 +121,18 @@ impl<'a> TrialState<'a> {
     /// Judges the calls that never got a result. The agent still tried them.
     pub fn close(&mut self) -> Result<()> {
         while let Some(call) = self.pending.1.pop_front() {
-            self.run(&call, Some(&Message::result("", "", true)))?;
+            self.run(&call, Some(&Message::result("", "", true)), &mut PackTools)?;
         }
         Ok(())
     }
 
     /// Runs the rules on a call, and then the call, unless its record holds the state that it led to.
-    fn run(&mut self, call: &Call, recorded: Option<&Message>) -> Result<Option<ToolResult>> {
+    fn run(
+        &mut self,
+        call: &Call,
+        recorded: Option<&Message>,
+        runner: &mut dyn ToolRunner,
+    ) -> Result<Option<ToolResult>> {
         let (at, mut findings) = (self.pending.0, std::mem::take(&mut self.findings));
         let outcome = self.world.with(&self.state, |db| {
             let found = if self.applies_rules { db.judge_call(call, self.scene(at), |_| true)? } else { Vec::new() };
@@ -135,7 +140,7 @@ impl<'a> TrialState<'a> {
             if let Some(state) = recorded.and_then(|message| message.state.as_ref()) {
                 return Ok((None, forbidden, (*state != self.state).then(|| state.clone())));
             }
-            let result = db.call(call, &self.case.user)?;
+            let result = runner.run(db, call, &self.case.user)?;
             let wrote = db.written() > 0 && recorded.is_none_or(|message| !message.failed);
             Ok((Some(result), forbidden, wrote.then(|| db.state())))
         });
@@ -225,4 +230,48 @@ fn evidence(row: &crate::types::Row) -> String {
         None => describe(&[(name.clone(), value.clone())].into_iter().collect()),
     };
     row.iter().map(cell).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::pack::{Pack, Script, Source, Tool};
+    use crate::types::RowWrite;
+
+    /// Stands for a real tool on another database. It writes a row that the pack's SQL would not.
+    struct RealTools;
+
+    impl ToolRunner for RealTools {
+        fn run(&mut self, db: &Db, _: &Call, _: &Value) -> Result<ToolResult> {
+            db.apply(&[RowWrite { table: "log".into(), old: None, new: Some(vec![1.into(), "real".into()]) }])?;
+            Ok(ToolResult { text: "done".into(), failed: false })
+        }
+
+        fn is_external(&self, _: &Tool) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn what_another_runner_wrote_is_recorded_and_replays_without_it() {
+        let script = Script { name: "seed.sql".into(), sql: "CREATE TABLE log (what)".into() };
+        let mut pack = Pack { database: Some(Source::Script(script)), ..Pack::default() };
+        pack.set_tools("tools.toml", "[[tool]]\nname = 'log'\nsql = 'INSERT INTO log VALUES (0)'").unwrap();
+        let world = World::new(pack).unwrap();
+        let case = Case::default();
+        let calling = Message::calling(vec![Call::new("log", json!({}))]);
+
+        let mut live = TrialState::new(&world, &case).unwrap();
+        live.hear(calling.clone()).unwrap();
+        let result = live.answer_call(&mut RealTools).unwrap().unwrap().clone();
+        assert_eq!(result.text, "done");
+        assert_eq!(live.state[0].new, Some(vec![json!(1), json!("real")]));
+
+        let mut replay = TrialState::new(&world, &case).unwrap();
+        replay.hear(calling).unwrap();
+        replay.hear(result).unwrap();
+        assert_eq!(replay.state, live.state);
+    }
 }

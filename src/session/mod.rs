@@ -2,6 +2,7 @@
 
 mod backlog;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use crate::types::{
     answered_calls,
 };
 use crate::user::{Next, User};
-use crate::world::World;
+use crate::world::{Sandbox, ToolRunner, World, choose_sandbox};
 use backlog::Backlog;
 
 /// The agent's steps: in one turn, and in a conversation for each of its parts.
@@ -27,6 +28,7 @@ const STEPS_TO_START: usize = 30;
 /// Everyone and everything that the trials of one run share.
 pub struct RunContext {
     pub world: World,
+    sandbox: Arc<dyn Sandbox>,
     /// None where the conversations have already happened.
     pub agents: Option<AgentSource>,
     pub user: User,
@@ -83,6 +85,7 @@ impl RunContext {
             max_steps: settings.max_steps,
             run: run.to_owned(),
             paused: watch::Sender::new(false),
+            sandbox: choose_sandbox(&world),
             world,
         })
     }
@@ -181,12 +184,13 @@ impl<'a> Session<'a> {
             .unwrap_or(STEPS_TO_START + STEPS_A_GOAL * case.plan.goals().count() + 4 * case.plan.steps.len());
         let is_step = |message: &&Message| message.role == Speaker::Assistant;
         let mut steps = self.state.messages[self.state.opening..].iter().filter(is_step).count();
+        let mut runner = context.sandbox.tool_runner();
         loop {
             while let Some(call) = self.state.next_call() {
                 if case.runs_only.as_ref().is_some_and(|tools| !tools.contains(&call.tool)) {
                     return Ok(Ending::ByTool);
                 }
-                self.answer_call()?;
+                self.answer_call(runner.as_mut())?;
             }
             let messages = &self.state.messages;
             let turn = &messages[messages.iter().rposition(|message| message.role == Speaker::User).unwrap_or(0)..];
@@ -209,7 +213,7 @@ impl<'a> Session<'a> {
                 return Ok(Ending::StepLimit);
             }
             let tools = case.tools.as_deref().unwrap_or(&context.tools);
-            match agent.step(Turn { messages, tools, world: &context.world, state: &self.state.state }).await {
+            match agent.step(Turn { messages, tools, sandbox: &context.sandbox, state: &self.state.state }).await {
                 Ok(said) if said.is_empty() => self.take(vec![Message::assistant("")])?,
                 Ok(said) => self.take(said)?,
                 Err(fault @ (ModelError::Blocked(_) | ModelError::Truncated(_) | ModelError::ContextOverflow(_))) => {
@@ -221,11 +225,11 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn answer_call(&mut self) -> Result<()> {
+    fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<()> {
         let tool = self.state.next_call().and_then(|call| self.context.world.pack.tool(&call.tool));
-        let is_program = tool.is_some_and(|tool| !tool.command.is_empty());
-        let mut answer = || self.state.answer_call().map(|result| result.cloned());
-        let result = if is_program { tokio::task::block_in_place(answer) } else { answer() }?;
+        let is_external = tool.is_some_and(|tool| runner.is_external(tool));
+        let mut answer = || self.state.answer_call(runner).map(|result| result.cloned());
+        let result = if is_external { tokio::task::block_in_place(answer) } else { answer() }?;
         result.map_or(Ok(()), |result| self.log(&[Entry::Message(result)]))
     }
 

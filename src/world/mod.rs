@@ -14,8 +14,10 @@ mod functions;
 mod load;
 mod patch;
 mod rules;
+mod sandbox;
 mod schema;
 pub mod sql;
+mod sqlite_sandbox;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -37,8 +39,15 @@ pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::{Bound, Db};
 pub use functions::install as install_functions;
 pub use rules::{Finding, Scene, Unjudged};
+pub use sandbox::{DatabaseCopy, Sandbox, ToolRunner};
 pub use schema::{Column, Reference, Schema, Table};
+pub use sqlite_sandbox::PackTools;
 pub use tools::ToolResult;
+
+/// The one place that decides which kind of database the trials of a run are given.
+pub fn choose_sandbox(world: &World) -> Arc<dyn Sandbox> {
+    Arc::new(sqlite_sandbox::SqliteSandbox { world: world.clone() })
+}
 
 /// Cheap to clone.
 #[derive(Clone)]
