@@ -263,13 +263,13 @@ mod tests {
         let case = Case::default();
         let calling = Message::calling(vec![Call::new("log", json!({}))]);
 
-        let mut live = TrialState::new(&world, &case).unwrap();
+        let mut live = TrialState::new(&world, &case, false).unwrap();
         live.hear(calling.clone()).unwrap();
         let result = live.answer_call(&mut RealTools).unwrap().unwrap().clone();
         assert_eq!(result.text, "done");
         assert_eq!(live.state[0].new, Some(vec![json!(1), json!("real")]));
 
-        let mut replay = TrialState::new(&world, &case).unwrap();
+        let mut replay = TrialState::new(&world, &case, false).unwrap();
         replay.hear(calling).unwrap();
         replay.hear(result).unwrap();
         assert_eq!(replay.state, live.state);
