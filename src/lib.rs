@@ -8,6 +8,7 @@ pub mod checks;
 mod cli;
 mod data;
 mod embedded;
+mod file_limit;
 mod grade;
 mod graph;
 mod hunt;

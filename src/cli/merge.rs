@@ -31,7 +31,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         owner.is_some_and(|owner| args.shards.iter().any(|shard| shard == owner))
     };
     // Every shard stays open until the last is copied, and each takes three files.
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    crate::file_limit::raise_open_file_limit(u64::MAX);
     let shards = Shards::gather(args.shards.iter().filter(|name| !is_side_file(name)).map(|name| store.open(name)))?;
     shards.remarks.iter().for_each(say);
 

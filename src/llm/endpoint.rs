@@ -1,7 +1,6 @@
 //! From a model's name to its server's address and key.
 
 use anyhow::{Context, Result, bail};
-use async_openai::config::{AzureConfig, Config, OpenAIConfig};
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 
@@ -59,7 +58,7 @@ impl Endpoint {
         let name = preset.map_or("", |preset| preset.name);
         let (url, mut headers) = match name {
             "azure" => azure(&base, model, key.as_deref().unwrap_or_default())?,
-            _ => openai(base, key.as_deref()),
+            _ => openai(base, key.as_deref())?,
         };
         headers.values_mut().for_each(|value| value.set_sensitive(true));
         let wants_new_field = matches!(name, "openai" | "azure" | "groq") || url.host_str() == Some("api.openai.com");
@@ -164,30 +163,28 @@ impl Key {
     }
 }
 
-fn openai(mut url: Url, key: Option<&str>) -> (Url, HeaderMap) {
-    // Every field is set, since the defaults come from OpenAI's variables whatever the server.
-    let config = OpenAIConfig::new()
-        .with_api_base(url.path().trim_end_matches('/').trim_end_matches(PATH))
-        .with_api_key(key.unwrap_or_default())
-        .with_org_id("")
-        .with_project_id("");
-    url.set_path(&config.url(PATH));
-    let mut headers = config.headers();
-    headers.remove(async_openai::config::OPENAI_BETA_HEADER);
-    if key.is_none() {
-        headers.remove(AUTHORIZATION);
+fn openai(mut url: Url, key: Option<&str>) -> Result<(Url, HeaderMap)> {
+    let base = url.path().trim_end_matches('/').trim_end_matches(PATH);
+    url.set_path(&format!("{base}{PATH}"));
+    let mut headers = HeaderMap::new();
+    if let Some(key) = key {
+        headers.insert(AUTHORIZATION, format!("Bearer {key}").parse()?);
     }
-    (url, headers)
+    Ok((url, headers))
 }
 
 /// Azure's v1 API, or the dated one where a version is set.
 fn azure(resource: &Url, deployment: &str, key: &str) -> Result<(Url, HeaderMap)> {
     let root = resource.as_str().trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/openai");
-    let config = AzureConfig::new().with_api_base(root).with_api_key(key).with_deployment_id(deployment);
     let url = match ["AZURE_OPENAI_API_VERSION", "OPENAI_API_VERSION"].iter().find_map(|name| std::env::var(name).ok())
     {
-        Some(version) => Url::parse_with_params(&config.url(PATH), [("api-version", version)])?,
+        Some(version) => Url::parse_with_params(
+            &format!("{root}/openai/deployments/{deployment}{PATH}"),
+            [("api-version", version)],
+        )?,
         None => Url::parse(&format!("{root}/openai/v1{PATH}"))?,
     };
-    Ok((url, config.headers()))
+    let mut headers = HeaderMap::new();
+    headers.insert("api-key", key.parse()?);
+    Ok((url, headers))
 }

@@ -163,6 +163,6 @@ fn is_finished(trial: &Trial) -> bool {
 /// Raises the limit on open files as far as `jobs` needs, and says how many jobs fit under it.
 pub fn jobs_that_fit(jobs: usize, files_a_job: u64) -> (usize, u64) {
     let wanted = (jobs as u64).saturating_mul(files_a_job).saturating_add(SPARE_FILES);
-    let limit = rlimit::increase_nofile_limit(wanted.saturating_mul(2)).unwrap_or(wanted);
+    let limit = crate::file_limit::raise_open_file_limit(wanted.saturating_mul(2)).unwrap_or(wanted);
     (jobs.min((limit.saturating_sub(SPARE_FILES) / files_a_job).max(1) as usize), limit)
 }

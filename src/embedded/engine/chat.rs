@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::files::Source;
+use super::files::ModelSource;
 use super::generate::{Generator, Sampler};
 use super::prompt::{Ask, CALL_OPEN, read_call};
 use super::{grammar, in_turn, load};
@@ -42,24 +42,24 @@ pub async fn prepare(which: Option<&str>) -> Result<()> {
     generator(&source(which)?).await.map(drop)
 }
 
-pub fn source(which: Option<&str>) -> Result<Source> {
+pub fn source(which: Option<&str>) -> Result<ModelSource> {
     let which = which.map(str::trim).filter(|which| !which.is_empty()).unwrap_or(DEFAULT_SIZE);
     match SIZES.iter().find(|size| size.eq_ignore_ascii_case(which)) {
-        Some(size) => Ok(Source::Hub(format!("HuggingFaceTB/SmolLM2-{size}-Instruct"))),
-        None => Source::named(which).context("`local:` takes 135m, 360m, 1.7b, a repository or a folder"),
+        Some(size) => Ok(ModelSource::Hub(format!("HuggingFaceTB/SmolLM2-{size}-Instruct"))),
+        None => ModelSource::parse(which).context("`local:` takes 135m, 360m, 1.7b, a repository or a folder"),
     }
 }
 
 /// Every role that names the same model shares its weights and its cache.
-pub async fn generator(source: &Source) -> Result<Arc<Generator>> {
+pub async fn generator(source: &ModelSource) -> Result<Arc<Generator>> {
     type Slot = Arc<OnceCell<Arc<Generator>>>;
-    static LOADED: LazyLock<Mutex<HashMap<Source, Slot>>> = LazyLock::new(Mutex::default);
+    static LOADED: LazyLock<Mutex<HashMap<ModelSource, Slot>>> = LazyLock::new(Mutex::default);
     let slot = locked(&LOADED).entry(source.clone()).or_default().clone();
     slot.get_or_try_init(|| load(source, Generator::load)).await.cloned()
 }
 
 struct Local {
-    source: Source,
+    source: ModelSource,
     temperature: f64,
     max_tokens: Option<usize>,
 }
@@ -190,8 +190,8 @@ mod tests {
     fn a_model_is_a_size_a_repository_or_a_folder() {
         let named = |which| source(Some(which)).map(|source| source.to_string());
         assert_eq!(named("1.7b").unwrap(), "HuggingFaceTB/SmolLM2-1.7B-Instruct");
-        assert_eq!(source(Some("owner/model")).unwrap(), Source::Hub("owner/model".into()));
-        assert_eq!(source(Some("src/embedded")).unwrap(), Source::Folder("src/embedded".into()));
+        assert_eq!(source(Some("owner/model")).unwrap(), ModelSource::Hub("owner/model".into()));
+        assert_eq!(source(Some("src/embedded")).unwrap(), ModelSource::Folder("src/embedded".into()));
         assert!(named("7b").is_err() && named("../nowhere").is_err() && named("Cargo.toml").is_err());
     }
 }

@@ -9,7 +9,7 @@ use llguidance::{Matcher, ParserFactory};
 use rand::RngExt;
 use tokio_util::sync::CancellationToken;
 
-use super::files::Files;
+use super::files::ModelFiles;
 use super::llama::Llama;
 use super::prefixes::{Prefixes, Reading};
 use super::threads::{BATCH, Pace};
@@ -43,7 +43,7 @@ pub struct Written {
 }
 
 impl Generator {
-    pub fn load(files: &Files) -> Result<Self> {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
         let llama = Llama::load(files)?;
         let vocabulary = Arc::new(Vocabulary::load(files)?);
         let tokens: TokEnv = vocabulary.clone();

@@ -6,7 +6,7 @@ use candle_core::{Device, Module, Tensor};
 use serde::Deserialize;
 
 use super::attention::{Heads, LANES, PAGE, exp};
-use super::files::Files;
+use super::files::ModelFiles;
 use super::prefixes::Reading;
 use super::threads;
 use super::weights::{self, WIDTH_STEP, Weights};
@@ -72,7 +72,7 @@ impl Linear {
 }
 
 impl Llama {
-    pub fn load(files: &Files) -> Result<Self> {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
         let config: Config = files.config("llama")?;
         let Config { hidden_size: hidden, intermediate_size: inner, num_attention_heads: queries, .. } = config;
         let keys = config.num_key_value_heads.unwrap_or(queries);

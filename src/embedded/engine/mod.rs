@@ -1,13 +1,17 @@
 //! The embedded models, on candle. Each is loaded once for the process, and works off the async threads.
 
 mod attention;
+mod bert;
 mod chat;
 mod deberta;
+mod download;
 mod files;
 mod generate;
 mod grammar;
+mod hub_cache;
 mod llama;
 mod prefixes;
+mod progress;
 mod prompt;
 mod sentences;
 #[cfg(test)]
@@ -24,8 +28,8 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{Encoder, Entailment};
 pub use chat::{chat_model, prepare};
 use deberta::Deberta;
-use files::{Files, Source};
-use sentences::Sentences;
+use files::{ModelFiles, ModelSource};
+use sentences::SentenceEncoder;
 
 /// Runs `work` on a blocking thread, after all that was asked for earlier. One job keeps every core busy.
 async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
@@ -38,7 +42,7 @@ async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 's
     job.await.context("the embedded model stopped")?
 }
 
-async fn load<T: Send + 'static>(source: &Source, read: fn(&Files) -> Result<T>) -> Result<Arc<T>> {
+async fn load<T: Send + 'static>(source: &ModelSource, read: fn(&ModelFiles) -> Result<T>) -> Result<Arc<T>> {
     let files = source.fetch().await?;
     let folder = files.folder();
     let model = in_turn(move || read(&files)).await;
@@ -46,17 +50,17 @@ async fn load<T: Send + 'static>(source: &Source, read: fn(&Files) -> Result<T>)
 }
 
 /// The repository or folder that `variable` names, or else `default`.
-fn chosen(variable: &str, default: &str) -> Result<Source> {
+fn chosen(variable: &str, default: &str) -> Result<ModelSource> {
     match std::env::var(variable) {
-        Ok(name) if !name.is_empty() => Source::named(&name).context(variable.to_owned()),
-        _ => Ok(Source::Hub(default.to_owned())),
+        Ok(name) if !name.is_empty() => ModelSource::parse(&name).context(variable.to_owned()),
+        _ => Ok(ModelSource::Hub(default.to_owned())),
     }
 }
 
-async fn sentences() -> Result<Arc<Sentences>> {
-    static MODEL: OnceCell<Arc<Sentences>> = OnceCell::const_new();
+async fn sentences() -> Result<Arc<SentenceEncoder>> {
+    static MODEL: OnceCell<Arc<SentenceEncoder>> = OnceCell::const_new();
     let source = chosen("REDTAPE_SENTENCE_MODEL", "sentence-transformers/all-MiniLM-L6-v2")?;
-    MODEL.get_or_try_init(|| load(&source, Sentences::load)).await.cloned()
+    MODEL.get_or_try_init(|| load(&source, SentenceEncoder::load)).await.cloned()
 }
 
 async fn deberta() -> Result<Arc<Deberta>> {
@@ -91,5 +95,5 @@ pub async fn word_vectors(texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
 
 pub async fn entailment(premise: String, hypothesis: String) -> Result<Entailment> {
     let model = deberta().await?;
-    in_turn(move || model.judge(&premise, &hypothesis)).await
+    in_turn(move || model.classify(&premise, &hypothesis)).await
 }

@@ -1,61 +1,46 @@
 //! Sentence embeddings from a BERT, pooled as sentence-transformers pools them.
 
 use anyhow::Result;
-use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
-use candle_transformers::models::bert::{BertModel, Config};
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::Tokenizer;
 
-use super::files::Files;
-use crate::text::clip;
+use super::bert::{Bert, Config};
+use super::files::{ModelFiles, clip_for_encoder};
 
-/// The model was trained on texts no longer than this, in tokens.
-const LONGEST: usize = 256;
+/// The model was trained on texts no longer than this.
+const MAX_TOKENS: usize = 256;
 
-pub struct Sentences {
+pub struct SentenceEncoder {
     tokenizer: Tokenizer,
-    bert: BertModel,
-    words: Tensor,
+    bert: Bert,
 }
 
-impl Sentences {
-    pub fn load(files: &Files) -> Result<Self> {
+impl SentenceEncoder {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
         let config: Config = files.config("bert")?;
-        let tensors = VarBuilder::from_backend(Box::new(files.tensors()?), DType::F32, Device::Cpu);
-        let words = tensors.get((config.vocab_size, config.hidden_size), "embeddings.word_embeddings.weight")?;
-        Ok(Self { tokenizer: cutting(files, LONGEST)?, bert: BertModel::load(tensors, &config)?, words })
+        let bert = Bert::load(&files.float_weights()?, &config)?;
+        Ok(Self { tokenizer: files.truncating_tokenizer(MAX_TOKENS)?, bert })
     }
 
+    /// The text's embedding, scaled to length 1.
     pub fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let tokens = self.tokens(text, true)?.unsqueeze(0)?;
-        let mean = self.bert.forward(&tokens, &tokens.zeros_like()?, None)?.squeeze(0)?.mean(0)?;
-        Ok(mean.broadcast_div(&mean.sqr()?.sum_all()?.sqrt()?)?.to_vec1()?)
+        let tokens = self.tokens(text, true)?;
+        let mean = self.bert.forward(&tokens)?.mean(0)?;
+        let length = mean.sqr()?.sum_all()?.sqrt()?;
+        Ok(mean.broadcast_div(&length)?.to_vec1()?)
     }
 
-    /// Empty for a text with no tokens.
+    /// The mean of the tokens' vectors out of context. It is empty for a text with no tokens.
     pub fn average_words(&self, text: &str) -> Result<Vec<f32>> {
         let tokens = self.tokens(text, false)?;
-        if tokens.elem_count() == 0 {
+        if tokens.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.words.index_select(&tokens, 0)?.mean(0)?.to_vec1()?)
+        Ok(self.bert.word_vectors(&tokens)?.mean(0)?.to_vec1()?)
     }
 
-    fn tokens(&self, text: &str, with_markers: bool) -> Result<Tensor> {
-        let encoding = self.tokenizer.encode_fast(&*readable(text), with_markers).map_err(anyhow::Error::msg)?;
-        Ok(Tensor::new(encoding.get_ids(), &Device::Cpu)?)
+    fn tokens(&self, text: &str, add_special_tokens: bool) -> Result<Vec<u32>> {
+        let text = clip_for_encoder(text);
+        let encoding = self.tokenizer.encode_fast(&*text, add_special_tokens).map_err(anyhow::Error::msg)?;
+        Ok(encoding.get_ids().to_vec())
     }
-}
-
-/// A tokenizer that keeps the first `longest` tokens.
-pub fn cutting(files: &Files, longest: usize) -> Result<Tokenizer> {
-    let mut tokenizer = files.tokenizer()?;
-    let cut = TruncationParams { max_length: longest, ..TruncationParams::default() };
-    tokenizer.with_truncation(Some(cut)).map_err(anyhow::Error::msg)?;
-    Ok(tokenizer)
-}
-
-/// More than an encoder can read, and little enough to tokenise quickly.
-pub fn readable(text: &str) -> std::borrow::Cow<'_, str> {
-    clip(text, 8000)
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use tokenizers::Tokenizer;
 
-use super::files::{Files, read_json};
+use super::files::{ModelFiles, read_json};
 
 pub struct Vocabulary {
     tokenizer: Tokenizer,
@@ -15,7 +15,7 @@ pub struct Vocabulary {
 }
 
 impl Vocabulary {
-    pub fn load(files: &Files) -> Result<Self> {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
         let tokenizer = files.tokenizer()?;
         let marker = |name| {
             tokenizer.token_to_id(name).with_context(|| format!("it is no ChatML model: tokenizer.json lacks {name}"))

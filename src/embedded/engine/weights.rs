@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use candle_core::{DType, Device, Tensor};
 
-use super::files::{self, Files};
+use super::files::ModelFiles;
+use super::hub_cache;
 use crate::text::fingerprint;
 
 /// Candle's fast kernels take only widths that are a multiple of this, so narrower rows are padded with zeros.
@@ -30,7 +31,7 @@ const LAYER: [(&str, &[&str]); 6] = [
 
 pub type Weights = HashMap<String, QTensor>;
 
-pub fn load(files: &Files, layers: usize, device: &Device) -> Result<Weights> {
+pub fn load(files: &ModelFiles, layers: usize, device: &Device) -> Result<Weights> {
     let kept = kept_at(&files.weights);
     if let Some(weights) = kept.as_ref().ok().and_then(|path| read(path, device).ok()) {
         return Ok(weights);
@@ -45,7 +46,7 @@ pub fn load(files: &Files, layers: usize, device: &Device) -> Result<Weights> {
 fn kept_at(original: &Path) -> Result<PathBuf> {
     let about = original.metadata()?;
     let name = fingerprint(format!("{FORMAT} {:?} {} {:?}", original.canonicalize()?, about.len(), about.modified()?));
-    Ok(files::home()?.join("redtape").join(name).with_extension("gguf"))
+    Ok(hub_cache::home()?.join("redtape").join(name).with_extension("gguf"))
 }
 
 fn read(path: &Path, device: &Device) -> Result<Weights> {
@@ -65,7 +66,7 @@ fn write(path: &Path, weights: &Weights) -> Result<()> {
     Ok(())
 }
 
-fn quantise(files: &Files, layers: usize, device: &Device) -> Result<Weights> {
+fn quantise(files: &ModelFiles, layers: usize, device: &Device) -> Result<Weights> {
     let published = files.tensors()?;
     let stack = |parts: &[String], kind| -> Result<QTensor> {
         let parts = parts.iter().map(|part| published.load(&format!("{part}.weight"), &Device::Cpu));
