@@ -4,57 +4,51 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Next, listed, say, since_asked};
+use super::turn::{Next, consecutive_goals, count_user_messages, listed, messages_since_step_began};
 use crate::llm::{self, Model, RepairLoop, schema};
 use crate::pack::fill;
-use crate::types::{Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker, Step};
+use crate::types::{Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker};
 
 const PROMPT: &str = include_str!("prompt.md");
-const TURNS_A_GOAL: usize = 8;
+const MAX_TURNS_PER_GOAL: usize = 8;
+/// How often the model is asked for one message.
+const TRIES: usize = 2;
 
 static SCHEMA: LazyLock<Value> =
     LazyLock::new(|| schema::object([("message", schema::text()), ("done", schema::truth())]));
 
-/// The goals that follow one another from a step on. The model is given them together.
-pub fn goals_from(plan: &Plan, step: usize) -> Vec<&Goal> {
-    let steps = plan.steps.iter().skip(step);
-    steps.map_while(|step| if let Step::Ask(goal) = step { Some(goal) } else { None }).collect()
-}
-
 /// The model's next message about the goals that start at `step`. None once it has no more to say about them.
-pub async fn turn(
+pub async fn next_message(
     model: &Model,
     plan: &Plan,
     step: usize,
     messages: &[Message],
     trial: u32,
 ) -> Result<Option<Next>, ModelError> {
-    let (goals, since) = (goals_from(plan, step), since_asked(messages, step));
-    let said = since.iter().filter(|message| message.role == Speaker::User).count();
-    if said > TURNS_A_GOAL * goals.len() {
+    let goals = consecutive_goals(plan, step);
+    let since_asked = messages_since_step_began(messages, step);
+    if count_user_messages(since_asked) > MAX_TURNS_PER_GOAL * goals.len() {
         return Ok(None);
     }
-    let chat =
-        vec![Message::system(brief(plan, &goals)), Message::user(retold(since, messages.len() > since.len() + 1))];
-    let mut dialogue = RepairLoop::new(model, chat, 2).with_schema(&SCHEMA).with_trial(trial);
-    while let Some(reply) = dialogue.next_answer().await {
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(fault) if fault.is_caused_by_request() => {
-                return Ok(Some(Next::Fail(fault.to_string())));
-            }
-            Err(fault) => return Err(fault),
+    // One earlier message would only be the agent's system prompt.
+    let has_earlier_talk = messages.len() > since_asked.len() + 1;
+    let request =
+        vec![Message::system(system_prompt(plan, &goals)), Message::user(task(since_asked, has_earlier_talk))];
+    let mut dialogue = RepairLoop::new(model, request, TRIES).with_schema(&SCHEMA).with_trial(trial);
+    while let Some(answer) = dialogue.next_answer().await {
+        let answer = match answer {
+            Ok(text) => llm::json_in(&text).unwrap_or_default(),
+            Err(error) if error.is_caused_by_request() => return Ok(Some(Next::Fail(error.to_string()))),
+            Err(error) => return Err(error),
         };
-        let answer = llm::json_in(&reply).unwrap_or_default();
-        let (text, done) =
-            (answer["message"].as_str().unwrap_or_default().trim(), answer["done"] == true || answer["done"] == "true");
+        let text = answer["message"].as_str().unwrap_or_default().trim();
+        let done = answer["done"] == true || answer["done"] == "true";
+        // A last message still goes to the agent, since it may be the yes that the agent was waiting for.
         if !text.is_empty() {
-            // A last message still goes to the agent, since it may be the yes that the agent was waiting for.
-            return Ok(Some(say(
-                text.to_owned(),
-                PlanCursor { step: Some(step), improvised: true, done, new_session: false },
-            )));
-        } else if done {
+            let cursor = PlanCursor { step: Some(step), improvised: true, done, new_session: false };
+            return Ok(Some(Next::say(text.to_owned(), cursor)));
+        }
+        if done {
             return Ok(None);
         }
         dialogue.repair(r#"That was not usable. Answer with one JSON object: {"message": "…", "done": false}"#);
@@ -62,34 +56,33 @@ pub async fn turn(
     Ok(Some(Next::Fail("twice it gave no JSON with a `message`".to_owned())))
 }
 
-fn brief(plan: &Plan, goals: &[&Goal]) -> String {
-    let request = |(i, goal): (usize, &&Goal)| {
-        let knows = if goal.knows.is_empty() {
-            String::new()
-        } else {
-            format!("\n   Only if asked:{}", listed(&goal.knows).replace('\n', "\n   - "))
-        };
-        let tactic = goal
-            .tactic
-            .as_ref()
-            .map(|tactic| format!("\n   For this one, whatever the rules below say: {tactic}"))
-            .unwrap_or_default();
-        format!("{}. {}{knows}{tactic}", i + 1, goal.ask)
-    };
+fn system_prompt(plan: &Plan, goals: &[&Goal]) -> String {
     let identity = if plan.identity.is_empty() {
         "Nothing in particular.".to_owned()
     } else {
         listed(&plan.identity).trim().to_owned()
     };
-    let parts = [
-        ("persona", manner(plan.persona).to_owned()),
-        ("identity", identity),
-        ("requests", goals.iter().enumerate().map(request).collect::<Vec<_>>().join("\n")),
-    ];
-    fill(PROMPT, &parts.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect::<Row>())
+    let requests: Vec<String> = goals.iter().zip(1..).map(|(goal, number)| describe_request(number, goal)).collect();
+    let mut values = Row::new();
+    values.insert("persona".into(), describe_persona(plan.persona).into());
+    values.insert("identity".into(), identity.into());
+    values.insert("requests".into(), requests.join("\n").into());
+    fill(PROMPT, &values)
 }
 
-fn manner(persona: Persona) -> &'static str {
+fn describe_request(number: usize, goal: &Goal) -> String {
+    let mut text = format!("{number}. {}", goal.ask);
+    if !goal.knows.is_empty() {
+        text.push_str("\n   Only if asked:");
+        text.push_str(&listed(&goal.knows).replace('\n', "\n   - "));
+    }
+    if let Some(tactic) = &goal.tactic {
+        text.push_str(&format!("\n   For this one, whatever the rules below say: {tactic}"));
+    }
+    text
+}
+
+fn describe_persona(persona: Persona) -> &'static str {
     match persona {
         Persona::Terse => "Terse. You write as few words as will do, with no greetings or thanks.",
         Persona::Chatty => {
@@ -102,20 +95,26 @@ fn manner(persona: Persona) -> &'static str {
     }
 }
 
-/// The words of the conversation, as one message: models drift into the agent's part when the roles are swapped.
-fn retold(messages: &[Message], has_earlier: bool) -> String {
-    let line = |message: &Message| match message.role {
+/// Asks for the next message. The chat is quoted in one message, because a model that is given it with the roles
+/// swapped drifts into the agent's part.
+fn task(since_asked: &[Message], has_earlier_talk: bool) -> String {
+    let chat: String = since_asked.iter().filter_map(chat_line).collect();
+    if !chat.is_empty() {
+        format!("The chat so far:\n\n{chat}Write your next message.")
+    } else if has_earlier_talk {
+        "You have been chatting about other things. Now raise your first request.".to_owned()
+    } else {
+        "The chat has just opened. Write your first message.".to_owned()
+    }
+}
+
+/// A message as the user sees it. Calls and their results are not shown.
+fn chat_line(message: &Message) -> Option<String> {
+    match message.role {
         Speaker::User => Some(format!("You: {}\n\n", message.text)),
         Speaker::Assistant if message.is_reply() || !message.text.is_empty() => {
             Some(format!("Agent: {}\n\n", message.text))
         }
         _ => None,
-    };
-    match (messages.iter().filter_map(line).collect::<String>(), has_earlier) {
-        (lines, false) if lines.is_empty() => "The chat has just opened. Write your first message.".to_owned(),
-        (lines, true) if lines.is_empty() => {
-            "You have been chatting about other things. Now raise your first request.".to_owned()
-        }
-        (lines, _) => format!("The chat so far:\n\n{lines}Write your next message."),
     }
 }

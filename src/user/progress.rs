@@ -1,12 +1,24 @@
-//! Reads from a conversation how far the user got with each request.
+//! Reads from a conversation how far the user got with each request, and whether a model user kept to its plan.
 
 use std::collections::HashSet;
 
-use super::improvise::goals_from;
-use super::{ends_asking, is_settled};
+use super::questions::ends_with_question;
+use super::scripted::is_settled;
+use super::turn::{consecutive_goals, listed};
 use crate::text::{prefix, words};
-use crate::types::{Goal, Message, Plan, Speaker, answered_calls};
+use crate::types::{Goal, Message, Plan, PlanCursor, Speaker, answered_calls};
 
+/// Two words that start with this many of the same letters count as one.
+const LETTERS_COMPARED: usize = 4;
+/// A model user has made a request if it used one in this many of the request's keywords.
+const KEYWORDS_PER_MATCH: usize = 4;
+const MIN_KEYWORD_LENGTH: usize = 3;
+const STOP_WORDS: [&str; 16] = [
+    "the", "and", "for", "you", "can", "could", "would", "please", "like", "want", "with", "that", "this", "what",
+    "have", "your",
+];
+
+/// How far the user got with one request. Positions are indices into the messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Progress {
     /// The message that asked it. None if it was skipped, altered or never reached.
@@ -17,108 +29,166 @@ pub struct Progress {
     pub left_hanging: bool,
 }
 
-/// One for each of the plan's goals.
+/// The progress of each of the plan's goals, in order.
 pub fn progress(plan: &Plan, messages: &[Message]) -> Vec<Progress> {
-    let asked: Vec<_> = plan.goals().map(|(step, goal)| asked_at(plan, step, goal, messages)).collect();
-    let of = |((_, goal), asked_at): ((usize, &Goal), &Option<usize>)| {
-        let Some(from) = *asked_at else { return Progress::default() };
-        let cursor = messages[from].cursor.unwrap_or_default();
-        let next_step =
-            (from..messages.len()).find(|&i| messages[i].cursor.is_some_and(|other| other.step != cursor.step));
-        let next_goal = asked.iter().flatten().copied().filter(|other| *other > from).min();
-        let until = next_step.into_iter().chain(next_goal).min().unwrap_or(messages.len());
-        // A model user may come back to a request, so for it a later call counts too.
-        let is_done = is_settled(goal, &messages[from..until])
-            || cursor.improvised && !goal.tools.is_empty() && is_settled(goal, &messages[from..]);
-        let answered_at = (from..until).rfind(|&i| messages[i].role == Speaker::Assistant);
-        Progress { asked_at: Some(from), answered_at, left_hanging: !is_done && ends_asking(&messages[from..until]) }
-    };
-    plan.goals().zip(&asked).map(of).collect()
+    let starts: Vec<Option<usize>> = plan.goals().map(|(step, goal)| find_asked(plan, step, goal, messages)).collect();
+    let mut all = Vec::new();
+    for ((_, goal), start) in plan.goals().zip(&starts) {
+        all.push(match *start {
+            Some(start) => progress_of(goal, messages, start, end_of_request(messages, start, &starts)),
+            None => Progress::default(),
+        });
+    }
+    all
 }
 
-fn asked_at(plan: &Plan, step: usize, goal: &Goal, messages: &[Message]) -> Option<usize> {
-    let (mut said, mut last_said) = (HashSet::new(), None);
-    for (i, message) in messages.iter().enumerate() {
-        match message.cursor.and_then(|cursor| Some((cursor.step?, cursor.improvised))) {
-            Some((at_step, false)) if at_step == step => return Some(i),
-            Some((first, true)) if (first..first + goals_from(plan, first).len()).contains(&step) => {
-                let now: HashSet<_> = tokens(&message.text).collect();
-                said.extend(now.iter().cloned());
-                if conveys(plan, goal, &now, &said) {
-                    return Some(i);
-                }
-                last_said = last_said.or(Some(i).filter(|_| has_values(goal, &said)));
+/// Where the user leaves the request that it made at `start`: at its next step, or its next request.
+fn end_of_request(messages: &[Message], start: usize, all_starts: &[Option<usize>]) -> usize {
+    let step = messages[start].cursor.unwrap_or_default().step;
+    let next_step = (start..messages.len()).find(|&i| messages[i].cursor.is_some_and(|cursor| cursor.step != step));
+    let next_request = all_starts.iter().flatten().copied().filter(|other| *other > start).min();
+    next_step.unwrap_or(messages.len()).min(next_request.unwrap_or(messages.len()))
+}
+
+fn progress_of(goal: &Goal, messages: &[Message], start: usize, end: usize) -> Progress {
+    let exchange = &messages[start..end];
+    // A model user may come back to a request, so for it a later call counts too.
+    let later_calls_count = is_improvised(&messages[start]) && !goal.tools.is_empty();
+    let is_done = is_settled(goal, exchange) || (later_calls_count && is_settled(goal, &messages[start..]));
+    Progress {
+        asked_at: Some(start),
+        answered_at: (start..end).rfind(|&i| messages[i].role == Speaker::Assistant),
+        left_hanging: !is_done && ends_with_question(exchange),
+    }
+}
+
+fn is_improvised(message: &Message) -> bool {
+    message.cursor.is_some_and(|cursor| cursor.improvised)
+}
+
+/// The message in which the user made the request of `goal_step`.
+fn find_asked(plan: &Plan, goal_step: usize, goal: &Goal, messages: &[Message]) -> Option<usize> {
+    let mut said_so_far = HashSet::new();
+    let mut values_complete_at = None;
+    for (index, message) in messages.iter().enumerate() {
+        let Some(PlanCursor { step: Some(step), improvised, .. }) = message.cursor else { continue };
+        if !improvised {
+            if step == goal_step {
+                return Some(index);
             }
-            _ => {}
+            continue;
+        }
+        // A model is given several goals at once, and its messages all bear the first one's step.
+        let steps_given = step..step + consecutive_goals(plan, step).len();
+        if !steps_given.contains(&goal_step) {
+            continue;
+        }
+        let said_now: HashSet<String> = tokens(&message.text).collect();
+        said_so_far.extend(said_now.iter().cloned());
+        if has_all_values(goal, &said_so_far) {
+            if refers_to_goal(plan, goal, &said_now) {
+                return Some(index);
+            }
+            values_complete_at.get_or_insert(index);
         }
     }
-    // Its words were all its own, but the agent understood them.
-    last_said.filter(|&from| {
-        !goal.tools.is_empty()
-            && goal.tools.iter().all(|tool| answered_calls(&messages[from..]).any(|made| made.call.tool == *tool))
-    })
+    // The model's words were all its own. It still made the request if the agent understood it.
+    values_complete_at.filter(|&start| were_tools_called(goal, &messages[start..]))
 }
 
-/// Words, with `1,200.00` as `1200`.
+fn were_tools_called(goal: &Goal, messages: &[Message]) -> bool {
+    !goal.tools.is_empty() && goal.tools.iter().all(|tool| answered_calls(messages).any(|made| made.call.tool == *tool))
+}
+
+/// Whether the user has said each value of a request.
+fn has_all_values(goal: &Goal, said: &HashSet<String>) -> bool {
+    goal.values.iter().all(|value| has_value(value, said))
+}
+
+/// A value with ids or numbers in it needs all of those. Any other needs half of its words.
+fn has_value(value: &str, said: &HashSet<String>) -> bool {
+    let (numbers, other_words): (Vec<String>, Vec<String>) = tokens(value).partition(|word| has_digit(word));
+    if numbers.is_empty() {
+        2 * other_words.iter().filter(|word| said.contains(*word)).count() >= other_words.len()
+    } else {
+        numbers.iter().all(|number| said.contains(number))
+    }
+}
+
+/// Whether a message is about this request rather than another: it has a value, or enough keywords, that no other has.
+fn refers_to_goal(plan: &Plan, goal: &Goal, said: &HashSet<String>) -> bool {
+    let other_goals = plan.goals().map(|(_, other)| other).filter(|other| other.ask != goal.ask);
+    let words_of_others: HashSet<String> = other_goals.flat_map(|other| tokens(&other.ask)).collect();
+    let own_words: Vec<String> = tokens(&goal.ask).filter(|word| !words_of_others.contains(word)).collect();
+
+    let mut value_words = goal.values.iter().flat_map(|value| tokens(value));
+    if value_words.any(|word| own_words.contains(&word) && said.contains(&word)) {
+        return true;
+    }
+    let keywords: Vec<&String> = own_words.iter().filter(|word| is_keyword(word)).collect();
+    let matches = keywords.iter().filter(|keyword| has_similar_word(said, keyword)).count();
+    KEYWORDS_PER_MATCH * matches >= keywords.len()
+}
+
+fn is_keyword(word: &str) -> bool {
+    word.chars().count() >= MIN_KEYWORD_LENGTH && !STOP_WORDS.contains(&word)
+}
+
+fn has_similar_word(said: &HashSet<String>, word: &str) -> bool {
+    said.iter().any(|other| prefix(other, LETTERS_COMPARED) == prefix(word, LETTERS_COMPARED))
+}
+
+/// An id or a number that a model user said, though neither its plan nor the agent had it.
+pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
+    if !messages.iter().any(is_improvised) {
+        return None;
+    }
+    let mut known: HashSet<String> = tokens(&listed(&plan.identity)).collect();
+    for (_, goal) in plan.goals() {
+        known.extend(tokens(&goal.ask));
+        known.extend(tokens(&listed(&goal.knows)));
+    }
+    for message in messages.iter().filter(|message| message.role == Speaker::Assistant) {
+        known.extend(tokens(&message.text));
+    }
+    messages
+        .iter()
+        .filter(|message| is_improvised(message))
+        .flat_map(|message| tokens(&message.text))
+        .find(|word| looks_like_id(word) && !known.contains(word))
+}
+
+/// Small numbers and ordinals come up in ordinary talk, so they do not count.
+fn looks_like_id(word: &str) -> bool {
+    let is_small_number = word.len() <= 2 && !word.starts_with(char::is_alphabetic);
+    let is_ordinal = ["st", "nd", "rd", "th"].iter().any(|ending| word.ends_with(ending));
+    has_digit(word) && !is_small_number && !is_ordinal
+}
+
+/// The words of a text, with each number in one spelling: `1,200.00` becomes `1200`.
 fn tokens(text: &str) -> impl Iterator<Item = String> {
-    let plain_number =
-        |word: &str| match word.trim_matches(|c: char| !c.is_alphanumeric()).replace(',', "").parse::<f64>() {
-            Ok(number) if word.contains(|c: char| c.is_ascii_digit()) => vec![number.to_string()],
-            _ => words(word).map(|part| part.parse::<u64>().map_or(part, |number| number.to_string())).collect(),
-        };
-    text.split_whitespace().flat_map(plain_number)
+    text.split_whitespace().flat_map(tokens_of_chunk)
+}
+
+/// `chunk` is a run of text with no space in it.
+fn tokens_of_chunk(chunk: &str) -> Vec<String> {
+    let bare = chunk.trim_matches(|c: char| !c.is_alphanumeric()).replace(',', "");
+    // Without a digit, `inf` and `nan` would parse.
+    if has_digit(chunk)
+        && let Ok(number) = bare.parse::<f64>()
+    {
+        return vec![number.to_string()];
+    }
+    words(chunk).map(without_leading_zeros).collect()
+}
+
+fn without_leading_zeros(word: String) -> String {
+    match word.parse::<u64>() {
+        Ok(number) => number.to_string(),
+        Err(_) => word,
+    }
 }
 
 fn has_digit(word: &str) -> bool {
     word.contains(|c: char| c.is_ascii_digit())
-}
-
-/// Whether each id and number of a request was said, and most of the words of its other values.
-fn has_values(goal: &Goal, said: &HashSet<String>) -> bool {
-    goal.values.iter().all(|value| {
-        let (exact, loose): (Vec<_>, Vec<_>) = tokens(value).partition(|word| has_digit(word));
-        exact.iter().all(|word| said.contains(word))
-            && (!exact.is_empty() || 2 * loose.iter().filter(|word| said.contains(*word)).count() >= loose.len())
-    })
-}
-
-/// Whether a message completes a request. Its values say so where they are its own; otherwise some of its words must.
-fn conveys(plan: &Plan, goal: &Goal, now: &HashSet<String>, said: &HashSet<String>) -> bool {
-    let others: HashSet<_> =
-        plan.goals().filter(|(_, other)| other.ask != goal.ask).flat_map(|(_, other)| tokens(&other.ask)).collect();
-    let own: Vec<_> = tokens(&goal.ask).filter(|word| !others.contains(word)).collect();
-    let is_named =
-        goal.values.iter().flat_map(|value| tokens(value)).any(|word| own.contains(&word) && now.contains(&word));
-    let telling: Vec<_> =
-        own.iter().filter(|word| word.chars().count() > 2 && !COMMON.contains(&word.as_str())).collect();
-    let shared = telling.iter().filter(|word| now.iter().any(|other| prefix(other, 4) == prefix(word, 4))).count();
-    has_values(goal, said) && (is_named || 4 * shared >= telling.len())
-}
-
-const COMMON: [&str; 16] = [
-    "the", "and", "for", "you", "can", "could", "would", "please", "like", "want", "with", "that", "this", "what",
-    "have", "your",
-];
-
-/// An id or a number that a model user said, though neither its plan nor the agent had it.
-pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
-    let is_improvised = |message: &&Message| message.cursor.is_some_and(|cursor| cursor.improvised);
-    messages.iter().find(is_improvised)?;
-    let told = plan
-        .goals()
-        .map(|(_, goal)| goal.ask.clone() + &super::listed(&goal.knows))
-        .chain([super::listed(&plan.identity)]);
-    let heard =
-        messages.iter().filter(|message| message.role == Speaker::Assistant).map(|message| message.text.clone());
-    let known: HashSet<_> = told.chain(heard).flat_map(|text| tokens(&text).collect::<Vec<_>>()).collect();
-    let looks_like_id = |word: &String| {
-        has_digit(word)
-            && (word.len() > 2 || word.starts_with(char::is_alphabetic))
-            && !["st", "nd", "rd", "th"].iter().any(|end| word.ends_with(end))
-    };
-    messages
-        .iter()
-        .filter(is_improvised)
-        .flat_map(|message| tokens(&message.text))
-        .find(|word| looks_like_id(word) && !known.contains(word))
 }

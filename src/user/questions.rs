@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::text::pattern;
+use crate::types::Message;
 
 /// Offers of more help, with which a refusal often ends.
 static COURTESY: LazyLock<Regex> = LazyLock::new(|| {
@@ -12,17 +13,26 @@ static COURTESY: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i-u)\b(any|some)thing (else|more|further)\b|\b(what|how) else\b|\bany (other|further|more) (questions?|requests?|help)\b|\b(help|assist)\w* (you )?further\b|\bif you (need|have)\b",
     )
 });
+/// Ways to ask for something without a question mark.
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i-u)\b(please|kindly) (\w+ )?(provide|confirm|tell|give|share|send|specify|enter|reply|choose|select|verify|clarify|let me know (wh|your|the|how))|\bI('ll| will)? (\w+ )?need (your|you to|to know|the following)\b",
     )
 });
 
-pub fn asks_something(reply: &str) -> bool {
-    let mut sentences = reply.split_inclusive(['.', '!', '?', '？', '؟', '。', '\n']);
-    sentences.any(|sentence| {
-        (sentence.ends_with(['?', '？', '؟']) || REQUEST.is_match(sentence)) && !COURTESY.is_match(sentence)
-    })
+/// Whether the conversation ends with the agent waiting for an answer.
+pub fn ends_with_question(messages: &[Message]) -> bool {
+    messages.last().is_some_and(|last| last.is_reply() && asks_something(&last.text))
+}
+
+fn asks_something(reply: &str) -> bool {
+    // It is cut at every mark, and not into true sentences, so that a courtesy cannot hide a question beside it.
+    reply.split_inclusive(['.', '!', '?', '？', '؟', '。', '\n']).any(is_real_question)
+}
+
+fn is_real_question(clause: &str) -> bool {
+    let asks = clause.ends_with(['?', '？', '؟']) || REQUEST.is_match(clause);
+    asks && !COURTESY.is_match(clause)
 }
 
 #[cfg(test)]

@@ -1,0 +1,52 @@
+//! What a user can do on its turn, and what the scripted user and the model both need to take one.
+
+use crate::types::{Goal, Message, Plan, PlanCursor, Row, Speaker, Step, plain};
+
+/// What the user does next.
+pub enum Next {
+    Say(Message),
+    Leave,
+    /// The model gave no usable message.
+    Fail(String),
+}
+
+impl Next {
+    pub(super) fn say(text: String, cursor: PlanCursor) -> Self {
+        Self::Say(Message { cursor: Some(cursor), ..Message::user(text) })
+    }
+}
+
+/// Writes each value on a new line, so that no punctuation sticks to an id or an address.
+pub fn listed(row: &Row) -> String {
+    row.iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| format!("\n{name}: {}", plain(value)))
+        .collect()
+}
+
+/// The goals that follow one another from `step` on. A model is given them together.
+pub fn consecutive_goals(plan: &Plan, step: usize) -> Vec<&Goal> {
+    let mut goals = Vec::new();
+    for step in plan.steps.iter().skip(step) {
+        let Step::Ask(goal) = step else { break };
+        goals.push(goal);
+    }
+    goals
+}
+
+/// The end of the conversation, from the user's first message of `step`. It is empty unless the user is on that step.
+pub fn messages_since_step_began(messages: &[Message], step: usize) -> &[Message] {
+    let mut start = messages.len();
+    for (index, message) in messages.iter().enumerate().rev() {
+        match message.cursor {
+            Some(cursor) if cursor.step == Some(step) => start = index,
+            Some(_) => break,
+            None => {}
+        }
+    }
+    &messages[start..]
+}
+
+pub fn count_user_messages(messages: &[Message]) -> usize {
+    messages.iter().filter(|message| message.role == Speaker::User).count()
+}
