@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::store::Store;
 use crate::stats::Agreement;
 use crate::text::fingerprint;
 
+/// How one critic's verdicts compared with the truth on one run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Calibration {
@@ -25,11 +26,13 @@ pub struct Calibration {
 }
 
 impl Store {
+    /// None if the critic has not been calibrated, or if its file cannot be read.
     pub fn calibration(&self, critic: &str) -> Option<Calibration> {
-        serde_json::from_slice(&std::fs::read(self.calibration_path(critic)).ok()?).ok()
+        let bytes = std::fs::read(self.calibration_path(critic)).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
-    /// It replaces what was known of that critic.
+    /// Stores a calibration, in place of any earlier one of that critic.
     pub fn keep_calibration(&self, calibration: &Calibration) -> Result<()> {
         self.make()?;
         let path = self.calibration_path(&calibration.critic);

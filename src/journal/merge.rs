@@ -1,147 +1,208 @@
-//! Shards joined into the run that one process would have made.
+//! Joins shards into the run that one process would have made.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Entry, Journal, Writer};
+use super::format::Entry;
+use super::read::{Journal, PAGE_SIZE};
+use super::write::Writer;
+use crate::setting::Setting;
 use crate::text::count;
 use crate::types::{Outcome, Role, RunHeader, Shard};
 
-/// Every shard of one plan, once.
+const MAX_MISSING_SHARDS_NAMED: usize = 100;
+
+/// Every shard of one plan, each of them once.
 pub struct Shards {
-    parts: Vec<Part>,
-    /// What the user should hear: which were repeated, and which unfinished.
+    /// In the order of their numbers.
+    runs: Vec<ShardRun>,
+    /// What the user should hear: which shards were repeated, and which are unfinished.
     pub remarks: Vec<String>,
 }
 
-struct Part {
-    journal: Journal,
-    shard: Shard,
-    plan: (String, u32),
-    scored: usize,
-    /// Trials that resuming would play.
-    unfinished: usize,
+impl Shards {
+    /// Checks that the journals are all the shards of one plan.
+    pub fn gather(journals: impl IntoIterator<Item = Result<Journal>>) -> Result<Self> {
+        let mut runs: BTreeMap<u32, ShardRun> = BTreeMap::new();
+        let mut remarks = Vec::new();
+        for journal in journals {
+            let mut run = ShardRun::new(journal?)?;
+            if let Some(first) = runs.values().next() {
+                first.check_same_plan(&run)?;
+            }
+            if let Some(earlier) = runs.remove(&run.shard.index) {
+                // The one that scored more is kept. Choosing by what passed would bias the result.
+                if run.scored_trials <= earlier.scored_trials {
+                    run = earlier;
+                }
+                remarks.push(format!("a shard was given twice, and counts once: {}", run.name()));
+            }
+            runs.insert(run.shard.index, run);
+        }
+        check_none_missing(&runs)?;
+        for run in runs.values().filter(|run| run.unfinished_trials > 0) {
+            let trials = count(run.unfinished_trials, "trial");
+            remarks.push(format!("{} has {trials} left to play. Its own command resumes it", run.name()));
+        }
+        Ok(Self { runs: runs.into_values().collect(), remarks })
+    }
+
+    /// Writes the whole run as a new journal. The shards are only read.
+    pub fn join(&self, id: &str, out: &Path) -> Result<()> {
+        if out.metadata().is_ok_and(|file| file.len() > 0) {
+            bail!("{} exists already. Remove it, or give {} another name", out.display(), Setting::Out);
+        }
+        let first = self.runs.first().context("there is no shard to merge")?;
+        let started = self.runs.iter().map(|run| run.journal.header.started.clone()).min().unwrap_or_default();
+        let mut header = RunHeader { id: id.to_owned(), started, ..first.journal.header.clone() };
+        header.settings.shard = None;
+        let writer = Writer::create(out, &header)?;
+        let result = writer.batch(|| self.copy_all(first, &writer));
+        drop(writer);
+        if result.is_err() {
+            // A journal with no cases must not be left to pass for the run.
+            let _ = std::fs::remove_file(out);
+        }
+        result
+    }
+
+    fn copy_all(&self, first: &ShardRun, writer: &Writer) -> Result<()> {
+        writer.append(
+            None,
+            &Entry::Planned { fingerprint: first.plan_fingerprint.clone(), cases: first.planned_cases },
+        )?;
+        let mut stop_causes = Vec::new();
+        for run in &self.runs {
+            if let Some(cause) = copy_shard(&run.journal, writer)? {
+                stop_causes.push(format!("shard {}: {cause}", run.shard.index));
+            }
+        }
+        let cause = if stop_causes.is_empty() { None } else { Some(stop_causes.join("; ")) };
+        writer.append(None, &Entry::Stopped(cause))
+    }
 }
 
-impl Part {
-    fn of(journal: Journal) -> Result<Self> {
-        let plan = journal.plan()?.with_context(|| {
+fn check_none_missing(runs: &BTreeMap<u32, ShardRun>) -> Result<()> {
+    let total = runs.values().next().context("there is no shard to merge")?.shard.of;
+    let missing = (1..=total).filter(|index| !runs.contains_key(index));
+    let names: Vec<String> = missing.take(MAX_MISSING_SHARDS_NAMED).map(|index| format!("{index}/{total}")).collect();
+    if !names.is_empty() {
+        let shards = count((total as usize).saturating_sub(runs.len()), "shard");
+        bail!("{shards} missing: {}. Run each with {}, and merge again", names.join(", "), Setting::Shard);
+    }
+    Ok(())
+}
+
+/// Copies a shard's cases and log, and returns why it stopped early, if it did.
+fn copy_shard(shard: &Journal, writer: &Writer) -> Result<Option<String>> {
+    shard.each_case_meta(|position, _| writer.add_case(position, &shard.case(position)?))?;
+    let mut seq = 0;
+    let mut stop_cause = None;
+    loop {
+        let page = shard.tail(seq, PAGE_SIZE)?;
+        let Some(last) = page.last() else { return Ok(stop_cause) };
+        seq = last.seq;
+        for logged in page {
+            // The merged run has one `Planned` and one `Stopped` of its own.
+            match logged.entry {
+                Entry::Planned { .. } => {}
+                Entry::Stopped(cause) => stop_cause = cause,
+                entry => writer.append(logged.trial, &entry)?,
+            }
+        }
+    }
+}
+
+/// The journal of one shard.
+struct ShardRun {
+    journal: Journal,
+    shard: Shard,
+    /// The fingerprint and the count are of the whole plan, so they are the same in every shard.
+    plan_fingerprint: String,
+    planned_cases: u32,
+    scored_trials: usize,
+    /// The trials that resuming would play.
+    unfinished_trials: usize,
+}
+
+impl ShardRun {
+    fn new(journal: Journal) -> Result<Self> {
+        let (plan_fingerprint, planned_cases) = journal.plan()?.with_context(|| {
             format!("{} stopped before its plan was whole. Its own command resumes it", journal.path().display())
         })?;
-        let (mut scored, mut unfinished) = (0, 0);
+        let mut scored_trials = 0;
+        let mut unfinished_trials = 0;
         journal.each_trial(|_, _, verdict| {
-            scored += usize::from(verdict.outcome.is_scored());
-            unfinished += usize::from(matches!(verdict.outcome, Outcome::Cancelled | Outcome::Errored));
+            scored_trials += usize::from(verdict.outcome.is_scored());
+            unfinished_trials += usize::from(matches!(verdict.outcome, Outcome::Cancelled | Outcome::Errored));
             Ok(())
         })?;
         let shard = journal.header.settings.shard.unwrap_or(Shard::WHOLE);
-        Ok(Self { journal, shard, plan, scored, unfinished })
+        Ok(Self { journal, shard, plan_fingerprint, planned_cases, scored_trials, unfinished_trials })
     }
 
     fn name(&self) -> String {
         format!("{} (shard {}/{})", self.journal.path().display(), self.shard.index, self.shard.of)
     }
 
-    /// What shows that the two are not parts of one run.
-    fn mismatch(&self, other: &Self) -> Option<String> {
-        let (ours, theirs) = (&self.journal.header, &other.journal.header);
-        // Each machine may have a server of its own, so only a model's name has to agree.
-        let model = |header: &RunHeader, role: Role| {
-            let model = &header.settings.models[role].model;
-            model.split_once("@http").map_or(model.as_str(), |(name, _)| name).to_owned()
-        };
-        let mut parts = ours.fingerprints.keys().chain(theirs.fingerprints.keys());
-        let part = parts.find(|part| ours.fingerprints.get(*part) != theirs.fingerprints.get(*part));
-        let role = Role::ALL.into_iter().find(|&role| model(ours, role) != model(theirs, role));
-        let differences = [
-            (self.shard.of != other.shard.of).then(|| "the number of shards".into()),
-            (ours.settings.seed != theirs.settings.seed).then(|| "--seed".into()),
-            (ours.settings.trials != theirs.settings.trials).then(|| "--trials".into()),
-            (ours.prompt != theirs.prompt).then(|| "the prompt".into()),
-            part.map(|part| format!("the pack's {part}")),
-            role.map(|role| format!("--{}", role.name())),
-            (self.plan != other.plan).then(|| "their cases".into()),
-        ];
-        differences.into_iter().flatten().next()
+    fn check_same_plan(&self, other: &Self) -> Result<()> {
+        if let Some(difference) = self.first_difference(other) {
+            bail!(
+                "{} and {} are shards of different plans: they differ in {difference}. \
+                 Give every shard the same pack and options",
+                self.name(),
+                other.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// Something that shows that the two are not parts of one run.
+    fn first_difference(&self, other: &Self) -> Option<String> {
+        let ours = &self.journal.header;
+        let theirs = &other.journal.header;
+        if self.shard.of != other.shard.of {
+            return Some("the number of shards".to_owned());
+        }
+        if ours.settings.seed != theirs.settings.seed {
+            return Some(Setting::Seed.to_string());
+        }
+        if ours.settings.trials != theirs.settings.trials {
+            return Some(Setting::Trials.to_string());
+        }
+        if ours.prompt != theirs.prompt {
+            return Some("the prompt".to_owned());
+        }
+        for part in ours.fingerprints.keys().chain(theirs.fingerprints.keys()) {
+            if ours.fingerprints.get(part) != theirs.fingerprints.get(part) {
+                return Some(format!("the pack's {part}"));
+            }
+        }
+        for role in Role::ALL {
+            if model_name(ours, role) != model_name(theirs, role) {
+                return Some(setting_of(role).to_string());
+            }
+        }
+        if self.plan_fingerprint != other.plan_fingerprint || self.planned_cases != other.planned_cases {
+            return Some("their cases".to_owned());
+        }
+        None
     }
 }
 
-impl Shards {
-    pub fn gather(journals: impl IntoIterator<Item = Result<Journal>>) -> Result<Self> {
-        let (mut parts, mut remarks) = (BTreeMap::<u32, Part>::new(), Vec::new());
-        for journal in journals {
-            let mut part = Part::of(journal?)?;
-            if let Some((first, what)) = parts.values().next().and_then(|first| Some((first, first.mismatch(&part)?))) {
-                bail!(
-                    "{} and {} are shards of different plans: they differ in {what}. \
-                     Give every shard the same pack and options",
-                    first.name(),
-                    part.name()
-                );
-            }
-            if let Some(earlier) = parts.remove(&part.shard.index) {
-                // By how much was scored, never by how much passed.
-                part = if part.scored > earlier.scored { part } else { earlier };
-                remarks.push(format!("a shard was given twice, and counts once: {}", part.name()));
-            }
-            parts.insert(part.shard.index, part);
-        }
-        let of = parts.values().next().context("there is no shard to merge")?.shard.of;
-        let missing = (1..=of).filter(|index| !parts.contains_key(index));
-        let named: Vec<_> = missing.take(100).map(|index| format!("{index}/{of}")).collect();
-        if !named.is_empty() {
-            let missing = count((of as usize).saturating_sub(parts.len()), "shard");
-            bail!("{missing} missing: {}. Run each with --shard, and merge again", named.join(", "));
-        }
-        for part in parts.values().filter(|part| part.unfinished > 0) {
-            let trials = count(part.unfinished, "trial");
-            remarks.push(format!("{} has {trials} left to play. Its own command resumes it", part.name()));
-        }
-        Ok(Self { parts: parts.into_values().collect(), remarks })
-    }
-
-    /// Writes the whole run as a new journal. The shards are only read.
-    pub fn join(&self, id: &str, out: &Path) -> Result<()> {
-        if out.metadata().is_ok_and(|file| file.len() > 0) {
-            bail!("{} exists already. Remove it, or give --out another name", out.display());
-        }
-        let first = self.parts.first().context("there is no shard to merge")?;
-        let started = self.parts.iter().map(|part| part.journal.header.started.clone()).min().unwrap_or_default();
-        let mut header = RunHeader { id: id.to_owned(), started, ..first.journal.header.clone() };
-        header.settings.shard = None;
-        let writer = Writer::create(out, &header)?;
-        let written = writer.batch(|| {
-            let (fingerprint, cases) = first.plan.clone();
-            writer.append(None, &Entry::Planned { fingerprint, cases })?;
-            let mut causes = Vec::new();
-            for part in &self.parts {
-                causes
-                    .extend(copy(&part.journal, &writer)?.map(|cause| format!("shard {}: {cause}", part.shard.index)));
-            }
-            writer.append(None, &Entry::Stopped((!causes.is_empty()).then(|| causes.join("; "))))
-        });
-        drop(writer);
-        // A journal with no cases must not be left to pass for the run.
-        written.inspect_err(|_| drop(std::fs::remove_file(out)))
-    }
+/// A model's name without its URL, since each machine may have a server of its own.
+fn model_name(header: &RunHeader, role: Role) -> &str {
+    let model = &header.settings.models[role].model;
+    model.split_once("@http").map_or(model, |(name, _)| name)
 }
 
-/// Copies a shard's cases and log, and returns why it stopped early, if it did.
-fn copy(shard: &Journal, writer: &Writer) -> Result<Option<String>> {
-    shard.each_case_meta(|position, _| writer.add_case(position, &shard.case(position)?))?;
-    let (mut seq, mut stopped) = (0, None);
-    loop {
-        let page = shard.tail(seq, 512)?;
-        let Some(last) = page.last() else { return Ok(stopped) };
-        seq = last.seq;
-        for logged in page {
-            match logged.entry {
-                Entry::Planned { .. } => {}
-                Entry::Stopped(cause) => stopped = cause,
-                entry => writer.append(logged.trial, &entry)?,
-            }
-        }
+fn setting_of(role: Role) -> Setting {
+    match role {
+        Role::Agent => Setting::Agent,
+        Role::User => Setting::User,
+        Role::Critic => Setting::Critic,
+        Role::Author => Setting::Author,
     }
 }

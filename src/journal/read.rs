@@ -1,12 +1,17 @@
+//! Reads a journal.
+
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
-use super::{Entry, check_format};
+use super::format::{BUSY_TIMEOUT, Entry, check_format};
+use super::lock::WriteLock;
 use crate::types::{Case, CaseMeta, Ending, Message, RunHeader, Spend, TrialId, Verdict};
+
+/// How many rows are read at a time, so that memory does not grow with the run.
+pub const PAGE_SIZE: u32 = 512;
 
 /// A journal opened for reading. It may still be growing.
 pub struct Journal {
@@ -19,6 +24,7 @@ pub struct Journal {
 #[derive(Debug)]
 pub struct Logged {
     pub seq: i64,
+    /// None if the entry belongs to the run.
     pub trial: Option<TrialId>,
     pub entry: Entry,
 }
@@ -34,18 +40,18 @@ pub struct Trial {
 
 impl Journal {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || -> Result<Self> {
-            // Opened for writing where that is allowed, so that the last one out tidies SQLite's side files away.
-            let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            db.busy_timeout(Duration::from_secs(10))?;
-            let db = match check_format(&db) {
-                Ok(()) => db,
-                Err(error) => open_on_read_only_disk(path).ok_or(error)?,
-            };
-            let header = db.query_row("SELECT body FROM header", [], |row| row.get::<_, String>(0))?;
-            Ok(Self { header: serde_json::from_str(&header)?, db, path: path.to_owned() })
-        };
-        open().with_context(|| format!("cannot open the run {}", path.display()))
+        Self::connect(path).with_context(|| format!("cannot open the run {}", path.display()))
+    }
+
+    fn connect(path: &Path) -> Result<Self> {
+        // It is opened for writing where that is allowed, so that the last to close it removes SQLite's side files.
+        let mut db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        if let Err(error) = check_format(&db) {
+            db = open_on_read_only_disk(path).ok_or(error)?;
+        }
+        let header: String = db.query_row("SELECT body FROM header", [], |row| row.get(0))?;
+        Ok(Self { header: serde_json::from_str(&header)?, db, path: path.to_owned() })
     }
 
     pub fn path(&self) -> &Path {
@@ -54,29 +60,32 @@ impl Journal {
 
     /// Whether some process, this one included, is writing it now.
     pub fn is_live(&self) -> bool {
-        super::write::is_being_written(&self.path)
+        WriteLock::is_held(&self.path)
     }
 
     pub fn case_count(&self) -> Result<usize> {
-        Ok(self.db.query_row("SELECT count(*) FROM cases", [], |row| row.get::<_, u32>(0))? as usize)
+        let count: u32 = self.db.query_row("SELECT count(*) FROM cases", [], |row| row.get(0))?;
+        Ok(count as usize)
     }
 
-    /// Up to `most` cases' heads, in plan order, from `position` on.
-    pub fn case_metas(&self, position: u32, most: u32) -> Result<Vec<(u32, CaseMeta)>> {
+    /// The position and metadata of up to `limit` cases, in plan order, from `position` on.
+    pub fn case_metas(&self, position: u32, limit: u32) -> Result<Vec<(u32, CaseMeta)>> {
         let sql = "SELECT position, head FROM cases WHERE position >= ? ORDER BY position LIMIT ?";
         let mut statement = self.db.prepare_cached(sql)?;
-        let rows = statement.query_and_then([position, most], |row| Ok((row.get(0)?, self.parse(row, 1)?)))?;
+        let rows = statement.query_and_then([position, limit], |row| Ok((row.get(0)?, self.parse(row, 1)?)))?;
         rows.collect()
     }
 
-    /// Every case's head, in plan order, a page at a time so that memory stays flat.
+    /// Visits every case's position and metadata, in plan order.
     pub fn each_case_meta(&self, mut visit: impl FnMut(u32, &CaseMeta) -> Result<()>) -> Result<()> {
         let mut next = 0;
         loop {
-            let page = self.case_metas(next, 512)?;
+            let page = self.case_metas(next, PAGE_SIZE)?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             next = last + 1;
-            page.iter().try_for_each(|(position, meta)| visit(*position, meta))?;
+            for (position, meta) in &page {
+                visit(*position, meta)?;
+            }
         }
     }
 
@@ -92,9 +101,8 @@ impl Journal {
 
     pub fn trial(&self, id: TrialId) -> Result<Trial> {
         let mut trial = Trial::default();
-        for entry in
-            self.bodies("SELECT body FROM log WHERE position = ? AND trial = ? ORDER BY seq", [id.case, id.trial])?
-        {
+        let sql = "SELECT body FROM log WHERE position = ? AND trial = ? ORDER BY seq";
+        for entry in self.bodies(sql, [id.case, id.trial])? {
             match entry {
                 Entry::Message(message) => trial.messages.push(message),
                 Entry::Ended(ending) => trial.ending = Some(ending),
@@ -112,6 +120,7 @@ impl Journal {
         messages
     }
 
+    /// A trial's latest verdict.
     pub fn verdict(&self, id: TrialId) -> Result<Option<Verdict>> {
         let sql =
             "SELECT body FROM log WHERE position = ? AND trial = ? AND kind = 'verdict' ORDER BY seq DESC LIMIT 1";
@@ -121,13 +130,14 @@ impl Journal {
         })
     }
 
-    /// Every planned trial, in plan order, in flat memory. One without a verdict comes as cancelled.
+    /// Visits every planned trial, in plan order. One that has no verdict comes as cancelled.
     pub fn each_trial(&self, mut visit: impl FnMut(TrialId, &CaseMeta, &Verdict) -> Result<()>) -> Result<()> {
         self.each_case_meta(|case, meta| {
-            (0..self.header.settings.trials).try_for_each(|trial| {
+            for trial in 0..self.header.settings.trials {
                 let id = TrialId { case, trial };
-                visit(id, meta, &self.verdict(id)?.unwrap_or_default())
-            })
+                visit(id, meta, &self.verdict(id)?.unwrap_or_default())?;
+            }
+            Ok(())
         })
     }
 
@@ -147,45 +157,52 @@ impl Journal {
         Ok(spent)
     }
 
-    /// The plan's fingerprint and its number of cases, other shards' too; none if it was never finished.
+    /// The plan's fingerprint and its number of cases, with those of other shards. None if it was never finished.
     pub fn plan(&self) -> Result<Option<(String, u32)>> {
-        Ok(self.run_entries()?.into_iter().rev().find_map(|entry| match entry {
-            Entry::Planned { fingerprint, cases } => Some((fingerprint, cases)),
-            _ => None,
-        }))
+        for entry in self.run_entries()?.into_iter().rev() {
+            if let Entry::Planned { fingerprint, cases } = entry {
+                return Ok(Some((fingerprint, cases)));
+            }
+        }
+        Ok(None)
     }
 
-    /// Whether it holds its plan, or all that is needed to draw the rest of it.
+    /// Whether the run can be resumed: the journal holds its plan, or all that is needed to draw the rest of it.
     pub fn can_go_on(&self) -> Result<bool> {
         Ok(self.header.draws.is_some() || self.plan()?.is_some())
     }
 
-    /// The trials of the cases that are promised and not drawn yet.
+    /// The number of trials whose cases the header promises, but which have not been drawn yet.
     pub fn undrawn_trials(&self) -> Result<usize> {
-        Ok(self.header.promised_cases().saturating_sub(self.case_count()?) * self.header.settings.trials as usize)
+        let undrawn_cases = self.header.promised_cases().saturating_sub(self.case_count()?);
+        Ok(undrawn_cases * self.header.settings.trials as usize)
     }
 
-    /// Up to `most` entries written after `seq`, in order. Start at 0.
-    pub fn tail(&self, seq: i64, most: u32) -> Result<Vec<Logged>> {
-        self.tail_skipping("", seq, most)
+    /// Up to `limit` entries that were written after `seq`, in order. A reader starts at 0.
+    pub fn tail(&self, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+        self.tail_skipping(None, seq, limit)
     }
 
-    /// As `tail`, for a reader that only counts. Messages are most of a log.
-    pub fn tail_without_messages(&self, seq: i64, most: u32) -> Result<Vec<Logged>> {
-        self.tail_skipping("message", seq, most)
+    /// As `tail`, but much quicker for a reader that only counts, since messages are most of a log.
+    pub fn tail_without_messages(&self, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+        self.tail_skipping(Some("message"), seq, limit)
     }
 
-    fn tail_skipping(&self, kind: &str, seq: i64, most: u32) -> Result<Vec<Logged>> {
-        let sql = "SELECT seq, position, trial, body FROM log WHERE seq > ? AND kind <> ? ORDER BY seq LIMIT ?";
+    fn tail_skipping(&self, skipped_kind: Option<&str>, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+        let sql = "SELECT seq, position, trial, body FROM log WHERE seq > ? AND kind IS NOT ? ORDER BY seq LIMIT ?";
         let mut statement = self.db.prepare_cached(sql)?;
-        let rows = statement.query_and_then((seq, kind, most), |row| {
-            let place = row.get::<_, Option<u32>>(1)?.zip(row.get::<_, Option<u32>>(2)?);
-            let trial = place.map(|(case, trial)| TrialId { case, trial });
-            Ok(Logged { seq: row.get(0)?, trial, entry: self.parse(row, 3)? })
-        })?;
-        rows.collect()
+        statement.query_and_then((seq, skipped_kind, limit), |row| self.read_logged(row))?.collect()
     }
 
+    fn read_logged(&self, row: &rusqlite::Row) -> Result<Logged> {
+        let trial = match (row.get(1)?, row.get(2)?) {
+            (Some(case), Some(trial)) => Some(TrialId { case, trial }),
+            _ => None,
+        };
+        Ok(Logged { seq: row.get(0)?, trial, entry: self.parse(row, 3)? })
+    }
+
+    /// Runs a query whose one column is JSON, and parses each row.
     fn bodies<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.db.prepare_cached(sql)?.query_and_then(params, |row| self.parse(row, 0))?.collect()
     }

@@ -1,10 +1,15 @@
+//! The folder in which runs are kept, and how a run is found in it.
+
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::Journal;
+use super::read::Journal;
 
-/// `.redtape/` under the working folder: runs, the cache and the log.
+/// The name that stands for the latest run, and the file that holds that run's path.
+const LAST: &str = "last";
+
+/// A folder that holds runs, the cache and the log. The command line uses `.redtape/` under the working folder.
 #[derive(Debug, Clone)]
 pub struct Store {
     pub folder: PathBuf,
@@ -27,7 +32,7 @@ impl Store {
     }
 
     pub fn run_path(&self, id: &str) -> PathBuf {
-        self.folder.join("runs").join(format!("{id}.db"))
+        self.runs_folder().join(format!("{id}.db"))
     }
 
     pub fn log_path(&self) -> PathBuf {
@@ -36,7 +41,7 @@ impl Store {
 
     /// Makes the folder, and keeps it out of the user's repository.
     pub fn make(&self) -> Result<()> {
-        let runs = self.folder.join("runs");
+        let runs = self.runs_folder();
         std::fs::create_dir_all(&runs).with_context(|| format!("cannot make the folder {}", runs.display()))?;
         let ignore = self.folder.join(".gitignore");
         if !ignore.exists() {
@@ -48,33 +53,28 @@ impl Store {
     /// Makes this run `last`, and findable by its id wherever its file is.
     pub fn remember(&self, id: &str, path: &Path) -> Result<()> {
         self.make()?;
-        let elsewhere = path != self.run_path(id);
-        let place = if elsewhere { std::path::absolute(path)? } else { path.to_owned() };
-        let pointers = [Some(self.folder.join("last")), elsewhere.then(|| self.pointer(id))];
-        for pointer in pointers.into_iter().flatten() {
-            let written = std::fs::write(&pointer, place.to_string_lossy().as_bytes());
-            written.with_context(|| format!("cannot write {}", pointer.display()))?;
+        if path == self.run_path(id) {
+            return write_pointer(&self.last_pointer(), path);
         }
-        Ok(())
+        let path = std::path::absolute(path)?;
+        write_pointer(&self.last_pointer(), &path)?;
+        write_pointer(&self.run_pointer(id), &path)
     }
 
-    /// The file that RUN means: a run's id, its file, or `last`.
+    /// The file of a run, which is named by its id, by its file, or as `last`.
     pub fn find(&self, run: &str) -> Result<PathBuf> {
-        let follow = |pointer: PathBuf| std::fs::read_to_string(pointer).ok().map(PathBuf::from);
-        let places = match run {
-            "last" => vec![follow(self.folder.join("last"))],
-            _ => vec![Some(run.into()), Some(self.run_path(run)), follow(self.pointer(run))],
-        };
-        match places.into_iter().flatten().find(|path| path.is_file()) {
-            Some(path) => Ok(path),
-            None if run == "last" => {
-                bail!("there is no run in {} yet. Make one with `redtape run`", self.folder.display())
-            }
-            None => bail!(
-                "there is no run `{run}`. Give a run's file, `last`, or an id from {}/runs",
-                self.folder.display()
-            ),
+        let folder = self.folder.display();
+        if run == LAST {
+            return follow_pointer(&self.last_pointer())
+                .with_context(|| format!("there is no run in {folder} yet. Make one with `redtape run`"));
         }
+        for path in [PathBuf::from(run), self.run_path(run)] {
+            if path.is_file() {
+                return Ok(path);
+            }
+        }
+        follow_pointer(&self.run_pointer(run))
+            .with_context(|| format!("there is no run `{run}`. Give a run's file, `last`, or an id from {folder}/runs"))
     }
 
     pub fn open(&self, run: &str) -> Result<Journal> {
@@ -83,16 +83,41 @@ impl Store {
 
     /// The latest stored run that has this case.
     pub fn latest_with(&self, case: &str) -> Option<Journal> {
-        let files = std::fs::read_dir(self.folder.join("runs")).ok()?.flatten().map(|entry| entry.path());
-        let mut runs: Vec<_> = files.filter(|path| path.extension().is_some_and(|ending| ending == "db")).collect();
+        let files = std::fs::read_dir(self.runs_folder()).ok()?.flatten().map(|entry| entry.path());
+        let mut runs: Vec<PathBuf> =
+            files.filter(|path| path.extension().is_some_and(|ending| ending == "db")).collect();
         runs.sort();
-        let newest_first = self.find("last").ok().into_iter().chain(runs.into_iter().rev());
-        newest_first
-            .filter_map(|path| Journal::open(&path).ok())
+        // The last run may be kept outside the store.
+        if let Ok(last) = self.find(LAST) {
+            runs.push(last);
+        }
+        runs.iter()
+            .rev()
+            .filter_map(|path| Journal::open(path).ok())
             .find(|journal| matches!(journal.find_case(case), Ok(Some(_))))
     }
 
-    fn pointer(&self, id: &str) -> PathBuf {
+    fn runs_folder(&self) -> PathBuf {
+        self.folder.join("runs")
+    }
+
+    fn last_pointer(&self) -> PathBuf {
+        self.folder.join(LAST)
+    }
+
+    /// The file that holds the path of a run that is kept outside the store.
+    fn run_pointer(&self, id: &str) -> PathBuf {
         self.run_path(id).with_extension("path")
     }
+}
+
+fn write_pointer(pointer: &Path, target: &Path) -> Result<()> {
+    std::fs::write(pointer, target.to_string_lossy().as_bytes())
+        .with_context(|| format!("cannot write {}", pointer.display()))
+}
+
+/// The path that `pointer` holds, if there is still a file there.
+fn follow_pointer(pointer: &Path) -> Option<PathBuf> {
+    let target = PathBuf::from(std::fs::read_to_string(pointer).ok()?);
+    target.is_file().then_some(target)
 }
