@@ -2,120 +2,164 @@
 
 use std::time::Duration;
 
-use reqwest::Url;
 use reqwest::header::HeaderValue;
+use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use crate::llm::Trouble;
+use super::request::AgentRequest;
 use crate::llm::http::{self, Peer};
-use crate::text::clip;
+use crate::llm::{RequestError, items};
+use crate::text::{clip, fingerprint};
 use crate::types::{ModelError, OutsideAgent, Row, plain};
 
 const CARD_PATHS: [&str; 2] = [".well-known/agent-card.json", ".well-known/agent.json"];
-const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(2);
+const FIRST_POLL_PAUSE: Duration = Duration::from_millis(50);
+const MAX_POLL_PAUSE: Duration = Duration::from_secs(2);
+const MAX_LENGTH_IN_ERROR: usize = 300;
 
-/// What an agent's card says of how to reach it.
-pub struct Card {
+/// The two versions give their methods and fields different names.
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    V0_3,
+    V1_0,
+}
+
+impl Version {
+    fn header(self) -> HeaderValue {
+        HeaderValue::from_static(match self {
+            Self::V0_3 => "0.3",
+            Self::V1_0 => "1.0",
+        })
+    }
+
+    fn send_message_method(self) -> &'static str {
+        match self {
+            Self::V0_3 => "message/send",
+            Self::V1_0 => "SendMessage",
+        }
+    }
+
+    fn get_task_method(self) -> &'static str {
+        match self {
+            Self::V0_3 => "tasks/get",
+            Self::V1_0 => "GetTask",
+        }
+    }
+}
+
+/// Calls an agent in the way that its card describes.
+pub struct A2aClient {
     url: Url,
-    /// Before 1.0, methods and fields had other names.
-    is_old: bool,
+    version: Version,
     tenant: Option<Value>,
 }
 
-impl Card {
-    pub async fn fetch(base: &Url, peer: &Peer) -> Result<Self, Trouble> {
-        let under = |path: &str| format!("{}/{path}", base.path().trim_end_matches('/'));
-        let mut paths = match base.path() {
-            card if card.ends_with(".json") => vec![card.to_owned()],
-            _ => CARD_PATHS.iter().flat_map(|path| [under(path), format!("/{path}")]).collect(),
-        };
-        paths.dedup();
+impl A2aClient {
+    /// Fetches the agent's card. `base` is the agent's address, or the card's own.
+    pub async fn from_agent_card(base: &Url, peer: &Peer) -> Result<Self, RequestError> {
+        let paths = card_paths(base);
         for path in &paths {
             let response = http::send(peer.get(&with_path(base, path))?).await?;
-            if response.status() != 404 {
-                return Self::read(base, &peer.read(peer.accept(response).await?).await?);
+            if response.status() != StatusCode::NOT_FOUND {
+                let card = peer.read(peer.accept(response).await?).await?;
+                return Self::read_card(base, &card);
             }
         }
-        Err(ModelError::Fatal(format!("there is no agent card at {}. Give the card's own URL", paths.join(" or ")))
-            .into())
+        let cause = format!("there is no agent card at {}. Give the card's own URL", paths.join(" or "));
+        Err(ModelError::Fatal(cause).into())
     }
 
-    fn read(base: &Url, card: &Value) -> Result<Self, Trouble> {
-        let listed = ["supportedInterfaces", "additionalInterfaces"].map(|key| card[key].as_array());
-        let speaks_json_rpc = |interface: &&Value| {
-            let binding =
-                ["protocolBinding", "transport", "preferredTransport"].iter().find_map(|key| interface[key].as_str());
-            interface["url"].is_string() && binding.is_none_or(|binding| binding.eq_ignore_ascii_case("jsonrpc"))
+    fn read_card(base: &Url, card: &Value) -> Result<Self, RequestError> {
+        // In version 0.3 the card itself describes the main interface.
+        let mut interfaces =
+            items(&card["supportedInterfaces"]).iter().chain(items(&card["additionalInterfaces"])).chain([card]);
+        let Some(interface) = interfaces.find(|interface| speaks_json_rpc(interface)) else {
+            return Err(ModelError::Fatal("its card offers no JSON-RPC interface. Turn one on".into()).into());
         };
-        let interface = listed.into_iter().flatten().flatten().chain([card]).find(speaks_json_rpc);
-        let interface =
-            interface.ok_or(ModelError::Fatal("its card offers no JSON-RPC interface. Turn one on".into()))?;
-        let version = interface["protocolVersion"].as_str().or(card["protocolVersion"].as_str());
+        let is_before_1_0 = match interface["protocolVersion"].as_str().or(card["protocolVersion"].as_str()) {
+            Some(version) => version.starts_with("0."),
+            None => card.get("supportedInterfaces").is_none(),
+        };
         // Only the path is taken: cards often name 0.0.0.0, and the headers are for the server that the user named.
-        let named = base.join(&plain(&interface["url"])).unwrap_or_else(|_| base.clone());
+        let named_url = base.join(&plain(&interface["url"])).unwrap_or_else(|_| base.clone());
         Ok(Self {
-            url: with_path(base, named.path()),
-            is_old: version.map_or(card.get("supportedInterfaces").is_none(), |version| version.starts_with("0.")),
+            url: with_path(base, named_url.path()),
+            version: if is_before_1_0 { Version::V0_3 } else { Version::V1_0 },
             tenant: interface.get("tenant").filter(|tenant| **tenant != "").cloned(),
         })
     }
 
-    /// Sends the user's message and waits until the task is done or needs the user.
-    pub async fn ask(&self, peer: &Peer, said: Said<'_>, table: &OutsideAgent) -> Result<Answer, Trouble> {
-        let mut message = match self.is_old {
-            true => json!({"kind": "message", "role": "user", "parts": [{"kind": "text", "text": said.text}]}),
-            false => json!({"role": "ROLE_USER", "parts": [{"text": said.text}]}),
+    /// Sends the user's message, and waits until the task is done or needs the user.
+    pub async fn ask(
+        &self,
+        peer: &Peer,
+        request: &AgentRequest,
+        metadata: &Value,
+        config: &OutsideAgent,
+    ) -> Result<Answer, RequestError> {
+        let mut params = json!({"message": self.user_message(request), "metadata": metadata});
+        if self.version == Version::V0_3 {
+            params["configuration"] = json!({"blocking": true, "acceptedOutputModes": []});
+        }
+        let mut result = self.call(peer, self.version.send_message_method(), params).await?;
+        let mut pause = FIRST_POLL_PAUSE;
+        while matches!(task_state(&result).as_str(), "submitted" | "working") {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(MAX_POLL_PAUSE);
+            match self.call(peer, self.version.get_task_method(), json!({"id": result["id"]})).await {
+                Ok(task) => result = task,
+                // The agent has taken the message, so a failed poll must not lead to its being sent again.
+                Err(error) if error.is_temporary() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        read_result(&result, &request.carried, config)
+    }
+
+    fn user_message(&self, request: &AgentRequest) -> Value {
+        let text = request.text("message");
+        let mut message = match self.version {
+            Version::V0_3 => json!({"kind": "message", "role": "user", "parts": [{"kind": "text", "text": text}]}),
+            Version::V1_0 => json!({"role": "ROLE_USER", "parts": [{"text": text}]}),
         };
-        message["messageId"] = said.id.into();
+        message["messageId"] = request.message_id().into();
         for key in ["contextId", "taskId"] {
-            if let Some(id) = said.memo.get(key) {
+            if let Some(id) = request.carried.get(key) {
                 message[key] = id.clone();
             }
         }
-        let mut params = json!({"message": message, "metadata": said.metadata});
-        if self.is_old {
-            params["configuration"] = json!({"blocking": true, "acceptedOutputModes": []});
-        }
-        let mut result = self.call(peer, ["SendMessage", "message/send"], params).await?;
-        let mut pause = Duration::from_millis(50);
-        while matches!(state_of(&result).as_str(), "submitted" | "working") {
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_POLL_PAUSE);
-            // The message has been taken, so nothing that happens now may make it go again.
-            match self.call(peer, ["GetTask", "tasks/get"], json!({"id": result["id"]})).await {
-                Ok(task) => result = task,
-                Err(trouble) if trouble.may_pass() => {}
-                Err(trouble) => return Err(trouble),
-            }
-        }
-        read_result(&result, said.memo, table)
+        message
     }
 
-    /// A task or a message. `methods` are the new name and the old.
-    async fn call(&self, peer: &Peer, methods: [&str; 2], mut params: Value) -> Result<Value, Trouble> {
+    /// Makes one JSON-RPC call, and returns the task or the message in its result.
+    async fn call(&self, peer: &Peer, method: &str, mut params: Value) -> Result<Value, RequestError> {
         if let Some(tenant) = &self.tenant {
             params["tenant"] = tenant.clone();
         }
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": methods[usize::from(self.is_old)], "params": params});
-        let version = HeaderValue::from_static(if self.is_old { "0.3" } else { "1.0" });
-        let request = peer.post(&self.url, body.to_string())?.header("a2a-version", version);
-        let body = peer.read(peer.accept(http::send(request).await?).await?).await?;
-        match &body["result"] {
-            result @ Value::Object(_) => Ok(result.get("task").or(result.get("message")).unwrap_or(result).clone()),
-            _ => {
-                Err(Trouble::Rejected(format!("it answered {}", clip(&plain(body.get("error").unwrap_or(&body)), 300))))
-            }
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = peer.post(&self.url, body.to_string())?.header("a2a-version", self.version.header());
+        let response = peer.accept(http::send(request).await?).await?;
+        let body = peer.read(response).await?;
+        let result = &body["result"];
+        if !result.is_object() {
+            let error = plain(body.get("error").unwrap_or(&body));
+            return Err(RequestError::Rejected(format!("it answered {}", clip(&error, MAX_LENGTH_IN_ERROR))));
         }
+        Ok(result.get("task").or(result.get("message")).unwrap_or(result).clone())
     }
 }
 
-pub struct Said<'a> {
-    /// The same whenever this message is sent, so that an agent can tell a repeat.
-    pub id: &'a str,
-    pub text: &'a str,
-    pub metadata: &'a Value,
-    pub memo: &'a Row,
+/// Where the card may be: under the agent's own path, or at the server's root.
+fn card_paths(base: &Url) -> Vec<String> {
+    if base.path().ends_with(".json") {
+        return vec![base.path().to_owned()];
+    }
+    let folder = base.path().trim_end_matches('/');
+    let mut paths: Vec<String> =
+        CARD_PATHS.iter().flat_map(|path| [format!("{folder}/{path}"), format!("/{path}")]).collect();
+    paths.dedup();
+    paths
 }
 
 fn with_path(base: &Url, path: &str) -> Url {
@@ -124,47 +168,88 @@ fn with_path(base: &Url, path: &str) -> Url {
     url
 }
 
-/// `input-required` in either version's spelling. A plain message has none.
-fn state_of(result: &Value) -> String {
+fn speaks_json_rpc(interface: &Value) -> bool {
+    let binding = ["protocolBinding", "transport", "preferredTransport"].iter().find_map(|key| interface[key].as_str());
+    interface["url"].is_string() && binding.is_none_or(|binding| binding.eq_ignore_ascii_case("jsonrpc"))
+}
+
+/// A task's state as version 0.3 spells it, such as `input-required`. It is empty for a plain message.
+fn task_state(result: &Value) -> String {
     let state = result["status"]["state"].as_str().unwrap_or_default();
     state.trim_start_matches("TASK_STATE_").to_lowercase().replace('_', "-")
 }
 
-fn read_result(result: &Value, memo: &Row, table: &OutsideAgent) -> Result<Answer, Trouble> {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    // A task that goes on over several turns repeats what it has made so far.
-    let artifacts = list(&result["artifacts"]);
-    let prints: Vec<Value> = artifacts.iter().map(|made| crate::text::fingerprint(made.to_string()).into()).collect();
-    let seen = memo.get("artifacts").map(list).unwrap_or_default();
-    let fresh = artifacts.iter().zip(&prints).filter(|(_, print)| !seen.contains(print)).map(|(made, _)| made);
-    let mut holders: Vec<&Value> = [result].into_iter().chain(fresh).chain([&result["status"]["message"]]).collect();
-    holders.retain(|holder| holder["parts"].is_array());
-    let last = result["history"].as_array().and_then(|history| history.last());
-    if holders.is_empty() {
-        holders.extend(last.filter(|message| message["role"] == "agent" || message["role"] == "ROLE_AGENT"));
-    }
-
-    let (mut answer, mut texts) = (Answer::default(), Vec::new());
-    for holder in holders {
-        let mut text = String::new();
-        for part in list(&holder["parts"]).iter().filter(|part| part["metadata"]["adk_thought"] != true) {
-            let known = answer.calls.len();
-            answer.add(&part["data"], table, false)?;
-            let data = part.get("data").filter(|_| answer.calls.len() == known);
-            text.extend(part.get("text").or(data).map(plain));
+/// Reads a finished task, or a plain message. `carried` is what the session's last answer left.
+fn read_result(result: &Value, carried: &Row, config: &OutsideAgent) -> Result<Answer, RequestError> {
+    let mut answer = Answer::default();
+    let mut texts = Vec::new();
+    for content in new_content(result, carried) {
+        let text = read_parts(items(&content["parts"]), &mut answer, config)?;
+        // Agents often repeat an artifact in the status message.
+        if !text.is_empty() && texts.last() != Some(&text) {
+            texts.push(text);
         }
-        texts.push(text);
     }
-    texts.retain(|text| !text.is_empty());
-    texts.dedup();
-    let (text, state) = (texts.join("\n"), state_of(result));
+    let text = texts.join("\n");
+    let state = task_state(result);
     if !matches!(state.as_str(), "" | "completed" | "input-required" | "rejected") {
-        return Err(ModelError::Unavailable(format!("its task ended as {state}: {}", clip(&text, 300))).into());
+        let cause = format!("its task ended as {state}: {}", clip(&text, MAX_LENGTH_IN_ERROR));
+        return Err(ModelError::Unavailable(cause).into());
     }
-    let context = result.get("contextId").filter(|id| **id != "").or(memo.get("contextId"));
-    answer.memo.extend(context.map(|id| ("contextId".into(), id.clone())));
+    answer.text = Some(text);
+    if let Some(context_id) = result.get("contextId").filter(|id| **id != "").or(carried.get("contextId")) {
+        answer.carried.insert("contextId".into(), context_id.clone());
+    }
     if state == "input-required" {
-        answer.memo.extend([("taskId".into(), result["id"].clone()), ("artifacts".into(), prints.into())]);
+        answer.carried.insert("taskId".into(), result["id"].clone());
+        answer
+            .carried
+            .insert("artifacts".into(), items(&result["artifacts"]).iter().map(artifact_fingerprint).collect());
     }
-    Ok(Answer { text: Some(text), ..answer })
+    Ok(answer)
+}
+
+/// The messages and artifacts that hold this turn's reply.
+fn new_content<'a>(result: &'a Value, carried: &Row) -> Vec<&'a Value> {
+    let mut content = vec![result];
+    // A task that goes on over several turns repeats the artifacts that it has made so far.
+    let seen = carried.get("artifacts").map(items).unwrap_or_default();
+    for artifact in items(&result["artifacts"]) {
+        if !seen.contains(&artifact_fingerprint(artifact)) {
+            content.push(artifact);
+        }
+    }
+    content.push(&result["status"]["message"]);
+    content.retain(|item| item["parts"].is_array());
+    if content.is_empty()
+        && let Some(last) = items(&result["history"]).last()
+        && (last["role"] == "agent" || last["role"] == "ROLE_AGENT")
+    {
+        content.push(last);
+    }
+    content
+}
+
+fn artifact_fingerprint(artifact: &Value) -> Value {
+    fingerprint(artifact.to_string()).into()
+}
+
+/// Adds the calls in these parts to `answer`, and returns their text. Data that holds no call counts as text.
+fn read_parts(parts: &[Value], answer: &mut Answer, config: &OutsideAgent) -> Result<String, RequestError> {
+    let mut text = String::new();
+    for part in parts {
+        // Google's ADK marks the model's reasoning so.
+        if part["metadata"]["adk_thought"] == true {
+            continue;
+        }
+        let calls_before = answer.calls.len();
+        answer.add_all_but_text(&part["data"], config)?;
+        let holds_calls = answer.calls.len() > calls_before;
+        if let Some(words) = part.get("text") {
+            text.push_str(&plain(words));
+        } else if !holds_calls && let Some(data) = part.get("data") {
+            text.push_str(&plain(data));
+        }
+    }
+    Ok(text)
 }

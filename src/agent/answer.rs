@@ -1,8 +1,8 @@
-//! What an outside agent sent back, whichever way it came.
+//! Reads what an external agent sent back, whichever way it came.
 
 use serde_json::Value;
 
-use crate::llm::{self, Trouble};
+use crate::llm::{self, RequestError};
 use crate::text::{clip, one_line};
 use crate::types::{Call, Message, OutsideAgent, Row, plain};
 
@@ -20,75 +20,122 @@ const USUAL_REPLIES: [&str; 11] = [
     "/choices/0/message/content",
     "/choices/0/delta/content",
 ];
+/// Where the calls are looked for when no pointer is given.
 const USUAL_CALLS: [&str; 4] = ["/calls", "/tool_calls", "/message/tool_calls", "/choices/0/message/tool_calls"];
 
+/// An external agent's answer to one request.
 #[derive(Default)]
 pub struct Answer {
-    /// None where no words were found, which differs from an empty reply.
+    /// None if no words were found, which differs from an empty reply.
     pub text: Option<String>,
-    /// Each with its result, where the agent ran it.
-    pub calls: Vec<(Call, Option<Message>)>,
+    pub calls: Vec<AnsweredCall>,
     /// What the next request in this session needs, such as an id that the agent chose.
-    pub memo: Row,
+    pub carried: Row,
+    /// The `usage` object that it reported, or null.
     pub usage: Value,
 }
 
+/// A call in an answer.
+pub struct AnsweredCall {
+    pub call: Call,
+    /// None unless the agent ran the call itself.
+    pub result: Option<Message>,
+}
+
 impl Answer {
-    /// An answer that came as one document.
-    pub fn whole(document: &Value, table: &OutsideAgent) -> Result<Self, Trouble> {
+    /// Reads an answer that came as one document.
+    pub fn from_document(document: &Value, config: &OutsideAgent) -> Result<Self, RequestError> {
         let mut answer = Self::default();
-        answer.add(document, table, true)?;
-        answer.found(document, table)
+        answer.add(document, config)?;
+        answer.require_content(document, config)
     }
 
     /// Takes in a document, or one event of a stream.
-    pub fn add(&mut self, document: &Value, table: &OutsideAgent, has_words: bool) -> Result<(), Trouble> {
-        if let Some(error) = llm::complaint_in(document) {
-            return Err(error);
-        }
-        let at = |given: &Option<String>, usual: &[&str], fits: fn(&Value) -> bool| match given {
-            Some(pointer) => document.pointer(pointer).filter(|value| !value.is_null()),
-            None => usual.iter().filter_map(|pointer| document.pointer(pointer)).find(|value| fits(value)),
-        };
-        let words = at(&table.reply, &USUAL_REPLIES, Value::is_string);
-        let bare = Some(document).filter(|document| document.is_string() && table.reply.is_none());
-        if let Some(words) = words.or(bare).filter(|_| has_words) {
+    pub fn add(&mut self, document: &Value, config: &OutsideAgent) -> Result<(), RequestError> {
+        self.add_all_but_text(document, config)?;
+        if let Some(words) = find_words(document, config) {
             let text = self.text.get_or_insert_default();
-            if table.cumulative {
+            if config.cumulative {
                 text.clear();
             }
-            text.push_str(&words_of(words));
+            text.push_str(&as_text(words));
         }
-        let calls = at(&table.calls, &USUAL_CALLS, Value::is_array);
-        let calls = calls.map_or(&[][..], |calls| calls.as_array().map_or(std::slice::from_ref(calls), Vec::as_slice));
-        self.calls.extend(calls.iter().map(|wire| (llm::read_call(wire), result_of(wire))));
-        self.memo.extend(at(&table.session, &[], Value::is_string).map(|id| ("session".into(), id.clone())));
+        Ok(())
+    }
+
+    /// Takes in a document whose words are not part of the reply. It fails if the document reports an error.
+    pub fn add_all_but_text(&mut self, document: &Value, config: &OutsideAgent) -> Result<(), RequestError> {
+        if let Some(error) = llm::reported_error(document) {
+            return Err(error);
+        }
+        for wire in find_calls(document, config) {
+            self.calls.push(AnsweredCall { call: llm::read_call(wire), result: reported_result(wire) });
+        }
+        if let Some(pointer) = &config.session
+            && let Some(session_id) = value_at(document, pointer)
+        {
+            self.carried.insert("session".into(), session_id.clone());
+        }
         if document["usage"].is_object() {
             self.usage = document["usage"].clone();
         }
         Ok(())
     }
 
-    /// Fails where the pointers found nothing, since an empty reply would be held against the agent.
-    pub fn found(self, sample: &Value, table: &OutsideAgent) -> Result<Self, Trouble> {
+    /// Fails if the pointers found nothing, since an empty reply would be held against the agent.
+    ///
+    /// `sample` is something that the agent sent, to show in the error.
+    pub fn require_content(self, sample: &Value, config: &OutsideAgent) -> Result<Self, RequestError> {
         if self.text.is_some() || !self.calls.is_empty() {
             return Ok(self);
         }
-        let (pointer, sample) = (table.reply.as_deref().unwrap_or(USUAL_REPLIES[0]), one_line(&plain(sample)));
+        let pointer = config.reply.as_deref().unwrap_or(USUAL_REPLIES[0]);
+        let sample = one_line(&plain(sample));
         let sample = clip(&sample, 300);
-        Err(Trouble::Rejected(format!("its answer has nothing at {pointer}: {sample}. Point `reply` at the words")))
+        Err(RequestError::Rejected(format!(
+            "its answer has nothing at {pointer}: {sample}. Point `reply` at the words"
+        )))
     }
 }
 
-/// A list of parts or of messages reads as their words; any other structure is the reply itself.
-fn words_of(value: &Value) -> String {
-    let part = |part: &Value| part.as_str().or(part["text"].as_str()).map(str::to_owned);
-    let parts = value.as_array().and_then(|parts| parts.iter().map(part).collect::<Option<Vec<_>>>());
-    parts.map_or_else(|| plain(value), |parts| parts.join("\n"))
+fn value_at<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
+    document.pointer(pointer).filter(|value| !value.is_null())
 }
 
-fn result_of(call: &Value) -> Option<Message> {
+fn find_words<'a>(document: &'a Value, config: &OutsideAgent) -> Option<&'a Value> {
+    match &config.reply {
+        Some(pointer) => value_at(document, pointer),
+        None if document.is_string() => Some(document),
+        None => USUAL_REPLIES.iter().filter_map(|pointer| document.pointer(pointer)).find(|value| value.is_string()),
+    }
+}
+
+fn find_calls<'a>(document: &'a Value, config: &OutsideAgent) -> &'a [Value] {
+    let found = match &config.calls {
+        Some(pointer) => value_at(document, pointer),
+        None => USUAL_CALLS.iter().filter_map(|pointer| document.pointer(pointer)).find(|value| value.is_array()),
+    };
+    match found {
+        Some(Value::Array(calls)) => calls,
+        Some(call) => std::slice::from_ref(call),
+        None => &[],
+    }
+}
+
+/// A list of strings or of text parts reads as their words. Any other structure is the reply itself.
+fn as_text(value: &Value) -> String {
+    let Value::Array(parts) = value else { return plain(value) };
+    let texts: Option<Vec<&str>> = parts.iter().map(|part| part.as_str().or(part["text"].as_str())).collect();
+    match texts {
+        Some(texts) => texts.join("\n"),
+        None => plain(value),
+    }
+}
+
+/// The result that an agent gives with a call that it ran.
+fn reported_result(call: &Value) -> Option<Message> {
     let error = call.get("error").filter(|error| !error.is_null() && **error != false);
     let text = call.get("result").or(call.get("output")).or(error)?;
-    Some(Message::result("", plain(text), error.is_some() || call["failed"] == true || call["ok"] == false))
+    let failed = error.is_some() || call["failed"] == true || call["ok"] == false;
+    Some(Message::result("", plain(text), failed))
 }

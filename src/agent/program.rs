@@ -1,6 +1,7 @@
 //! An agent that is a subprocess: one JSON object a line each way, and one process for each trial.
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,177 +12,283 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
-use crate::llm::{Trouble, http};
+use crate::llm::secrets::scrub_text;
+use crate::llm::{RequestError, http};
 use crate::lock::locked;
 use crate::text::{clip, inert};
 use crate::types::{CommandLine, ModelError, OutsideAgent, Row};
 
-/// How long a program has to leave by itself once its input is closed.
-const GRACE: Duration = Duration::from_secs(1);
-const LONGEST_LOG_LINE: u64 = 16 << 10;
+/// How long a program has to exit by itself once its input is closed.
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
+const MAX_STDERR_LINE_BYTES: u64 = 16 << 10;
 const MAX_LOGGED_LINES: usize = 1000;
-const LINES_IN_AN_ERROR: usize = 3;
+/// How much of a program's last output an error shows.
+const MAX_LINES_IN_ERROR: usize = 3;
+const MAX_LINE_LENGTH_IN_ERROR: usize = 300;
+
+/// Environment variables, each with the field of the request that it repeats.
+const FIELD_VARIABLES: [(&str, &str); 3] =
+    [("REDTAPE_DB", "database"), ("REDTAPE_MCP_URL", "mcp_url"), ("REDTAPE_MCP_TOKEN", "mcp_token")];
+const OTHER_ROLES_KEYS: [&str; 3] = ["REDTAPE_USER_KEY", "REDTAPE_CRITIC_KEY", "REDTAPE_AUTHOR_KEY"];
 
 /// How to start the program.
 pub struct Program {
-    words: Vec<String>,
+    executable: String,
+    arguments: Vec<String>,
     folder: PathBuf,
 }
 
 impl Program {
-    pub fn new(command: &CommandLine, table: &OutsideAgent) -> Result<Self> {
-        let mut words = match command {
+    pub fn new(command: &CommandLine, config: &OutsideAgent) -> Result<Self> {
+        let words = match command {
             CommandLine::Line(line) => shlex::split(line).context("its command has an unclosed quote")?,
             CommandLine::Words(words) => words.clone(),
         };
-        let folder = std::path::absolute(PathBuf::from(".").join(table.folder.clone().unwrap_or_default()))?;
-        let name = words.first_mut().context("its command is empty")?;
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let places = std::env::split_paths(&path).filter(|_| !name.contains('/')).chain([folder.clone()]);
-        let found =
-            places.map(|place| place.join(&name)).find(|file| file.is_file() || file.with_extension("exe").is_file());
-        let found =
-            found.with_context(|| format!("there is no program `{name}` on PATH or in {}", folder.display()))?;
-        *name = found.to_string_lossy().into_owned();
-        Ok(Self { words, folder })
+        let folder = std::path::absolute(PathBuf::from(".").join(config.folder.clone().unwrap_or_default()))?;
+        let (name, arguments) = words.split_first().context("its command is empty")?;
+        let executable = find_executable(name, &folder)
+            .with_context(|| format!("there is no program `{name}` on PATH or in {}", folder.display()))?;
+        Ok(Self { executable: executable.to_string_lossy().into_owned(), arguments: arguments.to_vec(), folder })
     }
 
-    /// Sends one line and reads the answer. A process that fails to answer is ended, and `running` left empty.
+    /// Sends one line and reads the answer. A process that fails to answer is ended, and `slot` is left empty.
     pub async fn ask(
         &self,
-        running: &Mutex<Option<Process>>,
+        slot: &ProcessSlot,
         fields: &Row,
         body: &Value,
         secrets: &[String],
-    ) -> Result<Value, Trouble> {
-        let mut earlier = locked(running).take();
-        loop {
-            let is_fresh = earlier.is_none();
-            let mut process = earlier.take().map_or_else(|| self.start(fields, secrets), Ok)?;
+    ) -> Result<Value, RequestError> {
+        if let Some(mut process) = slot.take() {
             if let Some(answer) = process.exchange(body, secrets).await? {
-                *locked(running) = Some(process);
+                slot.put(process);
                 return Ok(answer);
             }
-            // A program may answer one line and leave.
-            let (left_well, last_words) = process.last_words().await;
-            if is_fresh || !left_well {
-                return Err(Trouble::Rejected(format!("its program ended without answering ({last_words})")));
+            // A program may answer one line and exit, and is then started again.
+            let exit = process.wait_for_exit().await;
+            if !exit.was_success {
+                return Err(exit.into_error());
             }
+        }
+        let mut process = self.start(fields, secrets)?;
+        match process.exchange(body, secrets).await? {
+            Some(answer) => {
+                slot.put(process);
+                Ok(answer)
+            }
+            None => Err(process.wait_for_exit().await.into_error()),
         }
     }
 
-    fn start(&self, fields: &Row, secrets: &[String]) -> Result<Process, Trouble> {
-        let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).current_dir(&self.folder).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).env("PYTHONUNBUFFERED", "1");
-        for (variable, field) in
-            [("REDTAPE_DB", "database"), ("REDTAPE_MCP_URL", "mcp_url"), ("REDTAPE_MCP_TOKEN", "mcp_token")]
-        {
-            command.envs(fields.get(field).and_then(Value::as_str).map(|value| (variable, value)));
+    fn start(&self, fields: &Row, secrets: &[String]) -> Result<Process, ModelError> {
+        let mut child = self.command(fields).spawn().map_err(|error| self.cannot_start(error))?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(self.cannot_start("it has no pipes"));
+        };
+        let last_lines = LastLines::default();
+        let stderr_logger = tokio::spawn(log_stderr(stderr, secrets.to_vec(), last_lines.clone()));
+        Ok(Process {
+            group: ProcessGroup { leader: child },
+            stdin,
+            stdout: BufReader::new(stdout),
+            stderr_logger,
+            last_lines,
+        })
+    }
+
+    fn command(&self, fields: &Row) -> Command {
+        let mut command = Command::new(&self.executable);
+        command.args(&self.arguments).current_dir(&self.folder).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("PYTHONUNBUFFERED", "1");
+        for (variable, field) in FIELD_VARIABLES {
+            if let Some(Value::String(value)) = fields.get(field) {
+                command.env(variable, value);
+            }
         }
-        for other_role in ["REDTAPE_USER_KEY", "REDTAPE_CRITIC_KEY", "REDTAPE_AUTHOR_KEY"] {
-            command.env_remove(other_role);
+        for variable in OTHER_ROLES_KEYS {
+            command.env_remove(variable);
         }
-        // A group of its own, so that its children can be ended with it, and Ctrl-C does not look like its crash.
+        // In a group of its own, its children can be ended with it, and Ctrl-C does not look like its crash.
         #[cfg(unix)]
         command.process_group(0);
-        let cannot =
-            |cause: &dyn std::fmt::Display| ModelError::Fatal(format!("cannot start {}: {cause}", self.words[0]));
-        let mut child = command.spawn().map_err(|error| cannot(&error))?;
-        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((input, output), errors) = pipes.ok_or_else(|| cannot(&"it has no pipes"))?;
-        let tail = Arc::default();
-        let logger = tokio::spawn(log_errors(errors, secrets.to_vec(), Arc::clone(&tail)));
-        Ok(Process { group: Group(child), input, output: BufReader::new(output), logger, tail })
+        command
+    }
+
+    fn cannot_start(&self, cause: impl Display) -> ModelError {
+        ModelError::Fatal(format!("cannot start {}: {cause}", self.executable))
     }
 }
 
-/// Dropping it kills it.
-pub struct Process {
-    group: Group,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-    logger: JoinHandle<()>,
-    /// The last lines that it wrote and that were no answer.
-    tail: Arc<Mutex<Vec<String>>>,
+/// Looks on PATH, unless the name is a path itself, and then in `folder`.
+fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
+    let mut folders = Vec::new();
+    if !name.contains('/') {
+        folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    }
+    folders.push(folder.to_owned());
+    folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file() || file.with_extension("exe").is_file())
 }
 
-impl Process {
-    /// None if it has ended.
-    async fn exchange(&mut self, body: &Value, secrets: &[String]) -> Result<Option<Value>, Trouble> {
-        let Self { input, output, tail, .. } = self;
-        let request = format!("{body}\n");
-        let read = async {
-            let mut room = http::MAX_REPLY_BYTES as u64;
-            loop {
-                let mut line = Vec::new();
-                let length = (&mut *output).take(room).read_until(b'\n', &mut line).await.unwrap_or(0);
-                room -= length as u64;
-                match http::decode(&String::from_utf8_lossy(&line), secrets) {
-                    _ if room == 0 => return Err(http::too_large()),
-                    _ if length == 0 => return Ok(None),
-                    answer @ Value::Object(_) => return Ok(Some(answer)),
-                    // Libraries print banners.
-                    _ => note(&line, secrets, tail, false),
-                }
-            }
-        };
-        // Both at once, since either pipe may be full. A failed write shows as the end of its output.
-        tokio::join!(input.write_all(request.as_bytes()), read).1
+/// Holds a trial's process between requests.
+///
+/// A request takes the process out while it waits, so one that times out or is cancelled kills the process.
+#[derive(Default)]
+pub struct ProcessSlot(Mutex<Option<Process>>);
+
+impl ProcessSlot {
+    fn take(&self) -> Option<Process> {
+        locked(&self.0).take()
     }
 
-    /// Whether it exited with success, and what it last said.
-    async fn last_words(mut self) -> (bool, String) {
-        let status = tokio::time::timeout(GRACE, self.group.0.wait()).await.ok().and_then(Result::ok);
-        let _ = tokio::time::timeout(GRACE, &mut self.logger).await;
-        let ending = status.map_or_else(|| "it closed its output".into(), |status| status.to_string());
-        let words = [ending].into_iter().chain(locked(&self.tail).clone());
-        (status.is_some_and(|status| status.success()), words.collect::<Vec<_>>().join("; "))
+    fn put(&self, process: Process) {
+        *locked(&self.0) = Some(process);
     }
 
-    /// Closes its input, and kills it if it stays.
-    pub fn dismiss(self) {
-        let mut group = self.group;
+    /// Closes the process's input, and kills it if it has not exited after the grace period.
+    pub fn shut_down(&self) {
+        let Some(Process { mut group, .. }) = self.take() else { return };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
-                let _ = tokio::time::timeout(GRACE, group.0.wait()).await;
+                let _ = tokio::time::timeout(GRACE_PERIOD, group.leader.wait()).await;
                 drop(group);
             });
         }
     }
 }
 
-struct Group(Child);
+/// A running program. Dropping it kills it.
+struct Process {
+    group: ProcessGroup,
+    stdin: ChildStdin,
+    stdout: BufReader<ChildStdout>,
+    stderr_logger: JoinHandle<()>,
+    last_lines: LastLines,
+}
 
-impl Drop for Group {
+impl Process {
+    /// Sends a request and reads the answer. None if the process has closed its output.
+    async fn exchange(&mut self, body: &Value, secrets: &[String]) -> Result<Option<Value>, RequestError> {
+        let request = format!("{body}\n");
+        // Both go on at once, since either pipe may be full. A failed write shows as the end of the output.
+        let (_written, answer) = tokio::join!(
+            self.stdin.write_all(request.as_bytes()),
+            read_answer(&mut self.stdout, secrets, &self.last_lines)
+        );
+        answer
+    }
+
+    async fn wait_for_exit(mut self) -> Exit {
+        let status = tokio::time::timeout(GRACE_PERIOD, self.group.leader.wait()).await.ok().and_then(Result::ok);
+        let _ = tokio::time::timeout(GRACE_PERIOD, &mut self.stderr_logger).await;
+        let mut details = vec![match status {
+            Some(status) => status.to_string(),
+            None => "it closed its output".to_owned(),
+        }];
+        details.extend(self.last_lines.to_vec());
+        Exit { was_success: status.is_some_and(|status| status.success()), details: details.join("; ") }
+    }
+}
+
+/// Reads lines until one is a JSON object. None if the output ends first.
+async fn read_answer(
+    stdout: &mut BufReader<ChildStdout>,
+    secrets: &[String],
+    last_lines: &LastLines,
+) -> Result<Option<Value>, RequestError> {
+    let mut bytes_left = http::MAX_REPLY_BYTES as u64;
+    loop {
+        let mut line = Vec::new();
+        let length = (&mut *stdout).take(bytes_left).read_until(b'\n', &mut line).await.unwrap_or(0);
+        bytes_left -= length as u64;
+        if bytes_left == 0 {
+            return Err(http::reply_too_large());
+        }
+        if length == 0 {
+            return Ok(None);
+        }
+        let document = http::decode(&String::from_utf8_lossy(&line), secrets);
+        if document.is_object() {
+            return Ok(Some(document));
+        }
+        // Other lines are allowed, because libraries print banners.
+        last_lines.push(&scrubbed_line(&line, secrets));
+    }
+}
+
+/// How a process ended without answering.
+struct Exit {
+    was_success: bool,
+    /// Its status, and the last that it printed.
+    details: String,
+}
+
+impl Exit {
+    fn into_error(self) -> RequestError {
+        RequestError::Rejected(format!("its program ended without answering ({})", self.details))
+    }
+}
+
+/// A process and all that it has started. Dropping this kills them.
+struct ProcessGroup {
+    leader: Child,
+}
+
+#[cfg(unix)]
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        // There is an id only until the child is reaped, so it cannot be another's by now.
-        if let Some(id) = self.0.id().filter(|_| cfg!(unix)) {
-            let _ = std::process::Command::new("sh").args(["-c", &format!("kill -9 -{id}")]).output();
+        use rustix::process::{Pid, Signal, kill_process_group};
+
+        // A child has an id only until it is reaped, so the id cannot have passed to another process.
+        if let Some(id) = self.leader.id()
+            && let Some(group) = Pid::from_raw(id.cast_signed())
+        {
+            let _ = kill_process_group(group, Signal::KILL);
         }
     }
 }
 
-async fn log_errors(errors: ChildStderr, secrets: Vec<String>, tail: Arc<Mutex<Vec<String>>>) {
-    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
-    for count in 0.. {
-        line.clear();
-        if (&mut errors).take(LONGEST_LOG_LINE).read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
+/// The last lines that a process wrote, on either stream, that were not answers.
+#[derive(Clone, Default)]
+struct LastLines(Arc<Mutex<Vec<String>>>);
+
+impl LastLines {
+    fn push(&self, line: &str) {
+        if line.is_empty() {
             return;
         }
-        note(&line, &secrets, &tail, count < MAX_LOGGED_LINES);
+        let mut lines = locked(&self.0);
+        lines.push(clip(line, MAX_LINE_LENGTH_IN_ERROR).into_owned());
+        if lines.len() > MAX_LINES_IN_ERROR {
+            lines.remove(0);
+        }
+    }
+
+    fn to_vec(&self) -> Vec<String> {
+        locked(&self.0).clone()
     }
 }
 
-fn note(line: &[u8], secrets: &[String], tail: &Mutex<Vec<String>>, is_logged: bool) {
-    let mut line = String::from_utf8_lossy(line).trim().to_owned();
-    http::scrub_text(&mut line, secrets);
-    if is_logged {
-        tracing::info!("the agent's program: {}", inert(&line));
+/// Reads stderr to its end, so that the program never blocks on it, and logs its first lines.
+async fn log_stderr(stderr: ChildStderr, secrets: Vec<String>, last_lines: LastLines) {
+    let mut stderr = BufReader::new(stderr);
+    let mut bytes = Vec::new();
+    for line_number in 0.. {
+        bytes.clear();
+        if (&mut stderr).take(MAX_STDERR_LINE_BYTES).read_until(b'\n', &mut bytes).await.unwrap_or(0) == 0 {
+            return;
+        }
+        let line = scrubbed_line(&bytes, &secrets);
+        if line_number < MAX_LOGGED_LINES {
+            tracing::info!("the agent's program: {}", inert(&line));
+        }
+        last_lines.push(&line);
     }
-    let mut tail = locked(tail);
-    tail.extend((!line.is_empty()).then(|| clip(&line, 300).into_owned()));
-    if tail.len() > LINES_IN_AN_ERROR {
-        tail.remove(0);
-    }
+}
+
+fn scrubbed_line(bytes: &[u8], secrets: &[String]) -> String {
+    let mut line = String::from_utf8_lossy(bytes).trim().to_owned();
+    scrub_text(&mut line, secrets);
+    line
 }

@@ -1,4 +1,4 @@
-//! `{name}` and `${VARIABLE}` in a request's URL, headers and body. What is filled in is never read again.
+//! Fills `{name}` and `${VARIABLE}` in a request's URL, headers and body. What is filled in is never expanded again.
 
 use std::sync::LazyLock;
 
@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::llm::http;
+use crate::llm::secrets;
 use crate::text::{nearest, pattern};
 use crate::types::{OutsideAgent, Row, plain, scalars};
 
 /// The fields of a request.
-const NAMES: [&str; 13] = [
+const FIELD_NAMES: [&str; 13] = [
     "trial",
     "session",
     "turn",
@@ -27,7 +27,7 @@ const NAMES: [&str; 13] = [
     "database",
 ];
 
-/// `{{name}}` is taken too, since other tools write it so.
+/// Matches `${VARIABLE}` and `{name}`, and also `{{name}}`, since other tools write it so.
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\$\{[A-Za-z0-9_]+\})|(\{\{ *[A-Za-z_]+ *\}\})|(\{[A-Za-z_]+\})"));
 
@@ -36,56 +36,75 @@ fn name_of(placeholder: &str) -> String {
     placeholder.replace(['{', '}', ' '], "")
 }
 
-/// The fields and variables that a table's templates use, each of which must exist.
-pub fn names_in(table: &OutsideAgent) -> Result<Vec<String>> {
-    let in_body = table.body.iter().flat_map(scalars).map(|value| plain(&value));
-    let texts = table.url.iter().chain(&table.a2a).chain(table.headers.values()).cloned().chain(in_body);
-    let names_of = |text: String| PLACEHOLDER.find_iter(&text).map(|found| name_of(found.as_str())).collect::<Vec<_>>();
-    let names: Vec<_> = texts.flat_map(names_of).collect();
-    for name in &names {
-        match name.strip_prefix('$') {
-            Some(variable) if http::secret(variable)?.is_none() => bail!("the variable {variable} is not set"),
-            None if !NAMES.contains(&name.as_str()) => {
-                bail!("there is no {{{name}}}. Did you mean {{{}}}?", nearest(name, NAMES).unwrap_or_default())
-            }
-            _ => {}
+/// The fields and variables that an agent's templates use. It fails if one does not exist.
+pub fn checked_placeholders(config: &OutsideAgent) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for template in template_texts(config) {
+        for placeholder in PLACEHOLDER.find_iter(&template) {
+            let name = name_of(placeholder.as_str());
+            check_exists(&name)?;
+            names.push(name);
         }
     }
     Ok(names)
 }
 
-/// `escape` is applied to each field, and not to variables, which are the user's own.
-pub fn fill_text(template: &str, fields: &Row, escape: impl Fn(String) -> String) -> String {
-    let value = |found: &Captures| {
-        let name = name_of(&found[0]);
-        match name.strip_prefix('$') {
-            Some(variable) => http::secret(variable).ok().flatten().unwrap_or_default(),
-            None => escape(fields.get(&name).filter(|value| !value.is_null()).map(plain).unwrap_or_default()),
-        }
-    };
-    PLACEHOLDER.replace_all(template, value).into_owned()
+/// Every text in which a placeholder may stand.
+fn template_texts(config: &OutsideAgent) -> impl Iterator<Item = String> {
+    let address_and_headers = config.url.iter().chain(&config.a2a).chain(config.headers.values());
+    let body_values = config.body.iter().flat_map(scalars).map(|value| plain(&value));
+    address_and_headers.cloned().chain(body_values)
 }
 
-/// A string that is exactly one field takes that field's type.
+fn check_exists(name: &str) -> Result<()> {
+    if let Some(variable) = name.strip_prefix('$') {
+        if secrets::from_env(variable)?.is_none() {
+            bail!("the variable {variable} is not set");
+        }
+    } else if !FIELD_NAMES.contains(&name) {
+        bail!("there is no {{{name}}}. Did you mean {{{}}}?", nearest(name, FIELD_NAMES).unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// Fills one text. `escape` is applied to each field, and not to variables, which are the user's own.
+pub fn fill_text(template: &str, fields: &Row, escape: impl Fn(String) -> String) -> String {
+    let filled = PLACEHOLDER.replace_all(template, |placeholder: &Captures| {
+        let name = name_of(&placeholder[0]);
+        match name.strip_prefix('$') {
+            Some(variable) => secrets::from_env(variable).ok().flatten().unwrap_or_default(),
+            None => escape(fields.get(&name).filter(|value| !value.is_null()).map(plain).unwrap_or_default()),
+        }
+    });
+    filled.into_owned()
+}
+
+/// Fills every string in a JSON template. A string that is exactly one field takes that field's type.
 pub fn fill(template: &Value, fields: &Row) -> Value {
     match template {
-        Value::String(text) => match PLACEHOLDER.find(text).filter(|found| found.len() == text.len()) {
-            Some(_) if !text.starts_with('$') => fields.get(&name_of(text)).cloned().unwrap_or_default(),
-            _ => fill_text(text, fields, |text| text).into(),
-        },
+        Value::String(text) if is_one_field(text) => fields.get(&name_of(text)).cloned().unwrap_or_default(),
+        Value::String(text) => fill_text(text, fields, |unescaped| unescaped).into(),
         Value::Array(items) => items.iter().map(|item| fill(item, fields)).collect(),
         Value::Object(entries) => entries.iter().map(|(key, value)| (key.clone(), fill(value, fields))).collect(),
         other => other.clone(),
     }
 }
 
+fn is_one_field(text: &str) -> bool {
+    !text.starts_with('$') && PLACEHOLDER.find(text).is_some_and(|placeholder| placeholder.len() == text.len())
+}
+
 /// Text as it may stand in a URL or a header.
 pub fn percent_encoded(text: String) -> String {
-    let encode = |byte: u8| match byte {
-        b'-' | b'_' | b'.' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
+    let mut encoded = String::new();
+    for byte in text.bytes() {
+        if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
+            encoded.push(char::from(byte));
+        } else {
+            encoded.push_str(&format!("%{byte:02X}"));
+        }
+    }
+    encoded
 }
 
 #[cfg(test)]

@@ -1,5 +1,8 @@
-//! Replies already paid for, by the whole request. A cache that cannot be used is a miss, never an error.
+//! Keeps the replies that have been paid for, by their whole request.
+//!
+//! A cache that cannot be used gives a miss and a warning, never an error.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -9,22 +12,33 @@ use rusqlite::{Connection, OptionalExtension, params};
 use crate::lock::locked;
 use crate::types::{ChatReply, Role};
 
-/// How many replies that this process will not read wait to be written together.
-const BATCH: usize = 1024;
+/// How many replies `insert_later` gathers before it writes them.
+const BATCH_SIZE: usize = 1024;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub type Key = [u8; 16];
+/// A hash of everything that a reply depends on.
+#[derive(Clone, Copy)]
+pub struct CacheKey([u8; 16]);
 
-pub fn key(role: Role, address: &str, trial: u32, body: &[u8]) -> Key {
-    let mut key = Key::default();
-    let meta = format!("{} {trial} {address}\n", role.name());
-    blake3::Hasher::new().update(meta.as_bytes()).update(body).finalize_xof().fill(&mut key);
-    key
+impl CacheKey {
+    pub fn new(role: Role, model_identity: &str, trial: u32, body: &[u8]) -> Self {
+        let mut hash = [0; 16];
+        let prefix = format!("{} {trial} {model_identity}\n", role.name());
+        blake3::Hasher::new().update(prefix.as_bytes()).update(body).finalize_xof().fill(&mut hash);
+        Self(hash)
+    }
 }
 
 pub struct Cache {
     path: PathBuf,
+    /// Opened on first use. None if that failed.
     db: OnceLock<Option<Mutex<Connection>>>,
-    unwritten: Mutex<Vec<(Key, String)>>,
+    unwritten: Mutex<Vec<UnwrittenReply>>,
+}
+
+struct UnwrittenReply {
+    key: CacheKey,
+    json: String,
 }
 
 impl Cache {
@@ -32,33 +46,36 @@ impl Cache {
         Self { path: folder.join("cache.db"), db: OnceLock::new(), unwritten: Mutex::default() }
     }
 
-    pub fn get(&self, key: &Key) -> Option<ChatReply> {
-        let text: String = self.with(|db| {
-            db.prepare_cached("SELECT reply FROM replies WHERE key = ?")?.query_row([key], |row| row.get(0)).optional()
-        })??;
-        serde_json::from_str(&text).ok()
+    pub fn get(&self, key: CacheKey) -> Option<ChatReply> {
+        let found = self.with_db(|db| {
+            let mut select = db.prepare_cached("SELECT reply FROM replies WHERE key = ?")?;
+            select.query_row([key.0], |row| row.get(0)).optional()
+        });
+        let json: String = found.flatten()?;
+        serde_json::from_str(&json).ok()
     }
 
-    /// Keeps a reply for a later `--replay`. The journal holds it already, so a killed process may lose the last few.
-    pub fn replace(&self, key: &Key, reply: ChatReply) -> ChatReply {
-        let text = serde_json::to_string(&reply).ok();
+    /// Stores a reply, unless one is there already, and returns the one that is stored.
+    ///
+    /// Two trials that asked the same thing at once thus both go on with the first answer, as they will next time.
+    pub fn get_or_insert(&self, key: CacheKey, reply: ChatReply) -> ChatReply {
+        let Ok(json) = serde_json::to_string(&reply) else { return reply };
+        let inserted = self.with_db(|db| {
+            db.prepare_cached("INSERT OR IGNORE INTO replies VALUES (?, ?)")?.execute(params![key.0, json])
+        });
+        if inserted == Some(0) { self.get(key).unwrap_or(reply) } else { reply }
+    }
+
+    /// Stores a reply that only a later replay will read, in place of any older one.
+    ///
+    /// A killed process may lose the last few, which does no harm since the journal holds them.
+    pub fn insert_later(&self, key: CacheKey, reply: &ChatReply) {
+        let Ok(json) = serde_json::to_string(reply) else { return };
         let mut unwritten = locked(&self.unwritten);
-        unwritten.extend(text.map(|text| (*key, text)));
-        if unwritten.len() >= BATCH {
+        unwritten.push(UnwrittenReply { key, json });
+        if unwritten.len() >= BATCH_SIZE {
             drop(unwritten);
             self.flush();
-        }
-        reply
-    }
-
-    /// Where two trials asked the same thing at once, both go on with the first answer, as they will next time.
-    pub fn settle(&self, key: &Key, reply: ChatReply) -> ChatReply {
-        let Ok(text) = serde_json::to_string(&reply) else { return reply };
-        match self
-            .with(|db| db.prepare_cached("INSERT OR IGNORE INTO replies VALUES (?, ?)")?.execute(params![key, text]))
-        {
-            Some(0) => self.get(key).unwrap_or(reply),
-            _ => reply,
         }
     }
 
@@ -67,24 +84,35 @@ impl Cache {
         if replies.is_empty() {
             return;
         }
-        self.with(|db| {
-            let together = db.unchecked_transaction()?;
+        self.with_db(|db| {
+            let transaction = db.unchecked_transaction()?;
             let mut insert = db.prepare_cached("INSERT OR REPLACE INTO replies VALUES (?, ?)")?;
-            replies.iter().try_for_each(|(key, text)| insert.execute(params![key, text]).map(drop))?;
-            together.commit()
+            for reply in &replies {
+                insert.execute(params![reply.key.0, reply.json])?;
+            }
+            transaction.commit()
         });
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
-        let warn = |error: &dyn std::fmt::Display| tracing::warn!("cannot use {}: {error}", self.path.display());
-        let db = self.db.get_or_init(|| self.open().inspect_err(|error| warn(error)).ok().map(Mutex::new));
-        work(&locked(db.as_ref()?)).inspect_err(|error| warn(error)).ok()
+    /// Runs `work` on the database. None if it cannot be opened, or if `work` fails.
+    fn with_db<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        let db = self.db.get_or_init(|| self.ok_or_warn(self.open()).map(Mutex::new)).as_ref()?;
+        self.ok_or_warn(work(&locked(db)))
+    }
+
+    fn ok_or_warn<T>(&self, result: Result<T, impl Display>) -> Option<T> {
+        if let Err(error) = &result {
+            tracing::warn!("cannot use {}: {error}", self.path.display());
+        }
+        result.ok()
     }
 
     fn open(&self) -> anyhow::Result<Connection> {
-        self.path.parent().map(std::fs::create_dir_all).transpose()?;
+        if let Some(folder) = self.path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
         let db = Connection::open(&self.path)?;
-        db.busy_timeout(Duration::from_secs(2))?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000;
              CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL)",

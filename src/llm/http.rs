@@ -1,54 +1,33 @@
-//! HTTP as every server is spoken to: bounded replies, no redirect to another host, no key in what comes back.
+//! HTTP as every server is spoken to: replies are bounded, no redirect leads to another host, and no key comes back.
 
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use regex::Regex;
-use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Client, RequestBuilder, Response, Url, redirect};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Body, Client, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
 
-use super::Trouble;
-use super::trouble::Complaint;
+use super::error::RequestError;
+use super::error_body::ApiErrorBody;
+use super::secrets;
+use crate::setting::Setting;
 use crate::text::pattern;
 use crate::types::ModelError;
 
 /// The most that is read of one reply.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
-/// A shorter key is a placeholder such as `EMPTY`, and may well be a word of the reply.
-const SHORTEST_SECRET: usize = 8;
+const MAX_REDIRECTS: usize = 5;
 
-/// Refuses text that holds a URL with a password or a key in it, without repeating it.
-pub fn refuse_credentials(text: &str) -> Result<()> {
-    let Some((_, address)) = text.split_once("://") else { return Ok(()) };
-    let has_login = address.split(['/', '?']).next().is_some_and(|host| host.contains('@'));
-    let query = address.split_once('?').map_or("", |(_, query)| query);
-    // A placeholder is filled in later, and never stored.
-    let holds_key = |(name, value): (&str, &str)| names_a_secret(name) && !value.contains('{');
-    if has_login || query.split('&').filter_map(|pair| pair.split_once('=')).any(holds_key) {
-        bail!(
-            "the URL holds a password or a key, and settings are stored with each run. Take it out, and put it in \
-             the environment: `key_env` or REDTAPE_AGENT_KEY (likewise USER, CRITIC, AUTHOR) sends a bearer token"
-        );
-    }
-    Ok(())
-}
-
-/// Whether a header, a field or a URL's parameter of this name is likely to hold a credential.
-pub fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["key", "token", "secret", "password", "authorization", "cookie", "signature"].iter().any(|end| name.ends_with(end))
-        || ["sig", "code", "auth"].contains(&name.as_str())
-}
-
+/// Parses a URL that will be stored, and so must hold no credential.
 pub fn parse_url(text: &str) -> Result<Url> {
-    refuse_credentials(text)?;
-    web_url(text)
+    secrets::refuse_in_url(text)?;
+    parse_url_allowing_secrets(text)
 }
 
-pub fn web_url(text: &str) -> Result<Url> {
+pub fn parse_url_allowing_secrets(text: &str) -> Result<Url> {
     let url =
         Url::parse(text.trim()).context("the URL cannot be read. It should look like http://localhost:8000/v1")?;
     if !matches!(url.scheme(), "http" | "https") {
@@ -57,72 +36,84 @@ pub fn web_url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-/// The credential in an environment variable, if it is set.
-pub fn secret(variable: &str) -> Result<Option<String>> {
-    let value = std::env::var(variable).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-    if value.as_ref().is_some_and(|value| !value.is_ascii() || HeaderValue::from_str(value).is_err()) {
-        bail!("{variable} holds a line break or another character that no key has. Set it again");
-    }
-    Ok(value)
-}
-
 /// One server, with the credentials that are for it alone.
 #[derive(Clone)]
 pub struct Peer {
     pub headers: HeaderMap,
+    /// What is scrubbed from its responses.
     pub secrets: Vec<String>,
     /// How to give this server another key.
-    pub key_mend: String,
+    pub key_hint: String,
+}
+
+/// A response that has been read to its end.
+pub struct JsonResponse {
+    pub status: StatusCode,
+    pub retry_after: Option<Duration>,
+    /// A string if it was not JSON.
+    pub body: Value,
 }
 
 impl Peer {
-    pub fn post(&self, url: &Url, json: impl Into<reqwest::Body>) -> Result<RequestBuilder, Trouble> {
-        let request =
-            client(url)?.post(url.clone()).header("content-type", HeaderValue::from_static("application/json"));
+    pub fn post(&self, url: &Url, json: impl Into<Body>) -> Result<RequestBuilder, RequestError> {
+        let request = client(url)?.post(url.clone()).header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         Ok(request.headers(self.headers.clone()).body(json))
     }
 
-    pub fn get(&self, url: &Url) -> Result<RequestBuilder, Trouble> {
+    pub fn get(&self, url: &Url) -> Result<RequestBuilder, RequestError> {
         Ok(client(url)?.get(url.clone()).headers(self.headers.clone()))
     }
 
-    /// The whole body: JSON, or else a string.
-    pub async fn read(&self, mut response: Response) -> Result<Value, Trouble> {
+    /// Posts JSON, and reads the body of a successful response.
+    pub async fn post_json(&self, url: &Url, json: impl Into<Body>) -> Result<Value, RequestError> {
+        let response = send(self.post(url, json)?).await?;
+        self.read(self.accept(response).await?).await
+    }
+
+    /// Gives the response back if its status is a success, and otherwise reads the error in it.
+    pub async fn accept(&self, response: Response) -> Result<Response, RequestError> {
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let failure = self.read_with_status(response).await?;
+        Err(ApiErrorBody::new(failure.status.as_u16(), &failure.body).classify(failure.retry_after, &self.key_hint))
+    }
+
+    /// Reads the whole body, as JSON or else as a string.
+    pub async fn read(&self, mut response: Response) -> Result<Value, RequestError> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        while let Some(chunk) = response.chunk().await.map_err(transport_error)? {
             if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(too_large());
+                return Err(reply_too_large());
             }
             bytes.extend_from_slice(&chunk);
         }
         Ok(self.decode(&String::from_utf8_lossy(&bytes)))
     }
 
+    pub async fn read_with_status(&self, response: Response) -> Result<JsonResponse, RequestError> {
+        let status = response.status();
+        let retry_after = retry_after(response.headers());
+        Ok(JsonResponse { status, retry_after, body: self.read(response).await? })
+    }
+
     pub fn decode(&self, text: &str) -> Value {
         decode(text, &self.secrets)
     }
-
-    /// The response, if its status is a success.
-    pub async fn accept(&self, response: Response) -> Result<Response, Trouble> {
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let (status, after) = (response.status().as_u16(), retry_after(response.headers()));
-        Err(Complaint::new(status, &self.read(response).await?).sort(after, &self.key_mend))
-    }
 }
 
-/// `text` as JSON, or else as a string, without any credential that the server repeated.
+/// Reads `text` as JSON or else as a string, without any credential that the server repeated.
 pub fn decode(text: &str, secrets: &[String]) -> Value {
     let text = text.trim_start_matches('\u{feff}');
     let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_lone_surrogates(text)));
     let mut value = parsed.unwrap_or_else(|_| Value::from(text));
-    scrub(&mut value, secrets);
+    secrets::scrub_json(&mut value, secrets);
     value
 }
 
 /// A server that cuts text between tokens can leave half an emoji, which strict JSON refuses.
 fn without_lone_surrogates(json: &str) -> String {
+    // The group captures what is kept: an escaped backslash, or a whole pair.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}";
         pattern(&format!(r"(\\\\|{pair})|\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"))
@@ -130,73 +121,86 @@ fn without_lone_surrogates(json: &str) -> String {
     ESCAPE.replace_all(json, "$1").into_owned()
 }
 
-pub fn scrub_text(text: &mut String, secrets: &[String]) {
-    for secret in secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
-        if text.contains(secret) {
-            *text = text.replace(secret, "[key]");
-        }
-    }
+pub async fn send(request: RequestBuilder) -> Result<Response, RequestError> {
+    request.send().await.map_err(transport_error)
 }
 
-fn scrub(value: &mut Value, secrets: &[String]) {
-    match value {
-        _ if secrets.is_empty() => {}
-        Value::String(text) => scrub_text(text, secrets),
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, secrets)),
-        _ => {}
-    }
-}
-
-pub async fn send(request: RequestBuilder) -> Result<Response, Trouble> {
-    request.send().await.map_err(broken)
-}
-
-pub fn too_large() -> Trouble {
+pub fn reply_too_large() -> RequestError {
     ModelError::Unavailable(format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20)).into()
 }
 
-pub fn broken(error: reqwest::Error) -> Trouble {
-    let unreachable = error.is_connect();
+/// Describes a failure of the connection, without the URL, which may hold a key.
+pub fn transport_error(error: reqwest::Error) -> RequestError {
+    let failed_to_connect = error.is_connect();
     let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
     if cause.contains("Too many open files") {
-        Trouble::Unreachable("the limit on open files is reached. Lower --jobs, or raise `ulimit -n`".into())
-    } else if unreachable {
-        Trouble::Unreachable(format!("cannot connect: {cause}. Check the URL, and that the server is running"))
+        RequestError::Unreachable(format!(
+            "the limit on open files is reached. Lower {}, or raise `ulimit -n`",
+            Setting::Jobs
+        ))
+    } else if failed_to_connect {
+        RequestError::Unreachable(format!("cannot connect: {cause}. Check the URL, and that the server is running"))
     } else {
-        Trouble::passing(format!("the connection broke: {cause}"))
+        RequestError::transient(format!("the connection broke: {cause}"))
     }
 }
 
-/// How long the server asks us to wait.
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let time = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
-    let date = || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    let millis = time("retry-after-ms", 1e-3).or_else(|| time("x-ms-retry-after-ms", 1e-3));
-    millis.max(time("retry-after", 1.0).or_else(date))
+/// How long the server asks us to wait. If it says so in two ways, the longer counts.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    const MILLISECOND: f64 = 1e-3;
+    const SECOND: f64 = 1.0;
+    let in_milliseconds = header_duration(headers, "retry-after-ms", MILLISECOND)
+        .or_else(|| header_duration(headers, "x-ms-retry-after-ms", MILLISECOND));
+    let standard = header_duration(headers, "retry-after", SECOND).or_else(|| time_until_retry_date(headers));
+    in_milliseconds.max(standard)
 }
 
-/// Clients are made on first use, since loading the system's certificates is slow and plain HTTP needs none.
-fn client(url: &Url) -> Result<&'static Client, Trouble> {
-    static CLIENTS: [OnceLock<Result<Client, String>>; 4] = [const { OnceLock::new() }; 4];
-    let is_secure = url.scheme() == "https";
-    let is_here = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let client = CLIENTS[usize::from(is_secure) * 2 + usize::from(is_here)].get_or_init(|| {
-        // An error only means that it is installed already.
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let same_server = redirect::Policy::custom(|hop| {
-            let stays = hop.previous().iter().all(|earlier| earlier.origin() == hop.url().origin());
-            if stays && hop.previous().len() < 5 { hop.follow() } else { hop.stop() }
-        });
-        let builder = Client::builder()
-            .user_agent(concat!("redtape/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(same_server);
-        let builder = if is_secure { builder } else { builder.tls_certs_only([]) };
-        let builder = if is_here { builder.no_proxy() } else { builder };
-        builder.build().map_err(|error| format!("cannot set up HTTP: {:#}", anyhow::Error::from(error)))
-    });
+fn header_duration(headers: &HeaderMap, name: &str, seconds_per_unit: f64) -> Option<Duration> {
+    let amount: f64 = header_text(headers, name)?.parse().ok()?;
+    Duration::try_from_secs_f64(amount * seconds_per_unit).ok()
+}
+
+fn time_until_retry_date(headers: &HeaderMap) -> Option<Duration> {
+    let date = httpdate::parse_http_date(header_text(headers, "retry-after")?).ok()?;
+    date.duration_since(SystemTime::now()).ok()
+}
+
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+/// The shared client for this kind of URL.
+///
+/// Each is made on first use, since loading the system's certificates is slow and plain HTTP needs none.
+fn client(url: &Url) -> Result<&'static Client, RequestError> {
+    type LazyClient = OnceLock<Result<Client, String>>;
+    static CLIENTS: [[LazyClient; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+    let is_https = url.scheme() == "https";
+    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    let slot = &CLIENTS[usize::from(is_https)][usize::from(is_loopback)];
+    let client = slot.get_or_init(|| build_client(is_https, is_loopback));
     client.as_ref().map_err(|cause| ModelError::Fatal(cause.clone()).into())
+}
+
+fn build_client(is_https: bool, is_loopback: bool) -> Result<Client, String> {
+    // An error only means that it is installed already.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("redtape/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirect::Policy::custom(follow_within_origin));
+    if !is_https {
+        builder = builder.tls_certs_only([]);
+    }
+    if is_loopback {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(|error| format!("cannot set up HTTP: {:#}", anyhow::Error::from(error)))
+}
+
+/// A redirect to another server is not followed, since the key would go with it.
+fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let is_same_origin = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+    if is_same_origin && attempt.previous().len() < MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
 }

@@ -1,109 +1,135 @@
-//! What each role has used, and whether the budget allows another call.
+//! Counts what each role has used, and decides whether the budget allows another call.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 use super::price;
+use super::usage::CallUsage;
 use crate::lock::locked;
-use crate::types::{Budget, ChatReply, ModelError, Role, Spend, Usage};
+use crate::setting::Setting;
+use crate::types::{Budget, ModelError, Role, Spend, Usage};
 
-/// A server could name a new model in every reply.
+/// Bounds the list of names, since a server could name a new model in every reply.
 const MAX_MODEL_NAMES: usize = 16;
 
 pub struct Meter {
     budget: Option<Budget>,
-    books: Mutex<Books>,
+    totals: Mutex<Totals>,
 }
 
 #[derive(Default)]
-struct Books {
-    process: Spend,
-    untaken: Spend,
-    /// Every role's, earlier processes' too.
-    run: Usage,
+struct Totals {
+    this_process: Spend,
+    /// What has been used since the last `take_spent`.
+    since_taken: Spend,
+    /// What the budget is held to: all roles together, in this process and earlier ones.
+    whole_run: Usage,
     /// A role that has had a reply of unknown cost.
-    unpriced: Option<Role>,
+    unpriced_role: Option<Role>,
 }
 
-impl Books {
-    fn enter(&mut self, role: Role, change: impl Fn(&mut Usage)) {
-        [&mut self.process[role], &mut self.untaken[role], &mut self.run].into_iter().for_each(change);
+impl Totals {
+    /// Makes the same change to every total.
+    fn update(&mut self, role: Role, change: impl Fn(&mut Usage)) {
+        change(&mut self.this_process[role]);
+        change(&mut self.since_taken[role]);
+        change(&mut self.whole_run);
     }
 }
 
 impl Meter {
     pub fn new(budget: Option<Budget>) -> Self {
-        Self { budget, books: Mutex::default() }
+        Self { budget, totals: Mutex::default() }
     }
 
-    /// Counts a request that is about to be sent, if the budget allows it.
+    /// Counts a request that is about to be sent, or fails if the budget does not allow it.
     pub fn admit(&self, role: Role) -> Result<(), ModelError> {
-        self.can_count()?;
-        let mut books = locked(&self.books);
-        let run = &books.run;
-        let spent = match self.budget {
-            Some(Budget::Calls(most)) if run.calls >= most => format!("{most} calls"),
-            Some(Budget::Tokens(most)) if run.tokens_in.saturating_add(run.tokens_out) >= most => {
-                format!("{most} tokens")
-            }
-            Some(Budget::Dollars(most)) if run.dollars.unwrap_or(0.0) >= most => format!("${most}"),
-            _ => {
-                books.enter(role, |usage| usage.calls += 1);
-                return Ok(());
-            }
-        };
-        Err(ModelError::OverBudget(format!("the budget of {spent} is spent. Resume with a larger --budget")))
+        self.check_prices_are_known()?;
+        let mut totals = locked(&self.totals);
+        if let Some(budget) = self.budget
+            && is_spent(budget, &totals.whole_run)
+        {
+            return Err(ModelError::OverBudget(format!(
+                "the budget of {} is spent. Resume with a larger {}",
+                describe(budget),
+                Setting::Budget
+            )));
+        }
+        totals.update(role, |usage| usage.calls += 1);
+        Ok(())
     }
 
     /// Fails once it is known that a budget in dollars cannot be kept.
-    pub fn can_count(&self) -> Result<(), ModelError> {
-        match self.budget {
-            Some(Budget::Dollars(_)) => {
-                locked(&self.books).unpriced.map_or(Ok(()), |role| Err(ModelError::Fatal(price::how_to_give(role))))
-            }
-            _ => Ok(()),
+    pub fn check_prices_are_known(&self) -> Result<(), ModelError> {
+        if matches!(self.budget, Some(Budget::Dollars(_)))
+            && let Some(role) = locked(&self.totals).unpriced_role
+        {
+            return Err(ModelError::Fatal(price::unknown_price_message(role)));
         }
+        Ok(())
     }
 
     pub fn count_wait(&self, role: Role, waited: Duration) {
         let millis = (waited.as_secs_f64() * 1e3).round() as u64;
-        locked(&self.books).enter(role, |usage| usage.millis += millis);
+        locked(&self.totals).update(role, |usage| usage.millis += millis);
     }
 
-    pub fn count_reply(&self, role: Role, reply: &ChatReply, dollars: Option<f64>) {
-        let mut books = locked(&self.books);
+    pub fn count_reply(&self, role: Role, call: CallUsage, served_by: Option<&str>) {
+        let CallUsage { tokens_in, tokens_out, dollars } = call;
+        let mut totals = locked(&self.totals);
         if dollars.is_none() {
-            books.unpriced = Some(role);
+            totals.unpriced_role = Some(role);
         }
-        books.enter(role, |usage| {
-            usage.add(&Usage { tokens_in: reply.tokens_in, tokens_out: reply.tokens_out, dollars, ..Usage::default() });
-            note_model(usage, reply.served_by.as_deref());
+        totals.update(role, |usage| {
+            usage.add(&Usage { tokens_in, tokens_out, dollars, ..Usage::default() });
+            note_model(usage, served_by);
         });
     }
 
-    pub fn count_hit(&self, role: Role, served_by: Option<&str>) {
-        locked(&self.books).enter(role, |usage| {
+    pub fn count_cache_hit(&self, role: Role, served_by: Option<&str>) {
+        locked(&self.totals).update(role, |usage| {
             usage.cache_hits += 1;
             note_model(usage, served_by);
         });
     }
 
+    /// Counts what earlier processes spent on this run against its budget.
     pub fn count_earlier(&self, spend: &Spend) {
-        locked(&self.books).run.add(&spend.total());
+        locked(&self.totals).whole_run.add(&spend.total());
     }
 
+    /// What this process has used.
     pub fn spent(&self) -> Spend {
-        locked(&self.books).process.clone()
+        locked(&self.totals).this_process.clone()
     }
 
+    /// What has been used since this was last called.
     pub fn take_spent(&self) -> Spend {
-        std::mem::take(&mut locked(&self.books).untaken)
+        std::mem::take(&mut locked(&self.totals).since_taken)
+    }
+}
+
+fn is_spent(budget: Budget, used: &Usage) -> bool {
+    match budget {
+        Budget::Calls(limit) => used.calls >= limit,
+        Budget::Tokens(limit) => used.tokens_in.saturating_add(used.tokens_out) >= limit,
+        Budget::Dollars(limit) => used.dollars.unwrap_or(0.0) >= limit,
+    }
+}
+
+fn describe(budget: Budget) -> String {
+    match budget {
+        Budget::Calls(limit) => format!("{limit} calls"),
+        Budget::Tokens(limit) => format!("{limit} tokens"),
+        Budget::Dollars(limit) => format!("${limit}"),
     }
 }
 
 fn note_model(usage: &mut Usage, name: Option<&str>) {
-    let is_new = |name: &&str| usage.served_by.len() < MAX_MODEL_NAMES && !usage.served_by.contains(*name);
-    if let Some(name) = name.filter(is_new) {
+    if let Some(name) = name
+        && usage.served_by.len() < MAX_MODEL_NAMES
+        && !usage.served_by.contains(name)
+    {
         usage.served_by.insert(name.to_owned());
     }
 }

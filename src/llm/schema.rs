@@ -1,4 +1,4 @@
-//! JSON Schemas for a model's structured replies.
+//! Builds JSON Schemas for a model's structured replies.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::types::Row;
 /// An object with exactly these fields, as strict servers require.
 pub fn object<K: Into<String>>(fields: impl IntoIterator<Item = (K, Value)>) -> Value {
     let properties: Row = fields.into_iter().map(|(key, schema)| (key.into(), schema)).collect();
-    let required = Vec::from_iter(properties.keys());
+    let required: Vec<&String> = properties.keys().collect();
     json!({ "type": "object", "required": required, "additionalProperties": false, "properties": properties })
 }
 

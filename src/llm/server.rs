@@ -1,120 +1,136 @@
-//! A model on an OpenAI-compatible server.
-//!
-//! async-openai's client is not used to send: it hides a failed reply's headers, and reads bodies of any size.
+//! A model on a server: sends each request in the server's API, and meters the response.
 
 use std::sync::Mutex;
 
 use axum::body::Bytes;
-use serde_json::Value;
+use reqwest::Url;
 
-use super::endpoint::Endpoint;
-use super::request::{self, Structure};
-use super::trouble::{Complaint, error_in};
-use super::{Line, Price, Trouble, http, reply};
+use super::api::{EncodedTools, SchemaMode, WireApi};
+use super::client::{Resend, RetryingClient};
+use super::error::RequestError;
+use super::http::{self, Peer};
+use super::price::Price;
+use super::provider::Provider;
 use crate::lock::locked;
-use crate::text::clip;
-use crate::types::{ChatReply, ChatRequest, Message, ModelError, ModelSettings, Row, plain};
+use crate::types::{ChatReply, ChatRequest, Message, ModelError, ToolSpec};
 
-pub struct Server {
-    endpoint: Endpoint,
-    /// The model's name and settings, as they go in each body.
-    fields: Row,
-    line: Line,
-    price: Option<Price>,
-    /// The strongest that the server is not known to refuse.
-    structure: Mutex<Structure>,
-}
-
-impl Server {
-    pub fn new(endpoint: Endpoint, settings: &ModelSettings, line: Line, price: Option<Price>) -> Self {
-        let mut fields = Row::from_iter([("model".into(), endpoint.model.as_str().into())]);
-        fields.extend(settings.temperature.map(|value| ("temperature".into(), value.into())));
-        fields.extend(settings.max_tokens.map(|value| (endpoint.limit_field.into(), value.into())));
-        let is_ours = |name: &str| matches!(name, "messages" | "tools" | "response_format" | "stream");
-        fields.extend(settings.extra.clone().into_iter().filter(|(name, _)| !is_ours(name)));
-        Self { endpoint, fields, line, price, structure: Mutex::new(Structure::Schema) }
-    }
-
-    pub fn address(&self) -> &str {
-        self.endpoint.url.as_str()
-    }
-
-    /// The request in its strongest form, which is also what the cache knows it by.
-    pub fn body(&self, request: ChatRequest<'_>) -> Vec<u8> {
-        request::body(&self.fields, request, Structure::Schema)
-    }
-
-    pub async fn greet(&self) -> Result<(), ModelError> {
-        let request = ChatRequest { messages: &[greeting()], ..ChatRequest::default() };
-        self.chat(request, self.body(request)).await.map(drop)
-    }
-
-    pub async fn chat(&self, request: ChatRequest<'_>, strongest: Vec<u8>) -> Result<ChatReply, ModelError> {
-        let mut structure = request.schema.map_or(Structure::Schema, |_| *locked(&self.structure));
-        let strongest = Bytes::from(strongest);
-        loop {
-            let body = match structure {
-                Structure::Schema => strongest.clone(),
-                _ => request::body(&self.fields, request, structure).into(),
-            };
-            match (self.line.call(true, || self.send(body.clone())).await, structure.weaker()) {
-                (Err(Trouble::Rejected(cause)), Some(weaker)) if request.schema.is_some() => {
-                    tracing::info!("{}: {cause}; asking with {weaker:?}", self.who());
-                    structure = weaker;
-                }
-                (Err(trouble), _) => return Err(trouble.blame(&self.who())),
-                (Ok(reply), _) => {
-                    let mut known = locked(&self.structure);
-                    *known = structure.max(*known);
-                    return Ok(reply);
-                }
-            }
-        }
-    }
-
-    fn who(&self) -> String {
-        format!("the {} ({} at {})", self.line.role().name(), self.endpoint.model, self.endpoint.url)
-    }
-
-    async fn send(&self, body: Bytes) -> Result<ChatReply, Trouble> {
-        let (peer, sent) = (&self.endpoint.peer, body.len());
-        let response = http::send(peer.post(&self.endpoint.url, body)?).await?;
-        let (status, after) = (response.status(), http::retry_after(response.headers()));
-        let body = peer.read(response).await?;
-        let in_choice = error_in(&body["choices"][0]).map(|_| &body["choices"][0]);
-        let message = match in_choice.or_else(|| (!status.is_success() || error_in(&body).is_some()).then_some(&body)) {
-            None => reply::read_completion(&body),
-            Some(failure) => {
-                let complaint = Complaint::new(status.as_u16(), failure);
-                if !complaint.mentions(BOTCHED_CALL) {
-                    return Err(complaint.sort(after, &peer.key_mend));
-                }
-                Ok(reply::botched_call(&failure.pointer("/error/failed_generation").map(plain).unwrap_or_default()))
-            }
-        };
-        // A reply that cannot be used is still paid for.
-        if message.is_err() && !body["usage"].is_object() {
-            return message.map(|_| ChatReply::default());
-        }
-        let reply = self.meter(&body, sent);
-        Ok(ChatReply { message: message?, ..reply })
-    }
-
-    fn meter(&self, body: &Value, sent: usize) -> ChatReply {
-        let received = match body["usage"] {
-            Value::Object(_) => 0,
-            _ => body["choices"][0]["message"].to_string().len(),
-        };
-        let served_by = body["model"].as_str().map(|name| clip(name, 200).into_owned());
-        self.line.count_usage(&body["usage"], (sent, received), self.price, served_by)
-    }
-}
-
-/// What a server is sent to check it.
+/// The message that is sent to check that a server answers.
 pub fn greeting() -> Message {
     Message::user(include_str!("greeting.md").trim())
 }
 
-/// Marks of an error that says only that the model wrote a call which the server could not read.
-const BOTCHED_CALL: &[&str] =
-    &["tool use failed", "error parsing tool call", "failed to parse tool call", "malformed function call"];
+pub struct ServerModel {
+    api: Box<dyn WireApi>,
+    peer: Box<Peer>,
+    client: RetryingClient,
+    price: Option<Price>,
+    /// How errors name this model.
+    description: String,
+    /// The strongest mode that the server is not known to refuse.
+    schema_mode: Mutex<SchemaMode>,
+}
+
+impl ServerModel {
+    pub fn new(provider: &Provider, api: Box<dyn WireApi>, client: RetryingClient, given_price: Option<Price>) -> Self {
+        let mut headers = api.headers();
+        for value in headers.values_mut() {
+            value.set_sensitive(true);
+        }
+        let peer = Peer {
+            headers,
+            secrets: provider.key.value.iter().cloned().collect(),
+            key_hint: format!("Put a valid key in {}", provider.key.variable),
+        };
+        Self {
+            description: format!("the {} ({} at {})", client.role().name(), provider.model, api.url()),
+            api,
+            peer: Box::new(peer),
+            client,
+            price: given_price.or(provider.known_price()),
+            schema_mode: Mutex::new(SchemaMode::STRONGEST),
+        }
+    }
+
+    pub fn url(&self) -> &Url {
+        self.api.url()
+    }
+
+    pub fn price(&self) -> Option<Price> {
+        self.price
+    }
+
+    pub fn encode_tools(&self, tools: &[ToolSpec]) -> EncodedTools {
+        self.api.encode_tools(tools)
+    }
+
+    /// Encodes a request in the strongest mode, so that its cache key does not depend on what the server has refused.
+    pub fn encode_request(&self, request: ChatRequest<'_>, tools: &EncodedTools) -> Vec<u8> {
+        self.api.encode_request(request, tools, SchemaMode::STRONGEST)
+    }
+
+    /// Sends one short request, without the cache.
+    pub async fn greet(&self) -> Result<(), ModelError> {
+        let request = ChatRequest { messages: &[greeting()], ..ChatRequest::default() };
+        let tools = self.encode_tools(request.tools);
+        self.chat(request, &tools, self.encode_request(request, &tools)).await?;
+        Ok(())
+    }
+
+    /// Sends a request, and falls back to weaker schema modes while the server rejects it.
+    ///
+    /// `strongest_body` is what [`Self::encode_request`] made of it.
+    pub async fn chat(
+        &self,
+        request: ChatRequest<'_>,
+        tools: &EncodedTools,
+        strongest_body: Vec<u8>,
+    ) -> Result<ChatReply, ModelError> {
+        let has_schema = request.schema.is_some();
+        let strongest_body = Bytes::from(strongest_body);
+        let mut mode = if has_schema { *locked(&self.schema_mode) } else { SchemaMode::STRONGEST };
+        loop {
+            let body = if mode == SchemaMode::STRONGEST {
+                strongest_body.clone()
+            } else {
+                self.api.encode_request(request, tools, mode).into()
+            };
+            let error = match self.client.call(Resend::Always, || self.send(body.clone())).await {
+                Ok(reply) => {
+                    self.remember_mode(mode);
+                    return Ok(reply);
+                }
+                Err(error) => error,
+            };
+            if has_schema
+                && let RequestError::Rejected(cause) = &error
+                && let Some(weaker) = mode.weaker()
+            {
+                tracing::info!("{}: {cause}; asking with {weaker:?}", self.description);
+                mode = weaker;
+            } else {
+                return Err(error.into_model_error(&self.description));
+            }
+        }
+    }
+
+    /// Makes later requests start at `mode`, unless they start at a weaker one already.
+    fn remember_mode(&self, mode: SchemaMode) {
+        let mut known = locked(&self.schema_mode);
+        *known = mode.max(*known);
+    }
+
+    async fn send(&self, body: Bytes) -> Result<ChatReply, RequestError> {
+        let bytes_sent = body.len();
+        let response = http::send(self.peer.post(self.api.url(), body)?).await?;
+        let response = self.peer.read_with_status(response).await?;
+        let completion = self.api.decode_response(&response, bytes_sent, &self.peer.key_hint)?;
+        let usage = completion.usage.priced_at(self.price);
+        self.client.count_reply(usage, completion.served_by.as_deref());
+        Ok(ChatReply {
+            message: completion.message?,
+            tokens_in: usage.tokens_in,
+            tokens_out: usage.tokens_out,
+            served_by: completion.served_by,
+        })
+    }
+}

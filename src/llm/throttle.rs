@@ -1,4 +1,6 @@
-//! How many requests one server has in flight: no limit until it pushes back, then half as many, growing slowly again.
+//! Limits the requests that one server has in flight.
+//!
+//! There is no limit until the server rate-limits us. Then the limit is halved, and grows slowly with each answer.
 
 use std::sync::Mutex;
 
@@ -6,13 +8,16 @@ use tokio::sync::Notify;
 
 use crate::lock::locked;
 
-/// A refusal adds 1 to the strain and an answer takes this off, so a stray refusal changes nothing.
-const RELIEF: f64 = 0.25;
-const MAX_STRAIN: f64 = 2.0;
+/// A rate-limited request adds 1 to the pressure and an answer takes this off, so a stray refusal changes nothing.
+const PRESSURE_RELIEF_PER_ANSWER: f64 = 0.25;
+/// At this pressure the limit is halved.
+const MAX_PRESSURE: f64 = 2.0;
+const LIMIT_GROWTH_PER_ANSWER: f64 = 0.25;
 
 #[derive(Default)]
 pub struct Throttle {
     state: Mutex<State>,
+    /// Wakes a waiting request when there may be room for it.
     room: Notify,
 }
 
@@ -20,11 +25,11 @@ pub struct Throttle {
 struct State {
     in_flight: usize,
     limit: Option<f64>,
-    strain: f64,
-    cuts: u64,
-    answers: u64,
-    /// `answers` when a call last used up its tries with nobody getting an answer meanwhile.
-    down_at: Option<u64>,
+    pressure: f64,
+    times_halved: u64,
+    answer_count: u64,
+    /// What `answer_count` was at the start of the last call that used up its tries.
+    answer_count_at_last_failure: Option<u64>,
 }
 
 impl State {
@@ -34,65 +39,80 @@ impl State {
 }
 
 impl Throttle {
-    pub async fn enter(&self) -> Slot<'_> {
+    /// Waits until there is room for one more request.
+    pub async fn acquire(&self) -> Permit<'_> {
         loop {
-            {
-                let mut state = locked(&self.state);
-                if state.has_room() {
-                    state.in_flight += 1;
-                    if state.limit.is_some() && state.has_room() {
-                        self.room.notify_one();
-                    }
-                    return Slot { throttle: self, cuts: state.cuts };
-                }
+            if let Some(permit) = self.try_acquire() {
+                return permit;
             }
             self.room.notified().await;
         }
     }
 
-    pub fn answers(&self) -> u64 {
-        locked(&self.state).answers
+    fn try_acquire(&self) -> Option<Permit<'_>> {
+        let mut state = locked(&self.state);
+        if !state.has_room() {
+            return None;
+        }
+        state.in_flight += 1;
+        // The limit may have grown by more than this one request.
+        if state.limit.is_some() && state.has_room() {
+            self.room.notify_one();
+        }
+        Some(Permit { throttle: self, times_halved: state.times_halved })
     }
 
-    /// Notes that a call gave up, having begun when the server had given so many answers.
-    pub fn gave_up(&self, answers: u64) {
-        locked(&self.state).down_at = Some(answers);
+    /// How many requests the server has answered.
+    pub fn answer_count(&self) -> u64 {
+        locked(&self.state).answer_count
     }
 
+    /// Notes that a call has used up its tries.
+    pub fn note_gave_up(&self, answer_count_at_start: u64) {
+        locked(&self.state).answer_count_at_last_failure = Some(answer_count_at_start);
+    }
+
+    /// Whether a call has used up its tries, and nobody has had an answer since it began.
     pub fn seems_down(&self) -> bool {
         let state = locked(&self.state);
-        state.down_at == Some(state.answers)
+        state.answer_count_at_last_failure == Some(state.answer_count)
     }
 }
 
-pub struct Slot<'a> {
+/// One request in flight. Dropping it makes room for another.
+pub struct Permit<'a> {
     throttle: &'a Throttle,
-    cuts: u64,
+    /// How often the limit had been halved when the request was sent.
+    times_halved: u64,
 }
 
-impl Slot<'_> {
-    pub fn answered(&self) {
+impl Permit<'_> {
+    pub fn note_answered(&self) {
         let mut state = locked(&self.throttle.state);
-        state.answers += 1;
-        state.strain = (state.strain - RELIEF).max(0.0);
-        state.limit = state.limit.map(|limit| limit + RELIEF);
+        state.answer_count += 1;
+        state.pressure = (state.pressure - PRESSURE_RELIEF_PER_ANSWER).max(0.0);
+        if let Some(limit) = &mut state.limit {
+            *limit += LIMIT_GROWTH_PER_ANSWER;
+        }
     }
 
-    pub fn refused(&self) {
+    pub fn note_rate_limited(&self) {
         let mut state = locked(&self.throttle.state);
-        // A request sent before the last cut says nothing about the new limit.
-        if state.cuts == self.cuts {
-            state.strain += 1.0;
+        // A request that was sent before the last halving says nothing about the new limit.
+        if state.times_halved == self.times_halved {
+            state.pressure += 1.0;
         }
-        if state.strain >= MAX_STRAIN {
+        if state.pressure >= MAX_PRESSURE {
             let limit = (state.in_flight as f64 / 2.0).max(1.0);
             tracing::info!("rate limited: now at most {} in flight", limit as usize);
-            (state.limit, state.strain, state.cuts) = (Some(limit), 0.0, state.cuts + 1);
+            state.limit = Some(limit);
+            state.pressure = 0.0;
+            state.times_halved += 1;
         }
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         locked(&self.throttle.state).in_flight -= 1;
         self.throttle.room.notify_one();

@@ -8,8 +8,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::llm::Trouble;
 use crate::llm::http::{self, Peer};
+use crate::llm::{RequestError, secrets};
 use crate::types::ModelError;
 
 const KEY: &str = "REDTAPE_EMBEDDINGS_KEY";
@@ -43,19 +43,19 @@ pub async fn embed(server: &str, texts: &[String]) -> Result<Vec<Vec<f32>>> {
 }
 
 async fn ask(url: &Url, body: &Value) -> Result<Value> {
-    let key = http::secret(KEY)?;
+    let key = secrets::from_env(KEY)?;
     let mut headers = HeaderMap::new();
     if let Some(key) = &key {
         let mut bearer = HeaderValue::from_str(&format!("Bearer {key}"))?;
         bearer.set_sensitive(true);
         headers.insert(AUTHORIZATION, bearer);
     }
-    let peer = Peer { headers, secrets: Vec::from_iter(key), key_mend: format!("Put a valid key in {KEY}") };
+    let peer = Peer { headers, secrets: Vec::from_iter(key), key_hint: format!("Put a valid key in {KEY}") };
     let mut tries = 1;
     loop {
-        let once = async { peer.read(peer.accept(http::send(peer.post(url, body.to_string())?).await?).await?).await };
-        let reply = tokio::time::timeout(TIMEOUT, once).await.unwrap_or_else(|_| Err(Trouble::timed_out(TIMEOUT)));
-        match reply.map_err(|trouble| trouble.blame(url.as_str())) {
+        let once = peer.post_json(url, body.to_string());
+        let reply = tokio::time::timeout(TIMEOUT, once).await.unwrap_or_else(|_| Err(RequestError::timed_out(TIMEOUT)));
+        match reply.map_err(|error| error.into_model_error(url.as_str())) {
             Err(ModelError::Unavailable(_)) if tries < TRIES => {
                 tokio::time::sleep(Duration::from_secs(tries.into())).await
             }

@@ -1,9 +1,10 @@
+//! Requests to a chat model, its replies and errors, and what each role has used.
+
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::{Message, ToolSpec};
 
@@ -13,12 +14,11 @@ pub trait ChatModel: Send + Sync {
     async fn chat(&self, request: ChatRequest<'_>) -> Result<ChatReply, ModelError>;
 }
 
+/// What a model is asked, in a form that belongs to no API.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ChatRequest<'a> {
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// The same in OpenAI's form, from a caller that sends them again and again.
-    pub written_tools: Option<&'a RawValue>,
     /// A JSON Schema that the reply's text must meet.
     pub schema: Option<&'a Value>,
     /// Which trial of its case asks, from 0. The same request in another trial gets an answer of its own.
@@ -34,40 +34,37 @@ pub struct ChatReply {
     pub served_by: Option<String>,
 }
 
-/// Why there is no reply. Each holds the cause and, where there is one, the mend.
-#[derive(Debug, Clone, PartialEq)]
+/// Why there is no reply. Each variant holds the cause and, where there is one, the fix.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ModelError {
     /// No request will do better: a bad key, no quota, no such model. The run stops, and can be resumed.
+    #[error("{0}")]
     Fatal(String),
     /// The budget is spent. The run stops, and can be resumed.
+    #[error("{0}")]
     OverBudget(String),
     /// Every retry failed. The trial is errored, and resuming tries it again.
+    #[error("{0}")]
     Unavailable(String),
+    /// A content filter stopped the request or its reply.
+    #[error("blocked: {0}")]
     Blocked(String),
+    /// The reply reached the limit on its tokens.
+    #[error("truncated: {0}")]
     Truncated(String),
+    /// The conversation does not fit in the model's context.
+    #[error("context overflow: {0}")]
     ContextOverflow(String),
 }
 
 impl ModelError {
-    /// Whether the trouble lies in this one request, so that others may still be answered.
+    /// Whether the cause lies in this one request, so that others may still be answered.
     pub fn is_caused_by_request(&self) -> bool {
         matches!(self, Self::Blocked(_) | Self::Truncated(_) | Self::ContextOverflow(_))
     }
 }
 
-impl std::fmt::Display for ModelError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Fatal(cause) | Self::OverBudget(cause) | Self::Unavailable(cause) => write!(f, "{cause}"),
-            Self::Blocked(cause) => write!(f, "blocked: {cause}"),
-            Self::Truncated(cause) => write!(f, "truncated: {cause}"),
-            Self::ContextOverflow(cause) => write!(f, "context overflow: {cause}"),
-        }
-    }
-}
-
-impl std::error::Error for ModelError {}
-
+/// A part that a model can play in a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -139,7 +136,7 @@ impl<T: Default> std::ops::IndexMut<Role> for Roles<T> {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
-    /// Requests sent, retries included and cache hits aside.
+    /// The requests that were sent. Retries count, and cache hits do not.
     pub calls: u64,
     pub cache_hits: u64,
     pub tokens_in: u64,
@@ -148,9 +145,11 @@ pub struct Usage {
     pub dollars: Option<f64>,
     /// Time spent waiting, summed over the calls.
     pub millis: u64,
+    /// The names that the servers gave the models that answered.
     pub served_by: BTreeSet<String>,
 }
 
+/// What every role has used.
 pub type Spend = Roles<Usage>;
 
 impl Usage {
@@ -159,7 +158,9 @@ impl Usage {
         self.cache_hits += more.cache_hits;
         self.tokens_in = self.tokens_in.saturating_add(more.tokens_in);
         self.tokens_out = self.tokens_out.saturating_add(more.tokens_out);
-        self.dollars = self.dollars.into_iter().chain(more.dollars).reduce(|a, b| a + b);
+        if let Some(more_dollars) = more.dollars {
+            self.dollars = Some(self.dollars.map_or(more_dollars, |dollars| dollars + more_dollars));
+        }
         self.millis += more.millis;
         self.served_by.extend(more.served_by.iter().cloned());
     }
@@ -167,12 +168,16 @@ impl Usage {
 
 impl Spend {
     pub fn add(&mut self, more: &Self) {
-        Role::ALL.into_iter().for_each(|role| self[role].add(&more[role]));
+        for role in Role::ALL {
+            self[role].add(&more[role]);
+        }
     }
 
     pub fn total(&self) -> Usage {
         let mut total = Usage::default();
-        Role::ALL.into_iter().for_each(|role| total.add(&self[role]));
+        for role in Role::ALL {
+            total.add(&self[role]);
+        }
         total
     }
 }

@@ -1,0 +1,231 @@
+//! An agent that is a program or a service of the user's own. Sends it each request by the transport that it uses.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::a2a::A2aClient;
+use super::answer::Answer;
+use super::http_endpoint::HttpEndpoint;
+use super::mcp::McpServer;
+use super::program::{ProcessSlot, Program};
+use super::request::AgentRequest;
+use super::template;
+use crate::llm::secrets::{self, ApiKey};
+use crate::llm::{self, CallUsage, ModelPool, Price, RequestError, Resend, RetryingClient, http};
+use crate::types::{ModelError, ModelSettings, OutsideAgent, Role, Row, ToolAccess, plain};
+
+/// The fields that are left out of a request that has no template, since other fields hold the same.
+const OMITTED_BY_DEFAULT: &[&str] = &["dialogue", "history"];
+/// The fields that are left out of an A2A request's metadata, since the agent keeps the conversation itself.
+const OMITTED_FROM_A2A: &[&str] = &["message", "messages", "dialogue", "history", "results", "tools"];
+
+/// What all the trials of a run share of an external agent.
+pub struct ExternalAgent {
+    pub config: OutsideAgent,
+    pub price: Option<Price>,
+    /// The fields and variables that its templates use.
+    placeholders: Vec<String>,
+    /// None if it is reached over HTTP.
+    program: Option<Program>,
+    key: ApiKey,
+    /// Every credential that it could repeat.
+    secrets: Vec<String>,
+    client: RetryingClient,
+    a2a: OnceCell<A2aClient>,
+    mcp: OnceCell<McpServer>,
+    has_answered: AtomicBool,
+}
+
+impl ExternalAgent {
+    pub fn new(models: &ModelPool, config: OutsideAgent, settings: &ModelSettings) -> Result<Self> {
+        let placeholders = template::checked_placeholders(&config)?;
+        let key = ApiKey::for_role(Role::Agent, settings.key_env.as_deref())?;
+        let secrets = known_secrets(&config, &key);
+        let program = match &config.command {
+            Some(command) => Some(Program::new(command, &config)?),
+            None => {
+                // A bad URL or header is reported here, before any trial.
+                HttpEndpoint::new(&config, &key, &secrets, &Row::new())?;
+                None
+            }
+        };
+        Ok(Self {
+            config,
+            price: Price::given(Role::Agent, settings)?,
+            placeholders,
+            program,
+            key,
+            secrets,
+            client: models.client(Role::Agent, "outside"),
+            a2a: OnceCell::new(),
+            mcp: OnceCell::new(),
+            has_answered: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether each request holds the conversation so far.
+    pub fn is_sent_history(&self) -> bool {
+        self.is_sent_any_of(&["messages", "dialogue", "history"])
+    }
+
+    /// Whether its calls are for us to run, and not a report of what it ran.
+    pub fn awaits_results(&self) -> bool {
+        self.config.tools == ToolAccess::Calls && self.is_sent_any_of(&["messages", "results"])
+    }
+
+    /// Whether a request holds any of these fields of the conversation.
+    fn is_sent_any_of(&self, fields: &[&str]) -> bool {
+        if self.config.a2a.is_some() {
+            return false;
+        }
+        self.config.body.is_none() || self.placeholders.iter().any(|name| fields.contains(&name.as_str()))
+    }
+
+    /// An agent that keeps state, or acts on the database, may do a thing twice if it is asked twice.
+    fn resend(&self) -> Resend {
+        let has_session = self.config.session.is_some() || self.placeholders.iter().any(|name| name == "session");
+        let is_stateless = self.config.url.is_some() && (self.is_sent_history() || !has_session);
+        let is_harmless = is_stateless && self.config.tools == ToolAccess::Calls;
+        if self.config.retry.unwrap_or(is_harmless) { Resend::Always } else { Resend::IfUnprocessed }
+    }
+
+    /// The run's MCP server, which starts on first use.
+    pub async fn mcp_server(&self) -> Result<&McpServer, ModelError> {
+        let server = self.mcp.get_or_try_init(|| McpServer::start(&self.config)).await;
+        server.map_err(|error| ModelError::Fatal(format!("the agent: {error:#}")))
+    }
+
+    /// The client for an A2A agent, whose card is fetched on first use.
+    async fn a2a_client(&self, endpoint: &HttpEndpoint) -> Result<&A2aClient, RequestError> {
+        self.a2a.get_or_try_init(|| A2aClient::from_agent_card(&endpoint.url, &endpoint.peer)).await
+    }
+
+    /// Checks that the agent can be reached. A program is not checked, since its first trial does that.
+    pub async fn preflight(&self) -> Result<()> {
+        if self.config.tools == ToolAccess::Mcp {
+            self.mcp_server().await?;
+        }
+        if self.program.is_some() {
+            return Ok(());
+        }
+        let greeting = AgentRequest::new(&rand::random::<u128>().to_string(), &[llm::greeting()], &[]);
+        let outcome = if self.config.tools == ToolAccess::Calls {
+            self.ask(&greeting, &ProcessSlot::default()).await.map(|_answer| ())
+        } else {
+            // It cannot chat without a trial's tools or database, so any sign of life has to do.
+            let endpoint = HttpEndpoint::new(&self.config, &self.key, &self.secrets, &greeting.fields)?;
+            let pinged = self.client.call(Resend::Always, || self.ping(&endpoint)).await;
+            pinged.map_err(|error| error.into_model_error(&self.description()))
+        };
+        match outcome.and_then(|()| self.client.check_prices_are_known()) {
+            Err(ModelError::Fatal(cause) | ModelError::Unavailable(cause)) => bail!(cause),
+            _ => Ok(()),
+        }
+    }
+
+    async fn ping(&self, endpoint: &HttpEndpoint) -> Result<(), RequestError> {
+        if self.config.a2a.is_some() {
+            self.a2a_client(endpoint).await?;
+        } else {
+            http::send(endpoint.peer.get(&endpoint.url)?).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends one request, with retries, and meters the answer. `process` is the trial's, if the agent is a program.
+    pub async fn ask(&self, request: &AgentRequest, process: &ProcessSlot) -> Result<Answer, ModelError> {
+        let mut secrets = self.secrets.clone();
+        if let Some(token) = request.fields.get("mcp_token") {
+            secrets.push(plain(token));
+        }
+        let body = self.body(request);
+        let sent = self.client.call(self.resend(), || self.send(request, &body, &secrets, process)).await;
+        let mut answer = sent.map_err(|error| self.model_error(error))?;
+        self.has_answered.store(true, Ordering::Relaxed);
+
+        // It is scrubbed again as a whole, since a stream may have brought a key in pieces.
+        if let Some(text) = &mut answer.text {
+            secrets::scrub_text(text, &secrets);
+        }
+        if let Some(session) = request.carried.get("session") {
+            answer.carried.entry("session").or_insert(session.clone());
+        }
+        let bytes_received = answer.text.as_ref().map_or(0, String::len);
+        let usage = CallUsage::read(&answer.usage, body.to_string().len(), bytes_received);
+        self.client.count_reply(usage.priced_at(self.price), None);
+        Ok(answer)
+    }
+
+    fn model_error(&self, error: RequestError) -> ModelError {
+        let error = match error {
+            // Until one answer has been understood, the set-up is the likelier cause, and every trial would meet it.
+            RequestError::Rejected(cause) if !self.has_answered.load(Ordering::Relaxed) => {
+                ModelError::Fatal(cause).into()
+            }
+            other => other,
+        };
+        error.into_model_error(&self.description())
+    }
+
+    /// How errors name this agent.
+    fn description(&self) -> String {
+        match self.config.url.as_ref().or(self.config.a2a.as_ref()) {
+            Some(address) => format!("the agent at {address}"),
+            None => "the agent".to_owned(),
+        }
+    }
+
+    /// The JSON that is sent. For A2A, it is the request's metadata.
+    fn body(&self, request: &AgentRequest) -> Value {
+        let mut fields = request.fields.clone();
+        // An agent that chooses the session's id is told none until it has.
+        if self.config.session.is_some() && !request.carried.contains_key("session") {
+            fields.insert("session".into(), Value::Null);
+        }
+        if let Some(template) = &self.config.body {
+            return template::fill(template, &fields);
+        }
+        let omitted = if self.config.a2a.is_some() { OMITTED_FROM_A2A } else { OMITTED_BY_DEFAULT };
+        fields.retain(|name, _| !omitted.contains(&name.as_str()));
+        fields.into()
+    }
+
+    async fn send(
+        &self,
+        request: &AgentRequest,
+        body: &Value,
+        secrets: &[String],
+        process: &ProcessSlot,
+    ) -> Result<Answer, RequestError> {
+        if let Some(program) = &self.program {
+            let document = program.ask(process, &request.fields, body, secrets).await?;
+            return Answer::from_document(&document, &self.config);
+        }
+        let endpoint = HttpEndpoint::new(&self.config, &self.key, secrets, &request.fields)
+            .map_err(|error| ModelError::Fatal(format!("{error:#}")))?;
+        if self.config.a2a.is_some() {
+            self.a2a_client(&endpoint).await?.ask(&endpoint.peer, request, body, &self.config).await
+        } else {
+            endpoint.ask(body, &self.config).await
+        }
+    }
+}
+
+/// The agent's key, and the value of each variable that is named like a credential or is sent in a header.
+fn known_secrets(config: &OutsideAgent, key: &ApiKey) -> Vec<String> {
+    let mut known = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
+        let placeholder = format!("${{{name}}}");
+        if secrets::is_secret_name(name) || config.headers.values().any(|header| header.contains(&placeholder)) {
+            known.push(value.trim().to_owned());
+        }
+    }
+    if let Some(key) = &key.value {
+        known.push(key.clone());
+    }
+    known
+}

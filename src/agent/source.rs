@@ -1,0 +1,85 @@
+//! Chooses the kind of agent for a run, and makes one for each trial.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::config;
+use super::external::ExternalAgent;
+use super::external_session::ExternalAgentSession;
+use super::interface::Agent;
+use super::model::ModelAgent;
+use crate::llm::{Model, ModelPool, Price};
+use crate::setting::Setting;
+use crate::types::{NOBODY, Role, RunSettings};
+
+/// Makes an agent that is written in Rust, given the session id and the trial's number.
+pub type AgentFactory = Arc<dyn Fn(String, u32) -> Box<dyn Agent> + Send + Sync>;
+
+/// Makes each trial's agent.
+#[derive(Clone)]
+pub struct AgentSource(AgentKind);
+
+#[derive(Clone)]
+enum AgentKind {
+    Model { model: Model, is_replay: bool },
+    External(Arc<ExternalAgent>),
+    Custom(AgentFactory),
+}
+
+impl AgentSource {
+    /// The agent that the settings name. None if they name nobody, as when recorded conversations are graded.
+    pub fn from_settings(models: &ModelPool, settings: &RunSettings) -> Result<Option<Self>> {
+        if settings.models.agent.model == NOBODY {
+            return Ok(None);
+        }
+        let Some(config) = config::from_settings(settings).context("the agent")? else {
+            let model = models.model(Role::Agent, &settings.models.agent)?;
+            return Ok(Some(Self(AgentKind::Model { model, is_replay: settings.replay && settings.cache })));
+        };
+        if settings.replay {
+            bail!(
+                "{} needs an agent that is a model. To grade a program's run again, use `redtape judge`",
+                Setting::Replay
+            );
+        }
+        let agent = ExternalAgent::new(models, config, &settings.models.agent).context("the agent")?;
+        Ok(Some(Self(AgentKind::External(Arc::new(agent)))))
+    }
+
+    /// An agent that is written in Rust. It has no preflight check and no price.
+    pub fn custom(factory: AgentFactory) -> Self {
+        Self(AgentKind::Custom(factory))
+    }
+
+    /// Checks that the agent can be reached. A replay skips this, since it may never need the agent.
+    pub async fn preflight(&self) -> Result<()> {
+        match &self.0 {
+            AgentKind::Model { is_replay: true, .. } | AgentKind::Custom(_) => Ok(()),
+            AgentKind::Model { model, .. } => model.preflight().await,
+            AgentKind::External(agent) => agent.preflight().await,
+        }
+    }
+
+    /// Whether it is the embedded model.
+    pub fn is_local(&self) -> bool {
+        matches!(&self.0, AgentKind::Model { model, .. } if model.is_local())
+    }
+
+    pub fn price(&self) -> Option<Price> {
+        match &self.0 {
+            AgentKind::Model { model, .. } => model.price(),
+            AgentKind::External(agent) => agent.price,
+            AgentKind::Custom(_) => None,
+        }
+    }
+
+    /// Makes one trial's agent. `session_id` names the trial among all runs, and is the same when its run is resumed.
+    pub fn start_session(&self, session_id: String, trial: u32) -> Box<dyn Agent> {
+        match &self.0 {
+            AgentKind::Model { model, .. } => Box::new(ModelAgent::new(model.clone(), trial)),
+            AgentKind::External(agent) => Box::new(ExternalAgentSession::new(agent.clone(), session_id)),
+            AgentKind::Custom(factory) => factory(session_id, trial),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads a Chat Completions response, allowing for the ways in which servers depart from OpenAI's form.
+
+use serde_json::{Value, json};
+
+use crate::llm::api::Completion;
+use crate::llm::error::RequestError;
+use crate::llm::error_body::{ApiErrorBody, error_in};
+use crate::llm::http::JsonResponse;
+use crate::llm::reply::{unreadable_call, without_reasoning};
+use crate::llm::usage::CallUsage;
+use crate::text::{clip, one_line};
+use crate::types::{Call, Message, ModelError, Row, plain};
+
+/// Fields that servers want back with the message or the call that they came on.
+const ECHOED_FIELDS: [&str; 6] =
+    ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content", "thought_signature"];
+
+/// Phrases in an error that says only that the model wrote a call which the server could not read.
+const UNREADABLE_CALL: &[&str] =
+    &["tool use failed", "error parsing tool call", "failed to parse tool call", "malformed function call"];
+
+const MAX_MODEL_NAME_LENGTH: usize = 200;
+
+pub fn decode(response: &JsonResponse, bytes_sent: usize, key_hint: &str) -> Result<Completion, RequestError> {
+    let body = &response.body;
+    let message = match failure_in(response) {
+        None => read_first_choice(body),
+        Some(failure) => {
+            let error = ApiErrorBody::new(response.status.as_u16(), failure);
+            if !error.mentions(UNREADABLE_CALL) {
+                return Err(error.classify(response.retry_after, key_hint));
+            }
+            Ok(unreadable_call(&failure.pointer("/error/failed_generation").map(plain).unwrap_or_default()))
+        }
+    };
+    let reports_usage = body["usage"].is_object();
+    // A reply that cannot be used is still paid for, if the server counted it.
+    if !reports_usage && let Err(error) = message {
+        return Err(error);
+    }
+    let bytes_received = if reports_usage { 0 } else { body["choices"][0]["message"].to_string().len() };
+    Ok(Completion {
+        message,
+        usage: CallUsage::read(&body["usage"], bytes_sent, bytes_received),
+        served_by: body["model"].as_str().map(|name| clip(name, MAX_MODEL_NAME_LENGTH).into_owned()),
+    })
+}
+
+/// The part of the body that reports a failure. Some gateways put it in the first choice, under a good status.
+fn failure_in(response: &JsonResponse) -> Option<&Value> {
+    let choice = &response.body["choices"][0];
+    if error_in(choice).is_some() {
+        Some(choice)
+    } else if !response.status.is_success() || error_in(&response.body).is_some() {
+        Some(&response.body)
+    } else {
+        None
+    }
+}
+
+fn read_first_choice(body: &Value) -> Result<Message, RequestError> {
+    let choice = &body["choices"][0];
+    let finish_reason = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
+    let native_reason = choice["native_finish_reason"].as_str().unwrap_or_default().to_lowercase();
+    if finish_reason.contains("malformed_function_call") || native_reason == "malformed_function_call" {
+        return Ok(unreadable_call(""));
+    }
+    check_finish_reason(&finish_reason)?;
+    if !choice["message"].is_object() {
+        let sample = one_line(&plain(body));
+        return Err(RequestError::transient(format!("the reply holds no message: {}", clip(&sample, 200))));
+    }
+    Ok(read_message(&choice["message"]))
+}
+
+/// Fails if the server ended the reply before the model had finished it.
+fn check_finish_reason(reason: &str) -> Result<(), RequestError> {
+    let error = match reason.split(':').next().unwrap_or_default() {
+        "length" | "max_tokens" | "max_output_tokens" | "model_length" => {
+            ModelError::Truncated(format!("{}. Raise `max_tokens`, or the server's own limit", ended_with(reason)))
+                .into()
+        }
+        "model_context_window_exceeded" => ModelError::ContextOverflow(ended_with(reason)).into(),
+        "content_filter"
+        | "content_filtered"
+        | "safety"
+        | "recitation"
+        | "prohibited_content"
+        | "blocklist"
+        | "spii"
+        | "guardrail_intervened"
+        | "sensitive" => ModelError::Blocked(ended_with(reason)).into(),
+        "error" | "abort" | "insufficient_system_resource" | "network_error" => {
+            RequestError::transient(ended_with(reason))
+        }
+        _ => return Ok(()),
+    };
+    Err(error)
+}
+
+fn ended_with(reason: &str) -> String {
+    format!("the server ended the reply with `{}`", clip(reason, 80))
+}
+
+/// Reads an assistant's message in OpenAI's form.
+pub fn read_message(wire: &Value) -> Message {
+    let mut text = without_reasoning(&spoken(&wire["content"]));
+    if text.is_empty() {
+        text = spoken(&wire["refusal"]);
+    }
+    Message { calls: read_calls(wire), echo: echoed_fields(wire), ..Message::assistant(text) }
+}
+
+/// The text of a `content`, which is a string or a list of parts. Reasoning and other kinds of part are left out.
+pub fn spoken(content: &Value) -> String {
+    match content {
+        Value::Null => String::new(),
+        Value::Array(parts) => parts.iter().map(spoken).collect(),
+        Value::Object(_) if content["thought"] == true => String::new(),
+        Value::Object(_) => match content["type"].as_str() {
+            None | Some("text" | "output_text") => spoken(&content["text"]),
+            Some("refusal") => spoken(&content["refusal"]),
+            Some(_) => String::new(),
+        },
+        other => plain(other),
+    }
+}
+
+fn read_calls(message: &Value) -> Vec<Call> {
+    match &message["tool_calls"] {
+        Value::Array(calls) if !calls.is_empty() => calls.iter().map(read_call).collect(),
+        call @ Value::Object(_) => vec![read_call(call)],
+        // The older form has room for one call.
+        _ if message["function_call"].is_object() => vec![read_call(&message["function_call"])],
+        _ => Vec::new(),
+    }
+}
+
+/// Reads a call in OpenAI's form, or one that has its name and arguments at the top.
+pub fn read_call(wire: &Value) -> Call {
+    let function = if wire["function"].is_object() { &wire["function"] } else { wire };
+    Call {
+        id: wire.get("id").filter(|id| !id.is_null()).map(plain).unwrap_or_default(),
+        tool: first_field(function, &["name", "tool"]).as_str().unwrap_or_default().trim().to_owned(),
+        args: read_arguments(first_field(function, &["arguments", "args", "input", "parameters"])),
+        echo: echoed_fields(wire),
+    }
+}
+
+fn first_field<'a>(object: &'a Value, names: &[&str]) -> &'a Value {
+    names.iter().find_map(|name| object.get(name)).unwrap_or(&Value::Null)
+}
+
+/// The arguments as an object, or else as a string that holds what the agent wrote.
+fn read_arguments(wire: &Value) -> Value {
+    match wire {
+        Value::Object(_) => wire.clone(),
+        Value::Null => json!({}),
+        Value::String(text) if text.trim().is_empty() => json!({}),
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(object @ Value::Object(_)) => object,
+            // Some servers encode them twice.
+            Ok(inner @ (Value::String(_) | Value::Null)) => read_arguments(&inner),
+            _ => wire.clone(),
+        },
+        other => other.to_string().into(),
+    }
+}
+
+fn echoed_fields(wire: &Value) -> Option<Box<Row>> {
+    let mut echoed = Row::new();
+    for (name, value) in wire.as_object()? {
+        if ECHOED_FIELDS.contains(&name.as_str()) && !value.is_null() {
+            echoed.insert(name.clone(), value.clone());
+        }
+    }
+    if echoed.is_empty() { None } else { Some(Box::new(echoed)) }
+}
