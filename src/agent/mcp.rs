@@ -1,4 +1,4 @@
-//! Serves the pack's tools over MCP. Each trial has its own address and token, which lead to that trial and nothing else.
+//! Serves the pack's tools over MCP. Each trial has its own address and token, which lead to that trial alone.
 //!
 //! This server runs no tool. It hands each call to the trial, which runs it under the rules like any other.
 

@@ -15,7 +15,7 @@ pub const APPLICATION_ID: i32 = 0x5244_5450;
 /// How long a reader or the writer waits for the other's SQLite lock.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Each `body` is JSON: a `RunHeader`, a `Case` or an `Entry`. `head` is the case's `CaseMeta`, which is quicker to read.
+/// Each `body` is JSON: a `RunHeader`, a `Case` or an `Entry`. `head` is the case's `CaseMeta` alone.
 pub const SCHEMA: &str = "
 CREATE TABLE header (body TEXT NOT NULL);
 CREATE TABLE cases (position INTEGER PRIMARY KEY, id TEXT NOT NULL, head TEXT NOT NULL, body TEXT NOT NULL);
