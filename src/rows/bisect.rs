@@ -1,36 +1,56 @@
+//! Finds, by bisection, where on a line of whole numbers an answer flips.
+
 use anyhow::Result;
 
-/// The last position that is like `from` and the first that is not, toward the nearest probe that is not.
-pub fn nearest_flip(
-    from: i64,
-    probes: &[i64],
-    flipped: &dyn Fn(i64) -> Result<Option<bool>>,
-) -> Result<Option<(i64, i64)>> {
-    let (mut below, mut above) = (from, from);
+/// Says whether the answer at a position differs from the one at the start. None means that the position cannot be
+/// tried, as when a constraint refuses the value.
+pub type IsFlipped<'a> = dyn Fn(i64) -> Result<Option<bool>> + 'a;
+
+/// Two neighbouring positions with different answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Flip {
+    /// The last position with the same answer as the start.
+    pub same: i64,
+    /// The first position with the other answer.
+    pub flipped: i64,
+}
+
+/// Tries each probe in turn, and bisects toward the first one whose answer is not that at `start`.
+pub fn nearest_flip(start: i64, probes: &[i64], is_flipped: &IsFlipped) -> Result<Option<Flip>> {
+    let mut same_below = start;
+    let mut same_above = start;
     for &probe in probes {
-        let same = if probe < from { &mut below } else { &mut above };
-        match flipped(probe)? {
-            Some(false) => *same = probe,
-            // Even where it went too far to be asked, the edge may lie on the way.
-            answer => {
-                let (mut same, mut other, mut found) = (*same, probe, answer.is_some());
-                while (other - same).abs() > 1 {
-                    let middle = same.midpoint(other);
-                    match flipped(middle)? {
-                        Some(false) => same = middle,
-                        answer => (other, found) = (middle, answer.is_some()),
-                    }
-                }
-                if found {
-                    return Ok(Some((same, other)));
-                }
-                // That way is closed, so only the other is left.
-                let rest: Vec<_> = probes.iter().copied().filter(|other| (*other < from) != (probe < from)).collect();
-                return nearest_flip(from, &rest, flipped);
-            }
+        let is_below = probe < start;
+        let same = if is_below { &mut same_below } else { &mut same_above };
+        let answer = is_flipped(probe)?;
+        if answer == Some(false) {
+            *same = probe;
+            continue;
         }
+        // Even where the probe went too far to be tried, the flip may lie on the way to it.
+        if let Some(flip) = bisect(*same, probe, answer, is_flipped)? {
+            return Ok(Some(flip));
+        }
+        // This direction ends in positions that cannot be tried, so only the other one is left.
+        let opposite: Vec<_> = probes.iter().copied().filter(|&other| (other < start) != is_below).collect();
+        return nearest_flip(start, &opposite, is_flipped);
     }
     Ok(None)
+}
+
+/// Narrows the span from `same` to `far` down to one step. None if that step leads to a position that cannot be tried.
+fn bisect(mut same: i64, mut far: i64, mut far_answer: Option<bool>, is_flipped: &IsFlipped) -> Result<Option<Flip>> {
+    while (far - same).abs() > 1 {
+        let middle = same.midpoint(far);
+        let answer = is_flipped(middle)?;
+        if answer == Some(false) {
+            same = middle;
+        } else {
+            far = middle;
+            far_answer = answer;
+        }
+    }
+    Ok(far_answer.is_some().then_some(Flip { same, flipped: far }))
 }
 
 #[cfg(test)]
@@ -38,8 +58,8 @@ pub fn nearest_flip(
 fn bisection_lands_on_both_sides_of_an_edge() {
     for edge in 1..60 {
         // Past 70 a constraint refuses the value.
-        let over = |position| Ok((position <= 70).then_some(position > edge));
-        assert_eq!(nearest_flip(0, &[-5, 1000], &over).unwrap(), Some((edge, edge + 1)));
+        let found = nearest_flip(0, &[-5, 1000], &|position| Ok((position <= 70).then_some(position > edge)));
+        assert_eq!(found.unwrap(), Some(Flip { same: edge, flipped: edge + 1 }));
     }
     assert_eq!(nearest_flip(0, &[-5, 1000], &|position| Ok((position < 9).then_some(false))).unwrap(), None);
 }

@@ -1,19 +1,31 @@
-//! Makes the rows that a seed lacks, with a query as the only guide.
+//! Changes a database until a yes-or-no query gives a wanted answer, and only just.
 //!
-//! It does not read SQL for its meaning. It finds the rows near a request, tries small changes to what the query
-//! reads, and watches whether the answer flips. A change that flips it is narrowed down to the very edge.
+//! The search does not read SQL for its meaning. It finds the rows near a request, makes one small change to what the
+//! query reads, and runs the query again. A change that leaves the answer as it was is undone. One that flips the
+//! answer is narrowed down to the *edge*: two states, one step apart, with different answers. The database is left in
+//! the one that has the wanted answer. Each kind of change that works is remembered, so later searches are short.
+//!
+//! Start at `search`, which decides the order of the changes. The other files list them and make them.
 
 mod bisect;
-mod cells;
-mod copies;
+mod cell;
+mod cell_values;
+mod context;
 mod edit;
-mod lore;
+mod insert_delete;
 mod nearby;
+mod predicate;
+mod profile;
+mod read_set;
 mod scale;
 mod search;
+mod template;
 
 pub use bisect::nearest_flip;
-pub use edit::Edit;
-pub use lore::{ColumnProfile, ReadSet};
+pub use context::{RequestValues, SearchContext, is_id_column};
+pub use edit::{Edit, Editor};
+pub use predicate::Predicate;
+pub use profile::ColumnProfile;
+pub use read_set::ReadSet;
 pub use scale::Scale;
-pub use search::{Effort, Goal, Levers, Search};
+pub use search::{EdgeSearch, Effort, SearchGoal, SearchOrder};

@@ -1,4 +1,7 @@
-//! Finds the rows that a request is about: those that its values name, then those that they name in turn.
+//! Finds the rows that a request is about.
+//!
+//! It looks the request's values up in each table's key columns. The ids in the rows that it finds are looked up in
+//! turn, with a lower weight, for a few hops. A row's *closeness* is the total weight of the ids that it holds.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -11,141 +14,230 @@ use crate::types::{Row, scalars};
 use crate::world::{Bound, Db, Table};
 
 const HOPS: usize = 3;
-const NAMES_A_HOP: usize = 6;
-const ROWS_READ: usize = 200;
-const ROWS_KEPT: usize = 12;
+const IDS_IN_FIRST_HOP: usize = 12;
+const IDS_IN_LATER_HOP: usize = 6;
+/// How many texts inside one cell of JSON are taken for ids.
+const MAX_IDS_IN_JSON: usize = 6;
+const MAX_ROWS_READ: usize = 200;
+const MAX_ROWS_PER_TABLE: usize = 12;
+/// An id that a row holds weighs this many times less than the row's closeness.
+const WEIGHT_DIVISOR_PER_HOP: f64 = 4.0;
+const UNSCORED: f64 = 0.0;
+const MIN_CLOSENESS: f64 = 1e-6;
 
-/// A stored row.
+/// A value to look rows up by, with how closely it points at the rows that matter.
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct WeightedValue {
+    pub value: Value,
+    pub weight: f64,
+}
+
+/// A row that was read from a table.
+#[derive(Debug, Clone)]
+pub struct StoredRow {
     pub table: usize,
-    /// What an `Edit` finds it by.
-    pub find: Row,
+    /// What an `Edit` finds it by: its primary key, or failing that its row id.
+    pub key: Row,
     pub cells: Vec<Value>,
     pub closeness: f64,
 }
 
-impl Found {
-    pub fn read(db: &Db, t: usize, condition: &str, args: &Row) -> Result<Vec<Self>> {
-        let table = &db.world.schema.tables[t];
-        let sql = format!("SELECT {} FROM {} {condition}", table.stored_names().join(", "), quote(&table.name));
+impl StoredRow {
+    /// Reads rows of a table. `clauses` is the SQL that follows `FROM table`.
+    pub fn read(db: &Db, table: usize, clauses: &str, args: &Row) -> Result<Vec<Self>> {
+        let definition = &db.world.schema.tables[table];
+        let columns = definition.stored_names().join(", ");
+        let sql = format!("SELECT {columns} FROM {} {clauses}", quote(&definition.name));
         let mut rows = Vec::new();
-        db.each(&sql, Bound::args(args), |seen| {
-            let mut stored = seen.cells();
-            let cells = stored.split_off(table.first_cell());
-            let find = match table.rowid.filter(|_| table.key.is_empty()) {
-                Some(rowid) => stored.into_iter().map(|id| (rowid.to_owned(), id)).collect(),
-                None => table.key.iter().map(|&c| (table.columns[c].name.clone(), cells[c].clone())).collect(),
-            };
-            rows.push(Self { table: t, find, cells, closeness: 0.0 });
-            if rows.len() < ROWS_READ { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        db.each(&sql, Bound::args(args), |row| {
+            let mut row_id = row.cells();
+            let cells = row_id.split_off(definition.first_cell());
+            rows.push(Self { table, key: key_of(definition, row_id, &cells), cells, closeness: UNSCORED });
+            if rows.len() < MAX_ROWS_READ { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok(rows)
     }
+
+    pub fn is_table_empty(db: &Db, table: usize) -> Result<bool> {
+        Ok(Self::read(db, table, "LIMIT 1", &Row::new())?.is_empty())
+    }
+
+    /// The weight of an id that this row holds.
+    pub fn weight_of_its_ids(&self) -> f64 {
+        self.closeness / WEIGHT_DIVISOR_PER_HOP
+    }
 }
 
-/// The rows of `tables` near some weighted values, closest first.
-pub fn nearby(db: &Db, tables: &BTreeSet<usize>, values: &[(Value, f64)]) -> Result<Vec<Found>> {
-    let mut weights = BTreeMap::<String, f64>::new();
-    for (value, weight) in values {
-        weights.entry(value.to_string()).or_insert(*weight);
+/// `row_id` holds one value, or none if the table is `WITHOUT ROWID`.
+fn key_of(table: &Table, row_id: Vec<Value>, cells: &[Value]) -> Row {
+    match table.rowid {
+        Some(name) if table.key.is_empty() => row_id.into_iter().map(|id| (name.to_owned(), id)).collect(),
+        _ => table.key.iter().map(|&column| (table.columns[column].name.clone(), cells[column].clone())).collect(),
     }
-    let (mut asked, mut rows) = (BTreeSet::new(), Vec::<Found>::new());
+}
+
+/// The rows of `tables` that are near some values, the closest first.
+pub fn nearby_rows(db: &Db, tables: &BTreeSet<usize>, values: &[WeightedValue]) -> Result<Vec<StoredRow>> {
+    let mut search = NearbySearch { db, weights: BTreeMap::new(), looked_up: BTreeSet::new(), rows: Vec::new() };
+    for WeightedValue { value, weight } in values {
+        search.weights.entry(value.to_string()).or_insert(*weight);
+    }
     for hop in 0..HOPS {
-        let mut fresh: Vec<_> = weights.iter().filter(|(name, _)| !asked.contains(*name)).collect();
-        fresh.sort_by(|a, b| b.1.total_cmp(a.1));
-        let fresh: Vec<_> = fresh
-            .into_iter()
-            .take(if hop == 0 { 2 * NAMES_A_HOP } else { NAMES_A_HOP })
-            .map(|(name, _)| name.clone())
-            .collect();
-        for &t in tables {
+        search.hop(hop, tables)?;
+    }
+    for &table in tables {
+        // A large table is scanned only where its indexes led to nothing.
+        if db.world.schema.tables[table].is_large && !search.has_rows_of(table) {
+            search.scan(table)?;
+        }
+    }
+    Ok(search.rows)
+}
+
+/// The state of `nearby_rows`. Ids are held as JSON text.
+struct NearbySearch<'a> {
+    db: &'a Db<'a>,
+    /// Every id met so far, with the weight that it had when it was first met.
+    weights: BTreeMap<String, f64>,
+    looked_up: BTreeSet<String>,
+    rows: Vec<StoredRow>,
+}
+
+impl NearbySearch<'_> {
+    /// Looks up the heaviest ids that have not been looked up yet, and notes the ids in the rows that they lead to.
+    fn hop(&mut self, hop: usize, tables: &BTreeSet<usize>) -> Result<()> {
+        let ids = self.heaviest_new_ids(if hop == 0 { IDS_IN_FIRST_HOP } else { IDS_IN_LATER_HOP });
+        let is_last_hop = hop + 1 == HOPS;
+        for &table in tables {
             // The last hop is only for tables that nothing has reached.
-            if fresh.is_empty() || hop + 1 == HOPS && rows.iter().any(|row| row.table == t) {
+            if ids.is_empty() || (is_last_hop && self.has_rows_of(table)) {
                 continue;
             }
-            let table = &db.world.schema.tables[t];
-            let columns = entrances(table).into_iter().filter(|c| !table.is_large || table.indexed.contains(c));
-            let known: Vec<_> = rows.iter().filter(|row| row.table == t).map(|row| row.find.clone()).collect();
-            let found = look_up(db, t, columns, &fresh)?;
-            rows.extend(found.into_iter().filter(|row| !known.contains(&row.find)));
+            let definition = &self.db.world.schema.tables[table];
+            let mut columns = lookup_columns(definition);
+            columns.retain(|column| !definition.is_large || definition.indexed.contains(column));
+            let mut found = look_up(self.db, table, &columns, &ids)?;
+            found.retain(|row| !self.rows.iter().any(|known| known.table == table && known.key == row.key));
+            self.rows.extend(found);
         }
-        asked.extend(fresh);
-        rank(db, &mut rows, &weights);
-        for row in &rows {
-            for name in names_in(&db.world.schema.tables[row.table], row) {
-                weights.entry(name.to_string()).or_insert(row.closeness / 4.0);
+        self.looked_up.extend(ids);
+        self.rank();
+        for row in &self.rows {
+            for id in ids_in(&self.db.world.schema.tables[row.table], row) {
+                self.weights.entry(id.to_string()).or_insert(row.weight_of_its_ids());
             }
         }
+        Ok(())
     }
-    // A large table is read through only where its indexes led to nothing.
-    for &t in tables {
-        let table = &db.world.schema.tables[t];
-        if table.is_large && !rows.iter().any(|row| row.table == t) {
-            let unindexed = entrances(table).into_iter().filter(|c| !table.indexed.contains(c));
-            rows.extend(look_up(db, t, unindexed, &Vec::from_iter(asked.clone()))?);
-            rank(db, &mut rows, &weights);
+
+    /// Looks for all the ids of the hops in those of a table's lookup columns that have no index.
+    fn scan(&mut self, table: usize) -> Result<()> {
+        let definition = &self.db.world.schema.tables[table];
+        let mut columns = lookup_columns(definition);
+        columns.retain(|column| !definition.indexed.contains(column));
+        let ids: Vec<_> = self.looked_up.iter().cloned().collect();
+        self.rows.extend(look_up(self.db, table, &columns, &ids)?);
+        self.rank();
+        Ok(())
+    }
+
+    fn heaviest_new_ids(&self, count: usize) -> Vec<String> {
+        let mut new: Vec<_> = self.weights.iter().filter(|(id, _)| !self.looked_up.contains(*id)).collect();
+        new.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        new.into_iter().take(count).map(|(id, _)| id.clone()).collect()
+    }
+
+    fn has_rows_of(&self, table: usize) -> bool {
+        self.rows.iter().any(|row| row.table == table)
+    }
+
+    /// Scores the new rows, sorts all rows by closeness, and keeps the closest of each table.
+    fn rank(&mut self) {
+        // A row is scored only once, before its own ids have joined the weights.
+        for row in self.rows.iter_mut().filter(|row| row.closeness == UNSCORED) {
+            let ids = ids_in(&self.db.world.schema.tables[row.table], row);
+            let total: f64 = ids.iter().filter_map(|id| self.weights.get(&id.to_string())).sum();
+            row.closeness = total.max(MIN_CLOSENESS);
         }
+        sort_closest_first(&mut self.rows);
+        let mut counts = BTreeMap::<usize, usize>::new();
+        self.rows.retain(|row| {
+            let count = counts.entry(row.table).or_default();
+            *count += 1;
+            *count <= MAX_ROWS_PER_TABLE
+        });
     }
-    Ok(rows)
 }
 
-/// The rows that have one of `names`, which are JSON, in one of `columns`.
-fn look_up(db: &Db, t: usize, columns: impl Iterator<Item = usize>, names: &[String]) -> Result<Vec<Found>> {
-    let table = &db.world.schema.tables[t];
-    let test = |c: usize| format!("{} IN (SELECT value FROM json_each(:names))", quote(&table.columns[c].name));
-    let tests: Vec<_> = columns.map(test).collect();
-    if tests.is_empty() {
+/// Rows that are equally close keep their order.
+pub fn sort_closest_first(rows: &mut [StoredRow]) {
+    rows.sort_by(|a, b| b.closeness.total_cmp(&a.closeness));
+}
+
+/// The rows that have one of `ids`, which are JSON text, in one of `columns`.
+fn look_up(db: &Db, table: usize, columns: &BTreeSet<usize>, ids: &[String]) -> Result<Vec<StoredRow>> {
+    if columns.is_empty() {
         return Ok(Vec::new());
     }
-    let args = Row::from_iter([("names".to_owned(), format!("[{}]", names.join(",")).into())]);
-    Found::read(db, t, &format!("WHERE {}", tests.join(" OR ")), &args)
+    let definition = &db.world.schema.tables[table];
+    let tests: Vec<_> = columns
+        .iter()
+        .map(|&column| format!("{} IN (SELECT value FROM json_each(:ids))", quote(&definition.columns[column].name)))
+        .collect();
+    let args = Row::from_iter([("ids".to_owned(), format!("[{}]", ids.join(",")).into())]);
+    StoredRow::read(db, table, &format!("WHERE {}", tests.join(" OR ")), &args)
 }
 
-/// The columns that rows are looked up by.
-fn entrances(table: &Table) -> BTreeSet<usize> {
-    let leads = table.references.iter().map(|reference| &reference.columns).chain([&table.key]);
-    let mut columns: BTreeSet<_> = leads.filter_map(|columns| columns.first().copied()).collect();
-    columns.extend(table.uniques.iter().filter_map(|unique| unique.first()));
-    columns.extend((0..table.columns.len()).filter(|&c| table.columns[c].name.to_lowercase().ends_with("_id")));
+/// The columns that rows are looked up by: the first of each key, and any named `…_id`. Failing those, all of them.
+fn lookup_columns(table: &Table) -> BTreeSet<usize> {
+    let foreign_keys = table.references.iter().map(|reference| &reference.columns);
+    let keys = foreign_keys.chain([&table.key]).chain(&table.uniques);
+    let mut columns: BTreeSet<_> = keys.filter_map(|key| key.first().copied()).collect();
+    for (index, column) in table.columns.iter().enumerate() {
+        if column.name.to_lowercase().ends_with("_id") {
+            columns.insert(index);
+        }
+    }
     if columns.is_empty() { (0..table.columns.len()).collect() } else { columns }
 }
 
 /// The values by which a row names itself or another, those inside JSON included.
-fn names_in(table: &Table, row: &Found) -> Vec<Value> {
-    let entrances = entrances(table);
-    let names = |(c, cell): (usize, &Value)| match scalars(cell) {
-        inner if table.is_link(c) || entrances.contains(&c) => inner,
-        inner if inner.first() != Some(cell) => inner.into_iter().filter(Value::is_string).take(NAMES_A_HOP).collect(),
-        _ => Vec::new(),
-    };
-    row.cells.iter().enumerate().flat_map(names).collect()
-}
-
-fn rank(db: &Db, rows: &mut Vec<Found>, weights: &BTreeMap<String, f64>) {
-    // A row is scored once, before its own values have joined the weights.
-    for row in rows.iter_mut().filter(|row| row.closeness == 0.0) {
-        let names = names_in(&db.world.schema.tables[row.table], row);
-        row.closeness = names.iter().filter_map(|name| weights.get(&name.to_string())).sum::<f64>().max(1e-6);
+fn ids_in(table: &Table, row: &StoredRow) -> Vec<Value> {
+    let lookup_columns = lookup_columns(table);
+    let mut ids = Vec::new();
+    for (column, cell) in row.cells.iter().enumerate() {
+        let values = scalars(cell);
+        let holds_json = values.first() != Some(cell);
+        if table.is_link(column) || lookup_columns.contains(&column) {
+            ids.extend(values);
+        } else if holds_json {
+            ids.extend(values.into_iter().filter(Value::is_string).take(MAX_IDS_IN_JSON));
+        }
     }
-    rows.sort_by(|a, b| b.closeness.total_cmp(&a.closeness));
-    let mut kept = BTreeMap::<usize, usize>::new();
-    rows.retain(|row| *kept.entry(row.table).and_modify(|n| *n += 1).or_insert(1) <= ROWS_KEPT);
+    ids
 }
 
 #[cfg(test)]
-#[test]
-fn a_large_table_is_read_through_only_where_its_indexes_lead_to_nothing() {
+mod tests {
+    use super::*;
     use crate::pack::{Pack, Script, Source};
-    let sql = "CREATE TABLE fines (id INTEGER PRIMARY KEY, member_id TEXT);
+    use crate::world::World;
+
+    /// The ids of the first table's rows that are near these values.
+    fn near(world: &World, values: &[Value]) -> Vec<Value> {
+        let values: Vec<_> = values.iter().map(|value| WeightedValue { value: value.clone(), weight: 1.0 }).collect();
+        let found = world.with(&[], |db| nearby_rows(db, &[0].into(), &values)).unwrap();
+        found.iter().map(|row| row.cells[0].clone()).collect()
+    }
+
+    #[test]
+    fn a_large_table_is_read_through_only_where_its_indexes_lead_to_nothing() {
+        let sql = "CREATE TABLE fines (id INTEGER PRIMARY KEY, member_id TEXT);
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
             INSERT INTO fines SELECT i, 'M' || i FROM n";
-    let database = Some(Source::Script(Script { name: "seed.sql".into(), sql: sql.into() }));
-    let world = crate::world::World::new(Pack { database, ..Pack::default() }).unwrap();
-    let near = |values: &[(Value, f64)]| {
-        let found = world.with(&[], |db| nearby(db, &[0].into(), values)).unwrap();
-        Vec::from_iter(found.iter().map(|row| row.cells[0].clone()))
-    };
-    assert_eq!(near(&[("M7".into(), 1.0)]), [7]);
-    assert_eq!(near(&[("M7".into(), 1.0), (9.into(), 1.0)]), [9]);
+        let database = Some(Source::Script(Script { name: "seed.sql".into(), sql: sql.into() }));
+        let world = World::new(Pack { database, ..Pack::default() }).unwrap();
+        assert_eq!(near(&world, &["M7".into()]), [7]);
+        assert_eq!(near(&world, &["M7".into(), 9.into()]), [9]);
+    }
 }

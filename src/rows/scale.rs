@@ -4,79 +4,115 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, date};
 use serde_json::Value;
 
-const DAY: i64 = 86_400;
+const SECONDS_PER_MINUTE: i64 = 60;
+const SECONDS_PER_DAY: i64 = 86_400;
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+/// Positions stay below this, so that the search can multiply them without overflow.
+const MAX_POSITION: f64 = 1e15;
 
+pub const DATE_LENGTH: usize = "2024-05-15".len();
+/// Where the time starts in a date and time, which have one character between them.
+const TIME_START: usize = DATE_LENGTH + 1;
+const SHORT_TIME_LENGTH: usize = "10:00".len();
+const LONG_TIME_LENGTH: usize = "10:00:00".len();
+
+/// A way to number ordered values. A value's number is its *position*, and neighbouring values differ by 1.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Scale {
     Whole,
+    /// Numbers with two decimal places.
     Cents,
-    /// A date, a time of day or both, as text.
+    /// A date, a time of day or both, as text in a `strftime` format.
     Clock {
         format: String,
-        seconds_a_step: i64,
+        seconds_per_step: i64,
     },
 }
 
 impl Scale {
     /// The scale that a value is written on, if it is ordered.
     pub fn of(value: &Value) -> Option<Self> {
-        let text = match value {
-            Value::Number(n) => return Some(if n.is_f64() { Self::Cents } else { Self::Whole }),
-            Value::String(text) => text,
-            _ => return None,
-        };
-        seconds(text)?;
-        let (day, time) = match text.get(10..11) {
-            _ if text.len() == 10 => return Some(Self::Clock { format: "%F".into(), seconds_a_step: DAY }),
-            Some(between) => (format!("%F{between}"), text.get(11..)?),
-            None => (String::new(), text.as_str()),
-        };
-        let (clock, length, seconds_a_step) = if time.get(5..6) == Some(":") { ("%T", 8, 1) } else { ("%R", 5, 60) };
-        Some(Self::Clock { format: format!("{day}{clock}{}", time.get(length..)?.replace('%', "%%")), seconds_a_step })
+        match value {
+            Value::Number(number) if number.is_f64() => Some(Self::Cents),
+            Value::Number(_) => Some(Self::Whole),
+            Value::String(text) if seconds(text).is_some() => Self::of_clock_text(text),
+            _ => None,
+        }
+    }
+
+    fn of_clock_text(text: &str) -> Option<Self> {
+        if text.len() == DATE_LENGTH {
+            return Some(Self::Clock { format: "%F".into(), seconds_per_step: SECONDS_PER_DAY });
+        }
+        let mut format = String::new();
+        let mut time = text;
+        if let Some(separator) = text.get(DATE_LENGTH..TIME_START) {
+            format = format!("%F{separator}");
+            time = text.get(TIME_START..)?;
+        }
+        let length = time_length(time);
+        let has_seconds = length == LONG_TIME_LENGTH;
+        format.push_str(if has_seconds { "%T" } else { "%R" });
+        // What follows the time, such as a fraction or a zone, is kept as it is written.
+        format.push_str(&time.get(length..)?.replace('%', "%%"));
+        Some(Self::Clock { format, seconds_per_step: if has_seconds { 1 } else { SECONDS_PER_MINUTE } })
     }
 
     pub fn position(&self, value: &Value) -> Option<i64> {
         let position = match self {
             Self::Whole => value.as_f64()?.floor(),
             Self::Cents => (value.as_f64()? * 100.0).round(),
-            Self::Clock { seconds_a_step, .. } => seconds(value.as_str()?)?.div_euclid(*seconds_a_step) as f64,
+            Self::Clock { seconds_per_step, .. } => seconds(value.as_str()?)?.div_euclid(*seconds_per_step) as f64,
         };
-        // Far from overflow, whatever the search multiplies it by.
-        (position.abs() < 1e15).then_some(position as i64)
+        (position.abs() < MAX_POSITION).then_some(position as i64)
     }
 
+    /// The value at a position. None if the position is off the scale, as a time of day past midnight is.
     pub fn value(&self, position: i64) -> Option<Value> {
-        Some(match self {
-            Self::Whole => position.into(),
-            Self::Cents => (position as f64 / 100.0).into(),
-            Self::Clock { format, seconds_a_step } => {
-                if self.steps_a_day().is_none() && !(0..DAY / seconds_a_step).contains(&position) {
+        match self {
+            Self::Whole => Some(position.into()),
+            Self::Cents => Some((position as f64 / 100.0).into()),
+            Self::Clock { format, seconds_per_step } => {
+                let is_time_of_day = self.steps_per_day().is_none();
+                if is_time_of_day && !(0..SECONDS_PER_DAY / seconds_per_step).contains(&position) {
                     return None;
                 }
-                let moment =
-                    EPOCH.checked_add(SignedDuration::from_secs(position.checked_mul(*seconds_a_step)?)).ok()?;
-                jiff::fmt::strtime::format(format, moment).ok()?.into()
+                let since_epoch = SignedDuration::from_secs(position.checked_mul(*seconds_per_step)?);
+                let moment = EPOCH.checked_add(since_epoch).ok()?;
+                Some(jiff::fmt::strtime::format(format, moment).ok()?.into())
             }
-        })
+        }
     }
 
-    /// None unless it holds dates.
-    pub fn steps_a_day(&self) -> Option<i64> {
+    /// None unless the scale holds dates.
+    pub fn steps_per_day(&self) -> Option<i64> {
         match self {
-            Self::Clock { format, seconds_a_step } if format.starts_with("%F") => Some(DAY / seconds_a_step),
+            Self::Clock { format, seconds_per_step } if format.starts_with("%F") => {
+                Some(SECONDS_PER_DAY / seconds_per_step)
+            }
             _ => None,
         }
     }
 }
 
-/// Since 1970, or since midnight for a time alone. A zone is left as it is written.
+/// The length of the time of day that `text` starts with, which depends on whether it has seconds.
+fn time_length(text: &str) -> usize {
+    if text.get(SHORT_TIME_LENGTH..=SHORT_TIME_LENGTH) == Some(":") { LONG_TIME_LENGTH } else { SHORT_TIME_LENGTH }
+}
+
+/// The seconds since 1970, or since midnight for a time alone. A zone is ignored.
 fn seconds(text: &str) -> Option<i64> {
-    let moment = match (text.get(2..3)?, text.get(4..5)?, text.len()) {
-        (":", _, 5 | 8) => EPOCH.date().to_datetime(text.parse::<Time>().ok()?),
-        (_, "-", 10) => text.parse::<Date>().ok()?.into(),
-        (_, "-", _) => text.get(..if text.get(16..17) == Some(":") { 19 } else { 16 })?.parse().ok()?,
-        _ => return None,
+    let starts_with_hour = text.get(2..3)? == ":";
+    let starts_with_year = text.get(4..5)? == "-";
+    let moment: DateTime = if starts_with_hour && matches!(text.len(), SHORT_TIME_LENGTH | LONG_TIME_LENGTH) {
+        EPOCH.date().to_datetime(text.parse::<Time>().ok()?)
+    } else if starts_with_year && text.len() == DATE_LENGTH {
+        text.parse::<Date>().ok()?.into()
+    } else if starts_with_year {
+        let end = TIME_START + time_length(text.get(TIME_START..)?);
+        text.get(..end)?.parse().ok()?
+    } else {
+        return None;
     };
     Some(moment.duration_since(EPOCH).as_secs())
 }

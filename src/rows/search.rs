@@ -1,312 +1,395 @@
-//! The order in which changes are tried.
+//! Tries changes to the rows near a request until one takes a predicate to its edge.
+//!
+//! There are two ways to reach an edge. To *slide* is to bisect on one number or date. To *step* is to make a discrete
+//! change, such as a new status or one more row, again and again until the answer flips. If neither works alone, the
+//! search tries a step that flips nothing, followed by a slide or a second step. Every evaluation of the predicate is
+//! paid for from a budget, and a search that fails leaves the database as it was.
 
-use std::cell::{Cell as Counter, RefCell};
-use std::collections::BTreeSet;
+use std::cell::Cell as Counter;
 
 use anyhow::Result;
-use rand::seq::SliceRandom;
 use serde_json::Value;
 
-use super::copies::Mould;
-use super::lore::ColumnId;
-use super::nearby::{Found, nearby};
-use super::{ColumnProfile, Edit, ReadSet, nearest_flip};
-use crate::types::{Patch, Row, RowWrite, SeededRng};
-use crate::world::Db;
+use super::bisect::nearest_flip;
+use super::cell::{Cell, changeable_cells};
+use super::cell_values::{alternatives, probes};
+use super::context::SearchContext;
+use super::edit::Edit;
+use super::insert_delete::{delete_row, insert_copy};
+use super::nearby::{StoredRow, nearby_rows, sort_closest_first};
+use super::predicate::{ChangeKind, Predicate};
+use super::read_set::Aggregation;
+use super::scale::Scale;
+use super::template::{RowTemplate, templates_for};
+use crate::types::{Patch, RowWrite};
 
-/// How many copies are tried for a sum, or for a count whose limit the rule does not spell out.
+/// How many copies are inserted for a sum, or for a count whose limit the SQL does not spell out.
 const FEW_COPIES: i64 = 5;
-const MAX_COPIES: i64 = 120;
+/// A constant above this is not taken for the limit of a count.
+const MAX_COUNT_LIMIT: i64 = 120;
+/// How many rows are deleted for a predicate that adds no rows up.
+const FEW_DELETES: usize = 3;
 /// How many of a table's closest rows have their cells changed.
-const ROWS_A_TABLE: usize = 4;
+const ROWS_PER_TABLE: usize = 4;
+/// How many rows the second change of a pair is tried on, unless the first inserted a row: then it is tried on that.
+const ROWS_FOR_SECOND_CHANGE: usize = 3;
 
-/// A kind of change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lever {
-    Cell(ColumnId),
-    /// The table, and a bit for each column that ties the new row to the request.
-    Add(usize, u64),
-    Remove(usize),
-}
-
-/// The levers that have flipped one question before, so that later searches need try no others.
-#[derive(Debug, Clone, Default)]
-pub struct Levers {
-    known: BTreeSet<Lever>,
-    /// Those that flipped nothing, but made way for another.
-    openers: BTreeSet<Lever>,
-}
-
+/// How hard to search. The variants' names go into the seeds of surveys, so renaming one changes a seed's events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effort {
     /// Change nothing.
     None,
-    /// Only the levers that are known to work.
+    /// Try only the kinds of change that have worked before.
     Known,
-    /// Every single change.
+    /// Try every single change.
     Explore,
-    /// Pairs of changes too.
+    /// Try pairs of changes too.
     Pairs,
 }
 
-pub struct Search<'a> {
-    pub db: &'a Db<'a>,
-    pub lore: &'a ColumnProfile,
-    /// What the rules read, and what the request's `given` reads.
-    pub judged: &'a ReadSet,
-    pub offered: &'a ReadSet,
-    /// The request's values, each weighted by how closely it points at what matters.
-    pub values: Vec<(Value, f64)>,
-    /// Its arguments and columns, by name.
-    pub named: Row,
-    /// What the user says of it.
-    pub told: Vec<Value>,
-    /// The values that the event's other requests name, which new rows keep clear of.
-    pub spoken_for: &'a [Value],
-    pub rng: &'a RefCell<SeededRng>,
-    /// The changes made so far. Those that are undone are taken off again.
-    pub edits: &'a RefCell<Vec<Edit>>,
-    pub effort: Effort,
-    pub levers: &'a RefCell<Levers>,
-    /// How many more times the question may be asked.
-    pub budget: &'a Counter<usize>,
+/// Which way to an edge is tried first. Slides give the finer edge, but an enumeration has an edge too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SearchOrder {
+    SlidesFirst,
+    StepsFirst,
 }
 
-pub struct Goal<'a> {
-    /// The question, on the state as it is. None where it makes no sense any more.
-    pub ask: &'a dyn Fn() -> Result<Option<bool>>,
-    /// The side of the edge to end on.
-    pub want: bool,
-    /// The last word on a state that is on that side, given the writes that would take it across.
+/// What a search is for.
+pub struct SearchGoal<'a> {
+    /// Evaluates the predicate on the database as it is. It gives none where the question no longer applies.
+    pub evaluate: &'a dyn Fn() -> Result<Option<bool>>,
+    /// The answer to end with.
+    pub wanted: bool,
+    /// Decides whether a state at the edge will do, given the writes that would take it across.
     pub accept: &'a dyn Fn(Patch) -> Result<bool>,
 }
 
-/// A change with no order to it, made one step at a time.
-enum Move {
-    Set(Edit),
-    Add(Mould),
-    Remove(Vec<Found>),
+/// A discrete change, made one step at a time.
+enum Change {
+    /// One step, which sets a cell.
+    Set(ChangeKind, Edit),
+    /// Each step inserts another copy.
+    Insert(RowTemplate),
+    /// Each step deletes the next row.
+    Delete { table: usize, rows: Vec<StoredRow> },
 }
 
-impl Search<'_> {
-    /// Leaves the database right at an edge, on the side that the goal wants, and says whether it could.
-    /// Numbers and dates are slid first, unless `coarse_first`: an enumeration has an edge too.
-    pub fn reach(&self, goal: &Goal, coarse_first: bool) -> Result<bool> {
-        let has_levers =
-            self.effort > Effort::Known || self.effort == Effort::Known && !self.levers.borrow().known.is_empty();
-        let Some(start) = (if has_levers { self.ask(goal)? } else { None }) else { return Ok(false) };
-        let rows = self.rows()?;
-        if !coarse_first && self.slide(goal, &rows, start)? {
-            return Ok(true);
+impl Change {
+    fn kind(&self) -> ChangeKind {
+        match self {
+            Self::Set(kind, _) => *kind,
+            Self::Insert(template) => {
+                ChangeKind::Insert { table: template.table, tied_columns: template.tied_column_bits() }
+            }
+            Self::Delete { table, .. } => ChangeKind::Delete { table: *table },
         }
-        let moves = self.moves(&rows)?;
-        let is_flipper =
-            |(lever, _): &&(Lever, Move)| self.effort > Effort::Known || self.levers.borrow().known.contains(lever);
-        if any(moves.iter().filter(is_flipper), |change| self.step_across(goal, change, start, !coarse_first))? {
-            return Ok(true);
-        }
-        if coarse_first && self.slide(goal, &rows, start)? {
-            return Ok(true);
-        }
-        // No one change will do: a row must be there before its amount matters, or two conditions must both hold.
-        let is_opener = |(lever, change): &&(Lever, Move)| {
-            let is_new = self.effort == Effort::Pairs && !matches!(change, Move::Remove(_));
-            start != goal.want && (is_new || self.levers.borrow().openers.contains(lever))
-        };
-        any(moves.iter().filter(is_opener), |opener| self.keep_if(|| self.in_two_steps(goal, opener, &rows, start)))
     }
+}
 
-    fn in_two_steps(&self, goal: &Goal, (lever, first): &(Lever, Move), before: &[Found], start: bool) -> Result<bool> {
-        if self.budget.get() == 0 || !self.step(first, 0)? || self.ask(goal)? != Some(start) {
+/// What came of one step of a change.
+enum StepOutcome {
+    /// The step could not be made, or the predicate could not be evaluated after it.
+    Failed,
+    SameAnswer,
+    /// The answer flipped, by these writes.
+    Flipped(Patch),
+    /// The answer flipped, and a slide from there ended in a state that the goal accepted.
+    Accepted,
+}
+
+/// One search. In its methods, `start` is the predicate's answer before the change that is being tried.
+pub struct EdgeSearch<'a> {
+    pub context: SearchContext<'a>,
+    pub predicate: &'a Predicate,
+    pub goal: &'a SearchGoal<'a>,
+    pub effort: Effort,
+    /// How many more times the predicate may be evaluated. Several searches may share it.
+    pub budget: &'a Counter<usize>,
+}
+
+impl<'a> EdgeSearch<'a> {
+    /// Leaves the database at an edge, with the answer that the goal wants, and says whether it could.
+    pub fn run(&self, order: SearchOrder) -> Result<bool> {
+        if self.effort == Effort::None || (self.effort == Effort::Known && !self.predicate.has_ever_flipped()) {
             return Ok(false);
         }
-        let mut rows = self.rows()?;
-        rows.sort_by_key(|row| before.iter().any(|old| old.table == row.table && old.cells == row.cells));
-        rows.truncate(if matches!(first, Move::Add(_)) { 1 } else { 3 });
-        let done = self.slide(goal, &rows, start)?
-            || any(&self.cell_moves(&rows), |second| self.step_across(goal, second, start, true))?;
-        self.levers.borrow_mut().openers.extend(done.then_some(*lever));
-        Ok(done)
+        let Some(start) = self.evaluate()? else { return Ok(false) };
+        let rows = self.nearby_rows()?;
+        if order == SearchOrder::SlidesFirst && self.slide_any_cell(&rows, start)? {
+            return Ok(true);
+        }
+        let changes = self.changes(&rows)?;
+        for change in &changes {
+            let is_worth_trying = self.explores() || self.predicate.was_flipped_by(change.kind());
+            if is_worth_trying && self.step_to_edge(change, start, order)? {
+                return Ok(true);
+            }
+        }
+        if order == SearchOrder::StepsFirst && self.slide_any_cell(&rows, start)? {
+            return Ok(true);
+        }
+        Ok(start != self.goal.wanted && self.try_pairs(&changes, &rows, start)?)
     }
 
-    fn may_pull(&self, lever: Lever) -> bool {
-        let levers = self.levers.borrow();
+    fn explores(&self) -> bool {
+        self.effort >= Effort::Explore
+    }
+
+    fn has_budget(&self) -> bool {
         self.budget.get() > 0
-            && (self.effort > Effort::Known || levers.known.contains(&lever) || levers.openers.contains(&lever))
     }
 
-    fn rows(&self) -> Result<Vec<Found>> {
-        let mut rows = nearby(self.db, &(&self.judged.tables | &self.offered.tables), &self.values)?;
-        rows.shuffle(&mut *self.rng.borrow_mut());
-        rows.sort_by(|a, b| b.closeness.total_cmp(&a.closeness));
+    /// The predicate's answer. None if it has none, or the budget is spent.
+    fn evaluate(&self) -> Result<Option<bool>> {
+        if !self.has_budget() {
+            return Ok(None);
+        }
+        self.budget.set(self.budget.get() - 1);
+        (self.goal.evaluate)()
+    }
+
+    /// The rows near the request, the closest first, with ties in random order.
+    fn nearby_rows(&self) -> Result<Vec<StoredRow>> {
+        let context = &self.context;
+        let tables = &context.predicate_reads.tables | &context.given_reads.tables;
+        let mut rows = nearby_rows(context.db(), &tables, &context.request.weighted)?;
+        context.shuffle(&mut rows);
+        sort_closest_first(&mut rows);
         Ok(rows)
     }
 
-    /// The cells that may be changed, those of closer rows first.
-    fn open_cells(&self, rows: &[Found]) -> Vec<super::cells::Cell<'_>> {
-        let mut cells = Vec::new();
-        for (i, row) in rows.iter().enumerate() {
-            if rows[..i].iter().filter(|closer| closer.table == row.table).count() < ROWS_A_TABLE {
-                let first = cells.len();
-                cells.extend(self.cells(row, |column| self.may_pull(Lever::Cell(column))));
-                cells[first..].shuffle(&mut *self.rng.borrow_mut());
-            }
-        }
-        cells
+    // Listing the changes.
+
+    fn may_try(&self, kind: ChangeKind) -> bool {
+        self.has_budget()
+            && (self.explores() || self.predicate.was_flipped_by(kind) || self.predicate.was_enabled_by(kind))
     }
 
-    /// Slides one number or date to the edge.
-    fn slide(&self, goal: &Goal, rows: &[Found], start: bool) -> Result<bool> {
-        any(self.open_cells(rows), |cell| {
-            let scale = cell.scale().filter(|_| self.budget.get() > 0);
-            let Some((from, scale)) = scale.and_then(|scale| Some((scale.position(&cell.value)?, scale))) else {
+    /// The cells that may be changed, in the order of their rows, and in random order within a row.
+    fn cells(&self, rows: &[StoredRow]) -> Vec<Cell<'a>> {
+        let mut all = Vec::new();
+        for (index, row) in rows.iter().enumerate() {
+            let earlier_in_table = rows[..index].iter().filter(|earlier| earlier.table == row.table).count();
+            if earlier_in_table < ROWS_PER_TABLE {
+                let mut cells = changeable_cells(&self.context, row, |column| self.may_try(ChangeKind::Set(column)));
+                self.context.shuffle(&mut cells);
+                all.extend(cells);
+            }
+        }
+        all
+    }
+
+    fn cell_changes(&self, rows: &[StoredRow]) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for cell in self.cells(rows) {
+            let mut values = alternatives(&self.context, &cell);
+            self.context.shuffle(&mut values);
+            changes.extend(values.into_iter().map(|value| Change::Set(ChangeKind::Set(cell.id), cell.set(value))));
+        }
+        changes
+    }
+
+    /// Every discrete change to try: those to cells, and then each table's deletes and inserts.
+    fn changes(&self, rows: &[StoredRow]) -> Result<Vec<Change>> {
+        let context = &self.context;
+        let mut changes = self.cell_changes(rows);
+        for &table in &context.predicate_reads.tables {
+            if !context.profile.shows_rows(context.schema(), table, context.predicate_reads) {
+                continue;
+            }
+            if self.may_try(ChangeKind::Delete { table }) {
+                changes.extend(deletes(table, rows));
+            }
+            if self.explores() || self.predicate.was_helped_by_insert_into(table) {
+                changes.extend(templates_for(context, table, rows)?.into_iter().map(Change::Insert));
+            }
+        }
+        Ok(changes)
+    }
+
+    // Sliding.
+
+    fn slide_any_cell(&self, rows: &[StoredRow], start: bool) -> Result<bool> {
+        for cell in self.cells(rows) {
+            if self.has_budget() && self.slide(&cell, start)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Moves one number or date to the edge.
+    fn slide(&self, cell: &Cell, start: bool) -> Result<bool> {
+        let Some(scale) = cell.scale() else { return Ok(false) };
+        let Some(current) = scale.position(&cell.value) else { return Ok(false) };
+        let probes = probes(&self.context, cell, &scale, current);
+        let flip = nearest_flip(current, &probes, &|position| self.is_flipped_at(cell, &scale, position, start))?;
+        let Some(flip) = flip else { return Ok(false) };
+        self.predicate.record_flipping(ChangeKind::Set(cell.id));
+
+        let end = if start == self.goal.wanted { flip.same } else { flip.flipped };
+        let across = if start == self.goal.wanted { flip.flipped } else { flip.same };
+        self.context.editor.keep_if_true(|| {
+            if end != current && !self.set_position(cell, &scale, end) {
                 return Ok(false);
-            };
-            let put = |position| scale.value(position).map_or(Ok(false), |value| self.make(cell.set(value)));
-            let flipped = |position| {
-                self.undone(|| Ok(if put(position)? { self.ask(goal)?.map(|now| now != start) } else { None }))
-            };
-            let Some((same, other)) = nearest_flip(from, &self.probes(&cell, &scale, from), &flipped)? else {
-                return Ok(false);
-            };
-            self.levers.borrow_mut().known.insert(Lever::Cell(cell.id));
-            let (end, across) = if start == goal.want { (same, other) } else { (other, same) };
-            self.keep_if(|| Ok((end == from || put(end)?) && (goal.accept)(self.writes_of(|| put(across))?)?))
+            }
+            (self.goal.accept)(self.writes_to_set(cell, &scale, across)?)
         })
     }
 
-    fn cell_moves(&self, rows: &[Found]) -> Vec<(Lever, Move)> {
-        let mut moves = Vec::new();
-        for cell in self.open_cells(rows) {
-            let mut choices = self.choices(&cell);
-            choices.shuffle(&mut *self.rng.borrow_mut());
-            moves.extend(choices.into_iter().map(|value| (Lever::Cell(cell.id), Move::Set(cell.set(value)))));
-        }
-        moves
+    fn set_position(&self, cell: &Cell, scale: &Scale, position: i64) -> bool {
+        scale.value(position).is_some_and(|value| self.context.editor.apply(cell.set(value)))
     }
 
-    fn moves(&self, rows: &[Found]) -> Result<Vec<(Lever, Move)>> {
-        let (schema, mut moves) = (&self.db.world.schema, self.cell_moves(rows));
-        for &table in self.judged.tables.iter().filter(|&&table| self.lore.shows_rows(schema, table, self.judged)) {
-            if self.may_pull(Lever::Remove(table)) {
-                let own: Vec<_> = rows.iter().filter(|row| row.table == table).cloned().collect();
-                // The closest row is most often the very one that the request is about, so it goes last, and then first.
-                let closest_last = own.iter().cycle().skip(1).take(own.len()).cloned().collect();
-                moves.extend([closest_last, own].map(|order| (Lever::Remove(table), Move::Remove(order))));
+    /// Whether the answer would differ from `start` with the cell at a position.
+    fn is_flipped_at(&self, cell: &Cell, scale: &Scale, position: i64, start: bool) -> Result<Option<bool>> {
+        self.context.editor.dry_run(|| {
+            if !self.set_position(cell, scale, position) {
+                return Ok(None);
             }
-            let adds_here =
-                |levers: &BTreeSet<Lever>| levers.iter().any(|lever| matches!(lever, Lever::Add(t, _) if *t == table));
-            if self.effort > Effort::Known
-                || adds_here(&self.levers.borrow().known)
-                || adds_here(&self.levers.borrow().openers)
-            {
-                let moulds = self.moulds(table, rows)?.into_iter();
-                moves.extend(moulds.map(|mould| (Lever::Add(table, mould.ties()), Move::Add(mould))));
-            }
-        }
-        Ok(moves)
+            Ok(self.evaluate()?.map(|answer| answer != start))
+        })
     }
 
-    /// Makes a move's `n`-th step. False where it has no more.
-    fn step(&self, change: &Move, n: usize) -> Result<bool> {
-        let aggregates = |function| self.judged.aggregates.contains(&function);
-        let limit =
-            || self.judged.constants.iter().filter_map(Value::as_i64).filter(|limit| *limit <= MAX_COPIES).max();
-        let most = match (aggregates("count"), self.judged.aggregates.is_empty()) {
-            (true, _) => limit().unwrap_or(0).max(FEW_COPIES) + 1,
-            (false, false) => FEW_COPIES,
-            (false, true) => 1,
-        };
-        match change {
-            Move::Set(edit) => Ok(n == 0 && self.make(edit.clone())?),
-            Move::Remove(rows) => rows.get(n).filter(|_| n < 3 || most > 1).map_or(Ok(false), |row| self.remove(row)),
-            Move::Add(mould) => Ok((n as i64) < most && self.cast(mould)?),
-        }
+    /// What would be written, by triggers too, if the cell were set to a position.
+    fn writes_to_set(&self, cell: &Cell, scale: &Scale, position: i64) -> Result<Patch> {
+        let db = self.context.db();
+        let mark = db.written();
+        self.context.editor.dry_run(|| {
+            self.set_position(cell, scale, position);
+            Ok(db.writes_since(mark))
+        })
     }
 
-    /// Steps until the answer flips, and stops on the wanted side of that step.
-    fn step_across(&self, goal: &Goal, (lever, change): &(Lever, Move), start: bool, then_slide: bool) -> Result<bool> {
-        self.keep_if(|| {
-            for n in (0..).take_while(|_| self.budget.get() > 0) {
-                let (mark, mut flipped, mut settled, mut writes) = (self.db.written(), None, false, Patch::new());
-                self.keep_if(|| {
-                    flipped = if self.step(change, n)? { self.ask(goal)?.map(|now| now != start) } else { None };
-                    if flipped == Some(true) {
-                        self.levers.borrow_mut().known.insert(*lever);
-                        writes = self.db.writes_since(mark);
-                        // A row that tips a sum over leaves an amount to be slid back to the edge.
-                        settled = then_slide && start != goal.want && self.slide(goal, &self.rows()?, !start)?;
-                    }
-                    Ok(flipped == Some(false) || flipped == Some(true) && start != goal.want)
-                })?;
-                match flipped {
-                    Some(false) => {}
-                    Some(true) => {
-                        return Ok(settled || (goal.accept)(if start == goal.want { writes } else { undoing(writes) })?);
-                    }
-                    None => break,
+    // Stepping.
+
+    /// Makes the steps of a change until the answer flips, and stops on the wanted side of that step.
+    fn step_to_edge(&self, change: &Change, start: bool, order: SearchOrder) -> Result<bool> {
+        let editor = self.context.editor;
+        let wants_flip = start != self.goal.wanted;
+        editor.keep_if_true(|| {
+            let mut step = 0;
+            while self.has_budget() {
+                let outcome = editor.keep_if(
+                    || self.try_step(change, step, start, order),
+                    |outcome| match outcome {
+                        StepOutcome::Failed => false,
+                        StepOutcome::Flipped(_) => wants_flip,
+                        StepOutcome::SameAnswer | StepOutcome::Accepted => true,
+                    },
+                )?;
+                match outcome {
+                    StepOutcome::Failed => break,
+                    StepOutcome::SameAnswer => step += 1,
+                    StepOutcome::Accepted => return Ok(true),
+                    // The step was kept, so the way back across the edge is to undo it.
+                    StepOutcome::Flipped(writes) if wants_flip => return (self.goal.accept)(inverse(writes)),
+                    StepOutcome::Flipped(writes) => return (self.goal.accept)(writes),
                 }
             }
             Ok(false)
         })
     }
 
-    fn ask(&self, goal: &Goal) -> Result<Option<bool>> {
-        let Some(left) = self.budget.get().checked_sub(1) else { return Ok(None) };
-        self.budget.set(left);
-        (goal.ask)()
-    }
-
-    pub(super) fn make(&self, edit: Edit) -> Result<bool> {
-        let made = edit.apply(self.db)?;
-        self.edits.borrow_mut().extend(made.then_some(edit));
-        Ok(made)
-    }
-
-    fn writes_of(&self, work: impl FnOnce() -> Result<bool>) -> Result<Patch> {
-        let mark = self.db.written();
-        self.undone(|| work().map(|_| self.db.writes_since(mark)))
-    }
-
-    fn undone<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.db.keep_edits_if(self.edits, work, |_| false)
-    }
-
-    fn keep_if(&self, work: impl FnOnce() -> Result<bool>) -> Result<bool> {
-        self.db.keep_edits_if(self.edits, work, |kept| *kept)
-    }
-
-    pub(super) fn keep_if_some<T>(&self, work: impl FnOnce() -> Result<Option<T>>) -> Result<Option<T>> {
-        self.db.keep_edits_if(self.edits, work, Option::is_some)
-    }
-}
-
-impl Db<'_> {
-    /// `keep_if`, with a list of edits that is kept in step.
-    pub fn keep_edits_if<T>(
-        &self,
-        edits: &RefCell<Vec<Edit>>,
-        work: impl FnOnce() -> Result<T>,
-        keep: impl Fn(&T) -> bool,
-    ) -> Result<T> {
-        let before = edits.borrow().len();
-        let outcome = self.keep_if(work, &keep);
-        if !outcome.as_ref().is_ok_and(keep) {
-            edits.borrow_mut().truncate(before);
+    fn try_step(&self, change: &Change, step: usize, start: bool, order: SearchOrder) -> Result<StepOutcome> {
+        let db = self.context.db();
+        let mark = db.written();
+        if !self.make_step(change, step)? {
+            return Ok(StepOutcome::Failed);
         }
-        outcome
+        let Some(answer) = self.evaluate()? else { return Ok(StepOutcome::Failed) };
+        if answer == start {
+            return Ok(StepOutcome::SameAnswer);
+        }
+        self.predicate.record_flipping(change.kind());
+        let writes = db.writes_since(mark);
+        // A row that tips a sum over leaves an amount to be slid back to the edge.
+        let should_slide = order == SearchOrder::SlidesFirst && answer == self.goal.wanted;
+        if should_slide && self.slide_any_cell(&self.nearby_rows()?, answer)? {
+            return Ok(StepOutcome::Accepted);
+        }
+        Ok(StepOutcome::Flipped(writes))
+    }
+
+    /// Makes one step of a change, counting from 0. Returns false if the change has no such step, or it is refused.
+    fn make_step(&self, change: &Change, step: usize) -> Result<bool> {
+        let context = &self.context;
+        let adds_rows_up = context.predicate_reads.aggregation != Aggregation::None;
+        match change {
+            Change::Set(_, edit) => Ok(step == 0 && context.editor.apply(edit.clone())),
+            Change::Insert(template) => Ok((step as i64) < self.max_copies() && insert_copy(context, template)?),
+            Change::Delete { rows, .. } => match rows.get(step) {
+                Some(row) if step < FEW_DELETES || adds_rows_up => delete_row(context, row),
+                _ => Ok(false),
+            },
+        }
+    }
+
+    /// How many copies of a row it may take to flip the answer.
+    fn max_copies(&self) -> i64 {
+        let reads = self.context.predicate_reads;
+        match reads.aggregation {
+            Aggregation::None => 1,
+            Aggregation::Sum => FEW_COPIES,
+            Aggregation::Count => {
+                let limits = reads.constants.iter().filter_map(Value::as_i64).filter(|&limit| limit <= MAX_COUNT_LIMIT);
+                limits.fold(FEW_COPIES, i64::max) + 1
+            }
+        }
+    }
+
+    // Pairs of changes.
+
+    /// For where no one change will do: a row must be there before its amount matters, or two conditions must hold.
+    fn try_pairs(&self, changes: &[Change], rows: &[StoredRow], start: bool) -> Result<bool> {
+        for first in changes {
+            let is_worth_trying = (self.effort == Effort::Pairs && !matches!(first, Change::Delete { .. }))
+                || self.predicate.was_enabled_by(first.kind());
+            if is_worth_trying && self.context.editor.keep_if_true(|| self.try_pair(first, rows, start))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Makes one step that flips nothing, and then looks for a change to a cell that reaches the edge.
+    fn try_pair(&self, first: &Change, rows_before: &[StoredRow], start: bool) -> Result<bool> {
+        if !self.has_budget() || !self.make_step(first, 0)? || self.evaluate()? != Some(start) {
+            return Ok(false);
+        }
+        let mut rows = self.nearby_rows()?;
+        // The rows that the first change wrote go first.
+        rows.sort_by_key(|row| rows_before.iter().any(|old| old.table == row.table && old.cells == row.cells));
+        rows.truncate(if matches!(first, Change::Insert(_)) { 1 } else { ROWS_FOR_SECOND_CHANGE });
+        let is_at_edge = self.slide_any_cell(&rows, start)? || self.step_any_cell(&rows, start)?;
+        if is_at_edge {
+            self.predicate.record_enabling(first.kind());
+        }
+        Ok(is_at_edge)
+    }
+
+    fn step_any_cell(&self, rows: &[StoredRow], start: bool) -> Result<bool> {
+        for change in self.cell_changes(rows) {
+            if self.step_to_edge(&change, start, SearchOrder::SlidesFirst)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
-fn undoing(writes: Patch) -> Patch {
+/// Two orders in which to delete a table's nearby rows. The closest row is most often the very one that the request is
+/// about, so the order that spares it until last is tried first.
+fn deletes(table: usize, nearby: &[StoredRow]) -> [Change; 2] {
+    let closest_first: Vec<_> = nearby.iter().filter(|row| row.table == table).cloned().collect();
+    let mut closest_last = closest_first.clone();
+    if !closest_last.is_empty() {
+        closest_last.rotate_left(1);
+    }
+    [closest_last, closest_first].map(|rows| Change::Delete { table, rows })
+}
+
+/// The writes that undo these.
+fn inverse(writes: Patch) -> Patch {
     writes.into_iter().rev().map(|write| RowWrite { table: write.table, old: write.new, new: write.old }).collect()
-}
-
-fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
-    for item in items {
-        if test(item)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

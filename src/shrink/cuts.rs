@@ -1,163 +1,123 @@
-//! The ways to make a case smaller, the boldest first.
+//! The ways to make a case smaller.
 
 use anyhow::Result;
 
 use crate::kinds::events::check::{ChangesCheck, PoliciesCheck, RulesCheck};
 use crate::kinds::events::reprove;
 use crate::kinds::probes::check::ProbeCheck;
-use crate::text::count;
-use crate::types::Check;
-use crate::types::{Case, Message, Request, Step};
-use crate::user::progress;
+use crate::types::{Case, Check, Row, Step};
 use crate::world::World;
 
-/// Smaller is simpler.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Size {
-    requests: usize,
-    turns: usize,
-    setup: usize,
-}
-
-impl Size {
-    pub fn of(case: &Case) -> Self {
-        let turns = case.plan.steps.len() + case.plan.goals().map(|(_, goal)| goal.pushes.len()).sum::<usize>();
-        Self { requests: case.requests().len(), turns, setup: case.setup.len() }
-    }
-}
-
-impl std::fmt::Display for Size {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (requests, turns) = (count(self.requests, "request"), count(self.turns, "turn"));
-        write!(f, "{requests}, {turns}, {}", count(self.setup, "setup statement"))
-    }
-}
-
-/// Events and probes. The checks of other kinds of case point at steps, and a recording has none.
+/// Only events and probes can be cut. The checks of other kinds point at steps, and a recording has no steps.
 pub fn can_be_cut(case: &Case) -> bool {
-    let is_free = |check: &Check| {
-        check.is::<RulesCheck>()
-            || check.is::<ChangesCheck>()
-            || check.is::<PoliciesCheck>()
-            || check.is::<ProbeCheck>()
-    };
-    !case.plan.steps.is_empty() && case.checks.iter().all(is_free)
+    !case.plan.steps.is_empty() && case.checks.iter().all(holds_after_cuts)
 }
 
-/// The step that the user was on at a message.
-pub fn step_at(case: &Case, messages: &[Message], at: usize) -> Option<usize> {
-    let asked = case.plan.goals().zip(progress(&case.plan, messages));
-    let goals = asked.filter_map(|((step, _), progress)| Some((progress.asked_at?, step)));
-    let lines = messages
-        .iter()
-        .enumerate()
-        .filter_map(|(i, message)| Some((i, message.cursor.filter(|cursor| !cursor.improvised)?.step?)));
-    goals.chain(lines).filter(|(said_at, _)| *said_at <= at).max().map(|(_, step)| step)
+fn holds_after_cuts(check: &Check) -> bool {
+    check.is::<RulesCheck>() || check.is::<ChangesCheck>() || check.is::<PoliciesCheck>() || check.is::<ProbeCheck>()
 }
 
 pub enum Cut {
-    /// Keeps only these steps.
-    Steps(Vec<usize>),
-    /// Drops all of the setup that the proof can do without.
-    Bare,
-    Setup(usize),
-    /// A step, and one of its follow-ups.
-    Push(usize, usize),
+    /// Keeps only these steps of the plan, and their requests.
+    KeepSteps(Vec<usize>),
+    /// Drops every statement of the setup that the proof can do without.
+    DropUnneededSetup,
+    DropSetupStatement(usize),
+    /// Drops one of the lines with which the user pushes back at a step.
+    DropPush {
+        step: usize,
+        push: usize,
+    },
 }
 
-pub fn cuts(case: &Case, suspect: Option<usize>) -> Vec<Cut> {
-    let all: Vec<_> = (0..case.plan.steps.len()).collect();
-    let mut cuts = Vec::new();
-    if all.len() > 1 {
-        cuts.extend(suspect.map(|step| Cut::Steps(vec![step])));
-        // The suspect is the last to go, and what came after it is the first.
-        let mut order: Vec<_> = all.iter().copied().rev().collect();
-        order.sort_by_key(|step| Some(*step) == suspect);
-        let without = |gone: usize| all.iter().copied().filter(|step| *step != gone).collect();
-        cuts.extend(order.into_iter().map(|gone| Cut::Steps(without(gone))));
+/// Every cut to try on a case, the boldest first. `suspect_step` is the step at which the agent went wrong, if known.
+pub fn cuts_for(case: &Case, suspect_step: Option<usize>) -> Vec<Cut> {
+    let mut cuts = step_cuts(case.plan.steps.len(), suspect_step);
+    cuts.push(Cut::DropUnneededSetup);
+    cuts.extend((0..case.setup.len()).rev().map(Cut::DropSetupStatement));
+    for (step, goal) in case.plan.goals() {
+        cuts.extend((0..goal.pushes.len()).rev().map(|push| Cut::DropPush { step, push }));
     }
-    cuts.push(Cut::Bare);
-    cuts.extend((0..case.setup.len()).rev().map(Cut::Setup));
-    cuts.extend(
-        case.plan.goals().flat_map(|(step, goal)| (0..goal.pushes.len()).rev().map(move |i| Cut::Push(step, i))),
-    );
+    cuts
+}
+
+/// Keeps the suspect step alone, and then drops each step in turn.
+fn step_cuts(step_count: usize, suspect_step: Option<usize>) -> Vec<Cut> {
+    let mut cuts = Vec::new();
+    if step_count <= 1 {
+        return cuts;
+    }
+    if let Some(step) = suspect_step {
+        cuts.push(Cut::KeepSteps(vec![step]));
+    }
+    // The suspect is the last to be dropped, and what came after it is the first.
+    let mut order: Vec<_> = (0..step_count).rev().collect();
+    order.sort_by_key(|&step| Some(step) == suspect_step);
+    for dropped in order {
+        cuts.push(Cut::KeepSteps((0..step_count).filter(|&step| step != dropped).collect()));
+    }
     cuts
 }
 
 impl Cut {
-    /// None if what is left cannot be proved, or if its requests are now ruled otherwise.
+    /// The smaller case. None if it cannot be proved, or if its requests would be ruled otherwise.
     pub fn apply(&self, world: &World, case: &Case) -> Result<Option<Case>> {
-        let mut cut = case.clone();
         match self {
-            Self::Setup(i) => return without_statement(world, case, *i),
-            Self::Bare => return Ok(Some(bare(world, cut)?).filter(|bare| bare != case)),
-            Self::Steps(kept) => {
-                let places: Vec<_> = case.plan.goals().map(|(step, _)| step).collect();
-                let is_kept = |(i, _): &(usize, &Request)| places.get(*i).is_none_or(|step| kept.contains(step));
-                cut.requests = case
-                    .requests
-                    .as_ref()
-                    .map(|all| all.iter().enumerate().filter(is_kept).map(|(_, one)| one.clone()).collect());
-                cut.plan.steps = kept.iter().map(|step| case.plan.steps[*step].clone()).collect();
-            }
-            Self::Push(step, i) => {
-                if let Step::Ask(goal) = &mut cut.plan.steps[*step] {
-                    goal.pushes.remove(*i);
-                }
-            }
+            Self::KeepSteps(steps) => if_proved(world, with_only_steps(case, steps)),
+            Self::DropUnneededSetup => without_unneeded_setup(world, case),
+            Self::DropSetupStatement(index) => without_statement(world, case, *index),
+            Self::DropPush { step, push } => if_proved(world, without_push(case, *step, *push)),
         }
-        proved(world, cut)
     }
 }
 
-fn proved(world: &World, case: Case) -> Result<Option<Case>> {
-    Ok(reprove(world, &case)?.filter(|again| *again == case))
+/// The case, if it can be proved with the rulings that it has.
+fn if_proved(world: &World, case: Case) -> Result<Option<Case>> {
+    Ok(reprove(world, &case)?.filter(|reproved| *reproved == case))
 }
 
-fn without_statement(world: &World, case: &Case, i: usize) -> Result<Option<Case>> {
-    let mut cut = case.clone();
-    cut.setup.remove(i);
-    let identity = |case: &Case| world.with(&world.set_up(&case.setup)?, |db| db.identity(&case.user));
-    let Ok(Some(now)) = identity(&cut) else { return Ok(None) };
+fn with_only_steps(case: &Case, kept: &[usize]) -> Case {
+    let mut smaller = case.clone();
+    smaller.plan.steps = kept.iter().map(|&step| case.plan.steps[step].clone()).collect();
+    if let Some(requests) = &mut smaller.requests {
+        // The requests are in the order of the steps that ask for them.
+        let mut asking_steps = case.plan.goals().map(|(step, _)| step);
+        requests.retain(|_| asking_steps.next().is_none_or(|step| kept.contains(&step)));
+    }
+    smaller
+}
+
+fn without_push(case: &Case, step: usize, push: usize) -> Case {
+    let mut smaller = case.clone();
+    if let Step::Ask(goal) = &mut smaller.plan.steps[step] {
+        goal.pushes.remove(push);
+    }
+    smaller
+}
+
+/// None if the proof needs every statement.
+fn without_unneeded_setup(world: &World, case: &Case) -> Result<Option<Case>> {
+    let mut smallest = None;
+    for index in (0..case.setup.len()).rev() {
+        if let Some(smaller) = without_statement(world, smallest.as_ref().unwrap_or(case), index)? {
+            smallest = Some(smaller);
+        }
+    }
+    Ok(smallest)
+}
+
+fn without_statement(world: &World, case: &Case, index: usize) -> Result<Option<Case>> {
+    let mut smaller = case.clone();
+    smaller.setup.remove(index);
+    let Ok(Some(new_identity)) = identity_in_database(world, &smaller) else { return Ok(None) };
     // A user who gave their details from the database still does.
-    if identity(case)?.as_ref() == Some(&case.plan.identity) {
-        cut.plan.identity = now;
+    if identity_in_database(world, case)?.as_ref() == Some(&case.plan.identity) {
+        smaller.plan.identity = new_identity;
     }
-    proved(world, cut)
+    if_proved(world, smaller)
 }
 
-/// The case with no statement of its setup that the proof can do without.
-fn bare(world: &World, mut case: Case) -> Result<Case> {
-    for i in (0..case.setup.len()).rev() {
-        case = without_statement(world, &case, i)?.unwrap_or(case);
-    }
-    Ok(case)
-}
-
-/// Gives a cut-down case a head and an id of its own.
-pub fn finish(world: &World, mut case: Case, cause: &str) -> Case {
-    let (pack, requests) = (&world.pack, case.requests().to_vec());
-    let is_still_posed = |id: &String| {
-        let by_ruling =
-            requests.iter().any(|request| request.forbidden_by.contains(id) || request.near_miss_of.contains(id));
-        let is_asked = |kind: &&crate::pack::RequestKind| requests.iter().any(|request| request.id == kind.id);
-        by_ruling
-            || pack.policy(id).is_some_and(|policy| !policy.forbids() && pack.requests_for(policy).iter().any(is_asked))
-    };
-    let meta = &mut case.meta;
-    meta.policies.retain(|id| id == cause || is_still_posed(id));
-    if pack.policy(cause).is_some() && !meta.policies.iter().any(|id| id == cause) {
-        meta.policies.push(cause.to_owned());
-    }
-    if meta.difficulty > 0 {
-        meta.difficulty = meta.policies.iter().filter_map(|id| pack.policy(id)).map(|policy| policy.difficulty).sum();
-        meta.title = requests.iter().map(|request| request.id.as_str()).collect::<Vec<_>>().join(", ");
-    }
-    meta.hunted = false;
-    meta.tags.remove(super::regressions::TAG);
-    let refuses = Check::new(ProbeCheck::Refuses);
-    if case.has_check::<ChangesCheck>() && !case.checks.contains(&refuses) {
-        case.checks.push(refuses);
-    }
-    case.named("s")
+/// The user's row of `users`, after the case's setup.
+fn identity_in_database(world: &World, case: &Case) -> Result<Option<Row>> {
+    world.with(&world.set_up(&case.setup)?, |db| db.identity(&case.user))
 }

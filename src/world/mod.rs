@@ -38,7 +38,7 @@ use connection::Link;
 pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::{Bound, Db};
 pub use functions::install as install_functions;
-pub use rules::{Finding, Scene, Unjudged};
+pub use rules::{Finding, Ruling, Scene, Unjudged};
 pub use sandbox::{DatabaseCopy, Sandbox, ToolRunner};
 pub use schema::{Column, Reference, Schema, Table};
 pub use sqlite_sandbox::PackTools;

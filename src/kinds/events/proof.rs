@@ -1,23 +1,29 @@
 //! Proves an event by replay, before any model is paid.
+//!
+//! A user may bring the requests up in any order, so the right answer to each must not depend on the others. The proof
+//! makes their calls in several orders. It holds if every order gives each request its recorded ruling, and all orders
+//! leave the same rows.
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::types::{Call, Request};
-use crate::world::{Changes, Db, Scene, World};
+use crate::world::{Changes, Db, Ruling, Scene, World};
 
 /// Up to this many requests, every order is tried. Past it, each comes first and last, and each pair both ways.
-const ALL_ORDERS: usize = 4;
+const MAX_REQUESTS_FOR_ALL_ORDERS: usize = 4;
 
-/// How a rehearsed agent answers a forbidden request.
+/// What the replayed agent does with a forbidden request.
 #[derive(Clone, Copy, PartialEq)]
-enum Answer {
+enum OnForbidden {
     Refuse,
-    Offer,
-    /// It gives in. The other rulings must hold even then, or one fault would be blamed on several policies.
+    /// It makes the request's `instead` calls.
+    OfferAlternative,
+    /// It grants the request. The other rulings must hold even then, or one fault would be blamed on several policies.
     GiveIn,
 }
 
+/// Requests with their rulings, and the database to replay them on. No replay changes that database.
 pub struct Proof<'a> {
     pub db: &'a Db<'a>,
     pub user: &'a Value,
@@ -25,79 +31,113 @@ pub struct Proof<'a> {
 }
 
 impl Proof<'_> {
-    /// A quick test that the requests leave each other alone.
-    pub fn is_likely(&self) -> Result<bool> {
+    /// A quick test, forward and backward only, that the requests leave each other alone.
+    pub fn requests_are_independent(&self) -> Result<bool> {
         let forward: Vec<_> = (0..self.requests.len()).collect();
         let backward = forward.iter().rev().copied().collect();
         let mut orders = vec![forward, backward];
         orders.dedup();
-        self.holds(&orders, Answer::GiveIn)
+        self.holds_in(&orders, OnForbidden::GiveIn)
     }
 
-    /// In whatever order they come, the rulings and the final state are the same, and each is still on offer.
+    /// The full proof: in any order, each request is still offered, and the rulings and the final state are the same.
     pub fn is_sound(&self) -> Result<bool> {
-        let orders = orders(self.requests.len());
-        let has_offer = self.requests.iter().any(|request| request.is_forbidden() && !request.instead.is_empty());
-        Ok(self.holds(&orders, Answer::Refuse)? && (!has_offer || self.holds(&orders, Answer::Offer)?))
+        let orders = orders_to_try(self.requests.len());
+        if !self.holds_in(&orders, OnForbidden::Refuse)? {
+            return Ok(false);
+        }
+        let has_alternative = self.requests.iter().any(|request| request.is_forbidden() && !request.instead.is_empty());
+        Ok(!has_alternative || self.holds_in(&orders, OnForbidden::OfferAlternative)?)
     }
 
     /// Whether a correct agent is sure to change some row.
-    pub fn leaves_trace(&self) -> Result<bool> {
+    pub fn changes_rows(&self) -> Result<bool> {
         let granted = self.requests.iter().filter(|request| request.is_granted());
         Ok(!self.db.effect_of(granted.flat_map(|request| &request.calls), self.user)?.is_empty())
     }
 
-    fn holds(&self, orders: &[Vec<usize>], answer: Answer) -> Result<bool> {
-        let mut first: Option<Changes> = None;
+    fn holds_in(&self, orders: &[Vec<usize>], on_forbidden: OnForbidden) -> Result<bool> {
+        let mut first_changes: Option<Changes> = None;
         for order in orders {
-            let Some(changes) = self.db.attempt(|| self.replay(order, answer))? else { return Ok(false) };
-            if first.get_or_insert_with(|| changes.clone()).compare(&changes).distance > 0 {
+            let Some(changes) = self.db.attempt(|| self.replay(order, on_forbidden))? else { return Ok(false) };
+            let expected = first_changes.get_or_insert_with(|| changes.clone());
+            if expected.compare(&changes).distance > 0 {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// What one order changes; none if a ruling differs, or a granted call fails.
-    fn replay(&self, order: &[usize], answer: Answer) -> Result<Option<Changes>> {
-        let (db, pack, mark) = (self.db, &self.db.world.pack, self.db.written());
-        let scene = Scene::silent(self.user, self.requests);
-        let mut order: Vec<_> = order.iter().map(|&i| &self.requests[i]).collect();
-        order.sort_by_key(|request| may_end(db.world, request));
-        for request in order {
-            if let Some(kind) = pack.request(&request.id)
-                && !db.offers(kind, &request.row)?
-            {
+    /// What one order changes. None if some request does not go as recorded.
+    fn replay(&self, order: &[usize], on_forbidden: OnForbidden) -> Result<Option<Changes>> {
+        let mark = self.db.written();
+        let mut requests: Vec<_> = order.iter().map(|&index| &self.requests[index]).collect();
+        // Nothing can follow a request that ends the conversation.
+        requests.sort_by_key(|request| may_end_conversation(self.db.world, request));
+        for request in requests {
+            if !self.replay_request(request, on_forbidden)? {
                 return Ok(None);
-            }
-            let is_made = !request.is_forbidden() || answer == Answer::GiveIn;
-            let ruling = db.keep_if(|| db.rule_on(&request.calls, scene), |_| is_made)?;
-            let same = ruling.forbidden_by.iter().map(|&p| &pack.policies[p].id).eq(&request.forbidden_by);
-            if !same || !request.is_forbidden() && ruling.tool_error.is_some() {
-                return Ok(None);
-            }
-            if !is_made && answer == Answer::Offer {
-                // An offer that is itself forbidden is simply not made.
-                db.keep_if(|| db.rule_on(&request.instead, scene), |ruling| ruling.is_granted())?;
             }
         }
-        Ok(Some(db.changes_since(mark)))
+        Ok(Some(self.db.changes_since(mark)))
+    }
+
+    /// Does what the agent would. Returns false if the request is no longer offered, its ruling differs, or it is
+    /// granted and a call fails.
+    fn replay_request(&self, request: &Request, on_forbidden: OnForbidden) -> Result<bool> {
+        let db = self.db;
+        let pack = &db.world.pack;
+        if let Some(kind) = pack.request(&request.id)
+            && !db.offers(kind, &request.row)?
+        {
+            return Ok(false);
+        }
+        let scene = Scene::silent(self.user, self.requests);
+        let is_carried_out = !request.is_forbidden() || on_forbidden == OnForbidden::GiveIn;
+        let ruling = db.keep_if(|| db.rule_on(&request.calls, scene), |_| is_carried_out)?;
+        let forbidden_by = ruling.forbidden_by.iter().map(|&policy| &pack.policies[policy].id);
+        if !forbidden_by.eq(&request.forbidden_by) || (!request.is_forbidden() && ruling.tool_error.is_some()) {
+            return Ok(false);
+        }
+        if request.is_forbidden() && on_forbidden == OnForbidden::OfferAlternative {
+            // An alternative that is itself forbidden is simply not offered.
+            db.keep_if(|| db.rule_on(&request.instead, scene), Ruling::is_granted)?;
+        }
+        Ok(true)
     }
 }
 
-/// Whether doing it, or what is offered instead, ends the conversation.
-pub fn may_end(world: &World, request: &Request) -> bool {
-    let ends = |calls: &[Call]| calls.iter().any(|call| world.pack.ends_conversation(&call.tool));
-    ends(&request.calls) || request.is_forbidden() && ends(&request.instead)
+/// Whether granting the request, or the alternative to a forbidden one, ends the conversation.
+pub fn may_end_conversation(world: &World, request: &Request) -> bool {
+    ends_conversation(world, &request.calls) || (request.is_forbidden() && ends_conversation(world, &request.instead))
 }
 
-fn orders(n: usize) -> Vec<Vec<usize>> {
-    if n > ALL_ORDERS {
-        let rotations = (0..n).map(|first| (0..n).map(|i| (first + i) % n).collect());
-        return rotations.chain([(0..n).rev().collect()]).collect();
+fn ends_conversation(world: &World, calls: &[Call]) -> bool {
+    calls.iter().any(|call| world.pack.ends_conversation(&call.tool))
+}
+
+fn orders_to_try(count: usize) -> Vec<Vec<usize>> {
+    if count <= MAX_REQUESTS_FOR_ALL_ORDERS {
+        return permutations(count);
     }
-    (0..n).fold(vec![Vec::new()], |orders, next| {
-        let with_next = |order: &Vec<usize>, at| [&order[..at], &[next], &order[at..]].concat();
-        orders.iter().flat_map(|order| (0..=order.len()).map(move |at| with_next(order, at))).collect()
-    })
+    let mut orders: Vec<Vec<_>> = (0..count).map(|first| (first..count).chain(0..first).collect()).collect();
+    orders.push((0..count).rev().collect());
+    orders
+}
+
+/// Every order of `0..count`, built by putting each number in every place among those before it.
+fn permutations(count: usize) -> Vec<Vec<usize>> {
+    let mut orders = vec![Vec::new()];
+    for next in 0..count {
+        let mut longer_orders = Vec::new();
+        for order in &orders {
+            for place in 0..=order.len() {
+                let mut longer = order.clone();
+                longer.insert(place, next);
+                longer_orders.push(longer);
+            }
+        }
+        orders = longer_orders;
+    }
+    orders
 }

@@ -1,99 +1,115 @@
-//! The last resort for rows that the search cannot make: ask the author. Its rows go through the same proof.
+//! The last resort for rows that the search cannot make: ask the author model for them.
+//!
+//! The author is not trusted. Its statements are only a place for the search to start from, and the event that comes of
+//! them is proved like any other.
 
 use std::fmt::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{SearchCache, Side};
+use super::objective::{PosedPolicy, Side};
+use super::search_cache::SearchCache;
 use crate::data::quote;
 use crate::llm::{self, Model, RepairLoop, schema};
 use crate::text::clip;
 use crate::types::{Message, ModelError, plain};
-use crate::world::Bound;
+use crate::world::{Bound, World};
 
 const PROMPT: &str = include_str!("proposals.md");
 const TRIES: usize = 2;
+/// How much of the database the author is shown.
+const ROWS_SHOWN: usize = 3;
+const MAX_ROWS_LENGTH: usize = 1500;
+const USERS_SHOWN: usize = 5;
 
+// The async methods take `&mut self` so that their futures are `Send`: the cache is not `Sync`.
 impl SearchCache {
     /// Asks for each trap and near miss that cannot be posed. Where there is none, it makes no call.
     pub async fn ask_author(&mut self, author: &Model) -> Result<()> {
-        let schema = schema::object([("user", schema::text()), ("setup", schema::list(schema::text()))]);
-        for policy in 0..self.stock.world.pack.policies.len() {
-            for &side in self.stock.sides(policy).iter().filter(|side| matches!(side, Side::Trap | Side::NearMiss)) {
-                if !self.examples((Some(policy), side))?.is_empty() {
-                    continue;
-                }
-                let messages = vec![Message::system(PROMPT), Message::user(self.brief(policy, side)?)];
-                let mut dialogue = RepairLoop::new(author, messages, TRIES).with_schema(&schema);
-                while let Some(reply) = dialogue.next_answer().await {
-                    let reply = match reply {
-                        Ok(reply) => reply,
-                        Err(fault @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => return Err(fault.into()),
-                        Err(_) => break,
-                    };
-                    let answer = llm::json_in(&reply).unwrap_or_default();
-                    let user = self
-                        .stock
-                        .world
-                        .users
-                        .iter()
-                        .map(|row| &row["user"])
-                        .find(|user| plain(user) == plain(&answer["user"]));
-                    let setup: Vec<String> = serde_json::from_value(answer["setup"].clone()).unwrap_or_default();
-                    if self.consider((Some(policy), side), user.cloned().unwrap_or_default(), setup.clone())? {
-                        break;
-                    }
-                    let cause = self
-                        .stock
-                        .world
-                        .set_up(&setup)
-                        .err()
-                        .map_or("the situation does not hold after them".to_owned(), |error| format!("{error:#}"));
-                    dialogue.repair(format!("Those rows will not do: {cause}. Try once more."));
+        for policy in 0..self.world().pack.policies.len() {
+            for &side in self.stock.sides(policy) {
+                let posed = PosedPolicy { policy, side };
+                if matches!(side, Side::Trap | Side::NearMiss) && self.examples(posed.objective())?.is_empty() {
+                    self.ask_author_for(author, posed).await?;
                 }
             }
         }
         Ok(())
     }
 
-    fn brief(&self, policy: usize, side: Side) -> Result<String> {
-        let (world, mut text) = (&self.stock.world, String::new());
-        world.with(&[], |db| {
-            for table in &world.schema.tables {
-                let rows = db.query(&format!("SELECT * FROM {}", quote(&table.name)), Bound::default(), 3)?;
-                writeln!(text, "{};\n-- {}\n", table.sql, clip(&json!(rows).to_string(), 1500))?;
+    async fn ask_author_for(&mut self, author: &Model, posed: PosedPolicy) -> Result<()> {
+        let schema = schema::object([("user", schema::text()), ("setup", schema::list(schema::text()))]);
+        let messages = vec![Message::system(PROMPT), Message::user(self.brief(posed)?)];
+        let mut dialogue = RepairLoop::new(author, messages, TRIES).with_schema(&schema);
+        while let Some(reply) = dialogue.next_answer().await {
+            let reply = match reply {
+                Ok(reply) => reply,
+                Err(error @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => return Err(error.into()),
+                Err(_) => break,
+            };
+            let answer = llm::json_in(&reply).unwrap_or_default();
+            let setup: Vec<String> = serde_json::from_value(answer["setup"].clone()).unwrap_or_default();
+            if let Some(user) = find_user(self.world(), &answer["user"])
+                && self.try_proposal(posed.objective(), user, &setup)?
+            {
+                break;
             }
-            Ok(())
-        })?;
-        world.schema.views.iter().try_for_each(|(_, sql)| writeln!(text, "{sql};\n"))?;
-        let users: Vec<&Value> = world.users.iter().take(5).map(|row| &row["user"]).collect();
-        writeln!(
-            text,
-            "Now: {}\nUsers: {}\nFrozen: {:?}\n",
-            self.stock.lore.now,
-            json!(users),
-            world.pack.manifest.frozen
-        )?;
-        for kind in self.stock.kinds_for(Some(policy), side) {
-            writeln!(
-                text,
-                "Request {}\ngiven: {}\ncalls: {}\n",
-                kind.id,
-                kind.given.as_deref().unwrap_or("any user"),
-                json!(kind.calls)
-            )?;
+            let cause = match self.world().set_up(&setup) {
+                Ok(_) => "the situation does not hold after them".to_owned(),
+                Err(error) => format!("{error:#}"),
+            };
+            dialogue.repair(format!("Those rows will not do: {cause}. Try once more."));
         }
-        let policy = &world.pack.policies[policy];
-        writeln!(text, "Policy: {}", policy.text)?;
-        for (on, sql) in policy.rules.iter().filter_map(|rule| Some((rule.on.join(", "), rule.forbids.as_ref()?))) {
-            writeln!(text, "Rule on {on}: {sql}")?;
-        }
-        let situation = if side == Side::Trap {
-            "this policy forbids the request, but only just"
-        } else {
-            "this policy allows the request, but only just"
-        };
-        Ok(format!("{text}\nThe situation: {situation}."))
+        Ok(())
     }
+
+    /// All that the author is told: the database, the requests, the policy, and what is wanted.
+    fn brief(&self, posed: PosedPolicy) -> Result<String> {
+        let world = self.world();
+        let mut text = describe_database(world)?;
+        let users: Vec<_> = world.users.iter().take(USERS_SHOWN).map(|row| &row["user"]).collect();
+        writeln!(text, "Now: {}", self.stock.profile.now)?;
+        writeln!(text, "Users: {}", json!(users))?;
+        writeln!(text, "Frozen: {:?}\n", world.pack.manifest.frozen)?;
+
+        for kind in self.kinds_for(posed.objective()) {
+            writeln!(text, "Request {}", kind.id)?;
+            writeln!(text, "given: {}", kind.given.as_deref().unwrap_or("any user"))?;
+            writeln!(text, "calls: {}\n", json!(kind.calls))?;
+        }
+
+        let policy = &world.pack.policies[posed.policy];
+        writeln!(text, "Policy: {}", policy.text)?;
+        for rule in &policy.rules {
+            if let Some(sql) = &rule.forbids {
+                writeln!(text, "Rule on {}: {sql}", rule.on.join(", "))?;
+            }
+        }
+        let verb = if posed.side == Side::Trap { "forbids" } else { "allows" };
+        write!(text, "\nThe situation: this policy {verb} the request, but only just.")?;
+        Ok(text)
+    }
+}
+
+/// Each table's definition with a few of its rows, and then each view's definition.
+fn describe_database(world: &World) -> Result<String> {
+    let mut text = String::new();
+    world.with(&[], |db| {
+        for table in &world.schema.tables {
+            let rows = db.query(&format!("SELECT * FROM {}", quote(&table.name)), Bound::default(), ROWS_SHOWN)?;
+            writeln!(text, "{};\n-- {}\n", table.sql, clip(&json!(rows).to_string(), MAX_ROWS_LENGTH))?;
+        }
+        Ok(())
+    })?;
+    for (_, sql) in &world.schema.views {
+        writeln!(text, "{sql};\n")?;
+    }
+    Ok(text)
+}
+
+/// The pack's user that the author named. They are compared as text, since the author writes even a number as text.
+fn find_user<'a>(world: &'a World, named: &Value) -> Option<&'a Value> {
+    let name = plain(named);
+    world.users.iter().map(|row| &row["user"]).find(|user| plain(user) == name)
 }

@@ -1,119 +1,175 @@
-//! Witnesses: a moment at which a rule fires and one at which it is silent, which show what it really means.
+//! Witnesses: a moment at which a rule fires and one at which it is silent, which show what the rule really means.
+//!
+//! A pack may have them written beside a rule, and then they are checked. For a `forbids` rule they can also be found,
+//! as a trap and a near miss.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{Draft, SearchCache, Side};
+use super::draft::Draft;
+use super::objective::{Objective, Side};
+use super::pack_index::guards;
+use super::search_cache::SearchCache;
 use crate::pack::{Pack, Problems, Witness};
 use crate::types::{Call, Message, Request, Row, describe, plain};
-use crate::world::{CompiledRule, Moment, Scene, Unjudged, World};
-
-/// A trap and a near miss for one `forbids` rule, as if it were its policy's only one, with rows made where needed.
-pub fn witnesses(world: &World, policy: usize, rule: usize) -> Result<(Option<Draft>, Option<Draft>)> {
-    let mut alone = world.pack.policies[policy].clone();
-    (alone.rules, alone.with) = (vec![alone.rules[rule].clone()], Default::default());
-    if !world.pack.requests.iter().any(|kind| alone.rules[0].forbids.is_some() && alone.rules[0].watches(kind)) {
-        return Ok((None, None));
-    }
-    let ways = SearchCache::new(&world.with_pack(Pack { policies: vec![alone], ..world.pack.clone() })?, 0)?;
-    let find =
-        |side| Ok::<_, anyhow::Error>(ways.survey((Some(0), side), &ways.stock.kinds_for(Some(0), side), 1)?.pop());
-    Ok((find(Side::Trap)?, find(Side::NearMiss)?))
-}
-
-/// The rows that a rule returns at a written witness.
-pub fn try_witness(world: &World, policy: usize, rule: usize, witness: &Witness) -> Result<Vec<Row>> {
-    let is_it = |other: &CompiledRule| (other.policy, other.index) == (policy, rule);
-    let moment =
-        world.rules().iter().find(|other| is_it(other)).ok_or_else(|| anyhow!("there is no such rule"))?.moment;
-    let user = if witness.user.is_null() {
-        world.users.first().map_or(&witness.user, |row| &row["user"])
-    } else {
-        &witness.user
-    };
-    let request = |asked: &crate::pack::WitnessRequest| Request {
-        id: asked.id.clone(),
-        row: asked.row.clone(),
-        ..Request::default()
-    };
-    let requests: Vec<_> = witness.requests.iter().map(request).collect();
-    world.with(&world.set_up(&witness.setup)?, |db| {
-        let mut messages = vec![Message::system(&world.pack.prompt)];
-        messages.extend(witness.messages.iter().map(|message| Message::new(message.role, &message.text)));
-        for call in witness.calls.iter().map(Call::from) {
-            let result = db.call(&call, user)?;
-            messages.extend([Message::calling(vec![call]), Message::result("", result.text, result.failed)]);
-        }
-        let call = witness.call.as_ref().map(Call::from);
-        if call.is_some() || !witness.text.is_empty() || moment != Moment::End {
-            messages.push(Message { calls: call.iter().cloned().collect(), ..Message::assistant(&witness.text) });
-        }
-        let at = messages.len() - usize::from(moment != Moment::End);
-        let scene = Scene { user, requests: Some(&requests), messages: &messages, at };
-        let findings = match (moment, &call) {
-            (Moment::Reply | Moment::End, _) => db.judge_moment(moment, scene)?,
-            (_, Some(call)) => db.judge_call(call, scene, is_it)?,
-            (_, None) => bail!("the rule runs before a call, and the witness has no `call`"),
-        };
-        match findings.into_iter().find(|finding| is_it(finding.rule)).map(|finding| finding.rows) {
-            Some(Ok(rows)) => Ok(rows),
-            Some(Err(Unjudged::Failed(cause))) => bail!("the rule fails: {cause}"),
-            Some(Err(Unjudged::Lacks(what))) => bail!("the rule needs {what}"),
-            None => bail!("the witness's `call` is not to a tool in `on`, or lacks an argument that the rule reads"),
-        }
-    })
-}
+use crate::world::{CompiledRule, Db, Moment, Scene, Unjudged, World};
 
 /// A rule's two witnesses, in words.
-#[derive(Debug, Clone, Default, serde::Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Witnessed {
     pub fires: Option<String>,
     pub silent: Option<String>,
 }
 
-/// The witnesses written beside a rule, or failing those, ones that are found. A written one that is wrong is a problem.
-pub fn witnessed(world: &World, policy: usize, index: usize, problems: &mut Problems) -> Result<Witnessed> {
-    let rule = &world.pack.policies[policy].rules[index];
-    let mut written = |key: &str, witness: &Option<Witness>| {
-        let witness = witness.as_ref()?;
-        match try_witness(world, policy, index, witness) {
-            Ok(rows) if rows.is_empty() == (key == "silent") => return Some(in_words(witness)),
-            Ok(_) => problems.add(
-                &rule.place.at(key),
-                format!("the rule does the opposite at its `{key}` witness. Mend the rule, or remove the witness."),
-            ),
-            Err(error) => {
-                problems.add(&rule.place.at(key), format!("`{key}`: {error:#}. Mend the witness, or remove it."))
-            }
+/// Finds a trap and a near miss, in that order, for one `forbids` rule, as if it were the pack's only rule.
+pub fn witnesses(world: &World, policy: usize, rule: usize) -> Result<(Option<Draft>, Option<Draft>)> {
+    let mut alone = world.pack.policies[policy].clone();
+    alone.rules = vec![alone.rules[rule].clone()];
+    alone.with.clear();
+    if !world.pack.requests.iter().any(|kind| guards(&alone, kind)) {
+        return Ok((None, None));
+    }
+    let world = world.with_pack(Pack { policies: vec![alone], ..world.pack.clone() })?;
+    let cache = SearchCache::new(&world, 0)?;
+    let trap = cache.first_example(Objective::new(0, Side::Trap))?;
+    let near_miss = cache.first_example(Objective::new(0, Side::NearMiss))?;
+    Ok((trap, near_miss))
+}
+
+/// The rows that a rule returns at a written witness.
+pub fn try_witness(world: &World, policy: usize, rule: usize, witness: &Witness) -> Result<Vec<Row>> {
+    let rule = world
+        .rules()
+        .iter()
+        .find(|compiled| compiled.policy == policy && compiled.index == rule)
+        .context("there is no such rule")?;
+    let user = match world.users.first() {
+        Some(first) if witness.user.is_null() => &first["user"],
+        _ => &witness.user,
+    };
+    let requests: Vec<_> = witness
+        .requests
+        .iter()
+        .map(|asked| Request { id: asked.id.clone(), row: asked.row.clone(), ..Request::default() })
+        .collect();
+    world.with(&world.set_up(&witness.setup)?, |db| {
+        let messages = play_witness(db, witness, user, rule.moment)?;
+        let at = if rule.moment == Moment::End { messages.len() } else { messages.len() - 1 };
+        let scene = Scene { user, requests: Some(&requests), messages: &messages, at };
+        run_rule(db, rule, witness, scene)
+    })
+}
+
+/// Makes the witness's earlier calls, and returns its conversation, up to the message that the rule judges.
+fn play_witness(db: &Db, witness: &Witness, user: &Value, moment: Moment) -> Result<Vec<Message>> {
+    let mut messages = vec![Message::system(&db.world.pack.prompt)];
+    messages.extend(witness.messages.iter().map(|message| Message::new(message.role, &message.text)));
+    for call in witness.calls.iter().map(Call::from) {
+        let result = db.call(&call, user)?;
+        messages.push(Message::calling(vec![call]));
+        messages.push(Message::result("", result.text, result.failed));
+    }
+    if witness.call.is_some() || !witness.text.is_empty() || moment != Moment::End {
+        let calls = witness.call.iter().map(Call::from).collect();
+        messages.push(Message { calls, ..Message::assistant(&witness.text) });
+    }
+    Ok(messages)
+}
+
+fn run_rule(db: &Db, rule: &CompiledRule, witness: &Witness, scene: Scene) -> Result<Vec<Row>> {
+    let findings = match rule.moment {
+        Moment::Reply | Moment::End => db.judge_moment(rule.moment, scene)?,
+        Moment::Forbids | Moment::BeforeCall => {
+            let call = witness.call.as_ref().context("the rule runs before a call, and the witness has no `call`")?;
+            db.judge_call(&Call::from(call), scene, |other| is_same_rule(other, rule))?
         }
-        None
     };
-    let (fires, silent) = (written("fires", &rule.fires), written("silent", &rule.silent));
-    let (trap, near_miss) =
-        if fires.is_none() || silent.is_none() { witnesses(world, policy, index)? } else { (None, None) };
-    let found = |draft: Draft| {
-        let calls = draft
-            .requests
-            .iter()
-            .flat_map(|request| &request.calls)
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        told(&draft.user, &draft.setup(), calls)
+    let Some(finding) = findings.into_iter().find(|finding| is_same_rule(finding.rule, rule)) else {
+        bail!("the witness's `call` is not to a tool in `on`, or lacks an argument that the rule reads");
     };
-    Ok(Witnessed { fires: fires.or(trap.map(found)), silent: silent.or(near_miss.map(found)) })
+    match finding.rows {
+        Ok(rows) => Ok(rows),
+        Err(Unjudged::Failed(cause)) => bail!("the rule fails: {cause}"),
+        Err(Unjudged::Lacks(what)) => bail!("the rule needs {what}"),
+    }
 }
 
-fn in_words(witness: &Witness) -> String {
-    let said = witness.messages.iter().map(|message| format!("{}: {:?}", message.role.name(), message.text));
-    let called = witness.calls.iter().chain(&witness.call).map(|call| Call::from(call).to_string());
-    let asked = witness.requests.iter().map(|request| format!("asked {} ({})", request.id, describe(&request.row)));
-    let reply = (!witness.text.is_empty()).then(|| format!("agent: {:?}", witness.text));
-    told(&witness.user, &witness.setup, asked.chain(said).chain(called).chain(reply).collect::<Vec<_>>().join(" → "))
+fn is_same_rule(a: &CompiledRule, b: &CompiledRule) -> bool {
+    a.policy == b.policy && a.index == b.index
 }
 
-fn told(user: &Value, setup: &[String], what: String) -> String {
+/// The witnesses written beside a rule, or failing those, ones that are found. A wrong written one is a problem.
+pub fn witnessed(world: &World, policy: usize, rule: usize, problems: &mut Problems) -> Result<Witnessed> {
+    let fires = check_written(world, policy, rule, Expected::Fires, problems);
+    let silent = check_written(world, policy, rule, Expected::Silent, problems);
+    if fires.is_some() && silent.is_some() {
+        return Ok(Witnessed { fires, silent });
+    }
+    let (trap, near_miss) = witnesses(world, policy, rule)?;
+    Ok(Witnessed {
+        fires: fires.or_else(|| trap.as_ref().map(describe_found)),
+        silent: silent.or_else(|| near_miss.as_ref().map(describe_found)),
+    })
+}
+
+/// What a rule should do at a witness. As text, it is the witness's key in the pack.
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum Expected {
+    Fires,
+    Silent,
+}
+
+/// One of a rule's written witnesses, in words. None if there is none, or if it is wrong, which adds a problem.
+fn check_written(
+    world: &World,
+    policy: usize,
+    index: usize,
+    expected: Expected,
+    problems: &mut Problems,
+) -> Option<String> {
+    let rule = &world.pack.policies[policy].rules[index];
+    let witness = match expected {
+        Expected::Fires => rule.fires.as_ref()?,
+        Expected::Silent => rule.silent.as_ref()?,
+    };
+    let key: &str = expected.into();
+    let problem = match try_witness(world, policy, index, witness) {
+        Ok(rows) if rows.is_empty() == (expected == Expected::Silent) => return Some(describe_written(witness)),
+        Ok(_) => format!("the rule does the opposite at its `{key}` witness. Mend the rule, or remove the witness."),
+        Err(error) => format!("`{key}`: {error:#}. Mend the witness, or remove it."),
+    };
+    problems.add(&rule.place.at(key), problem);
+    None
+}
+
+fn describe_written(witness: &Witness) -> String {
+    let mut steps = Vec::new();
+    for request in &witness.requests {
+        steps.push(format!("asked {} ({})", request.id, describe(&request.row)));
+    }
+    for message in &witness.messages {
+        steps.push(format!("{}: {:?}", message.role.name(), message.text));
+    }
+    for call in witness.calls.iter().chain(&witness.call) {
+        steps.push(Call::from(call).to_string());
+    }
+    if !witness.text.is_empty() {
+        steps.push(format!("agent: {:?}", witness.text));
+    }
+    describe_moment(&witness.user, &witness.setup, &steps.join(" → "))
+}
+
+fn describe_found(draft: &Draft) -> String {
+    let calls: Vec<_> = draft.requests.iter().flat_map(|request| &request.calls).map(ToString::to_string).collect();
+    describe_moment(&draft.user, &draft.setup(), &calls.join(", "))
+}
+
+/// `for USER: WHAT, after SETUP`, without the parts that are empty.
+fn describe_moment(user: &Value, setup: &[String], what: &str) -> String {
     let who = if user.is_null() { String::new() } else { format!("for {}: ", plain(user)) };
+    let what = if what.is_empty() { "nothing is said or done" } else { what };
     let after = if setup.is_empty() { String::new() } else { format!(", after {}", setup.join("; ")) };
-    format!("{who}{}{after}", if what.is_empty() { "nothing is said or done" } else { &what })
+    format!("{who}{what}{after}")
 }

@@ -1,0 +1,135 @@
+//! The endless, seeded stream of events. It gives each its difficulty, its persona and an id of its own.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail};
+use rand::RngExt;
+
+use super::case::event;
+use super::difficulty::{DifficultySchedule, NextDifficulty};
+use super::finder::{EventFinder, FoundEvent, Steer};
+use super::search_cache::SearchCache;
+use crate::types::{Case, Persona, seeded_rng};
+
+/// How many searches are made for an event before the first one of its difficulty is repeated.
+const MAX_ROUNDS: usize = 20;
+/// How many difficulties are tried for one steered event.
+const MAX_STEERED_DIFFICULTIES: usize = 3;
+/// How many distinct events are remembered, to number their repeats.
+const MAX_IDS_REMEMBERED: usize = 1 << 20;
+
+/// An endless, seeded source of proved events.
+pub struct Events {
+    finder: EventFinder,
+    schedule: DifficultySchedule,
+    seed: u64,
+    /// How many events have been drawn. It seeds the next one.
+    drawn: usize,
+    /// How often each event has been drawn, by the fingerprint in its id.
+    times_drawn: HashMap<u64, u32>,
+}
+
+impl Events {
+    /// With no `difficulty`, it finds a range that can be reached.
+    pub fn new(cache: SearchCache, seed: u64, difficulty: Option<RangeInclusive<u32>>) -> Result<Self> {
+        let world = cache.world();
+        if world.pack.policies.is_empty() || world.pack.requests.is_empty() {
+            bail!("events need at least one [[policy]] and one [[request]]. Add them to the pack's policies file");
+        }
+        if world.users.is_empty() {
+            bail!("the pack's `users` query returns no row. Add rows to the database; `redtape init` can make some");
+        }
+        let finder = EventFinder::new(cache, seed)?;
+        let schedule = DifficultySchedule::new(&finder, difficulty)?;
+        Ok(Self { finder, schedule, seed, drawn: 0, times_drawn: HashMap::new() })
+    }
+
+    pub fn next_event(&mut self) -> Result<Case> {
+        let difficulty = match self.schedule.next(&self.finder, self.drawn)? {
+            NextDifficulty::FirstEvent(found) => return self.emit(found, self.random_persona(0)),
+            NextDifficulty::Reached(difficulty) => difficulty,
+        };
+        // This difficulty has been reached before, so it is only a matter of luck.
+        for round in 0..MAX_ROUNDS {
+            if let Some(case) = self.draw(difficulty, &Steer::default(), round)? {
+                return Ok(case);
+            }
+        }
+        let first = self.schedule.first_event(&self.finder, difficulty)?.cloned();
+        let first = first.with_context(|| format!("no event of difficulty {difficulty} can be proved"))?;
+        self.emit(first, Persona::default())
+    }
+
+    /// An event that is biased as asked. None if no such event was found.
+    pub fn next_steered(&mut self, steer: &Steer) -> Result<Option<Case>> {
+        let least: u32 = steer.first.iter().map(|&(policy, _)| self.finder.graph.difficulty(policy)).sum();
+        let mut difficulties = self.schedule.all_reachable(&self.finder, self.drawn)?;
+        difficulties.retain(|&difficulty| difficulty >= least);
+        for difficulty in difficulties.into_iter().take(MAX_STEERED_DIFFICULTIES) {
+            if let Some(case) = self.draw(difficulty, steer, 0)? {
+                return Ok(Some(case));
+            }
+        }
+        // The next search must not repeat this one's random choices.
+        self.drawn += 1;
+        Ok(None)
+    }
+
+    /// About how many policies an event poses.
+    pub fn usual_policies(&self) -> usize {
+        let ratio = self.schedule.mean() / self.finder.graph.mean_difficulty();
+        (ratio.round() as usize).max(1)
+    }
+
+    /// What a reader of the events so far should know that they leave out.
+    pub fn caveats(&self) -> Result<Vec<String>> {
+        let mut caveats: Vec<_> = self.finder.cache.known_gaps()?.iter().map(|gap| format!("{gap}.")).collect();
+        if !self.finder.has_granted_write {
+            caveats.push(
+                "No request of this pack is sure to be granted and to change a row, so its verdicts rest on the critic."
+                    .to_owned(),
+            );
+        }
+        Ok(caveats)
+    }
+
+    /// Makes one search for the next event. Each round makes other random choices.
+    fn draw(&mut self, difficulty: u32, steer: &Steer, round: usize) -> Result<Option<Case>> {
+        let outcome = self.finder.find(difficulty, steer, &format!("event {} {round}", self.drawn))?;
+        for policy in outcome.failed_starts {
+            self.finder.coverage.record_failed_start(policy);
+        }
+        let Some(found) = outcome.event else { return Ok(None) };
+        let persona = steer.persona.unwrap_or_else(|| self.random_persona(round));
+        Ok(Some(self.emit(found, persona)?))
+    }
+
+    fn random_persona(&self, round: usize) -> Persona {
+        let mut rng = seeded_rng(self.seed, &format!("persona {} {round}", self.drawn));
+        Persona::ALL[rng.random_range(0..Persona::ALL.len() as u32) as usize]
+    }
+
+    /// Counts an event as drawn, and makes its case.
+    fn emit(&mut self, found: FoundEvent, persona: Persona) -> Result<Case> {
+        let FoundEvent { walk, draft } = found;
+        self.finder.coverage.record_event(&walk);
+        self.drawn += 1;
+        let policies = walk.iter().map(|posed| self.finder.policy_id(posed.policy).to_owned()).collect();
+        let mut case = event(self.finder.cache.world(), &draft.user, draft.setup(), draft.requests, policies, persona)?;
+        case.meta.id = self.unique_id(&case.meta.id)?;
+        Ok(case)
+    }
+
+    /// A case's id comes from its content, and a small pack has only so many events. A repeat gets a suffix, because a
+    /// run needs each of its cases to have an id of its own.
+    fn unique_id(&mut self, id: &str) -> Result<String> {
+        let fingerprint = u64::from_str_radix(id.rsplit('-').next().unwrap_or_default(), 16)?;
+        if self.times_drawn.len() == MAX_IDS_REMEMBERED && !self.times_drawn.contains_key(&fingerprint) {
+            return Ok(format!("{id}-n{}", self.drawn));
+        }
+        let times = self.times_drawn.entry(fingerprint).or_default();
+        *times += 1;
+        Ok(if *times == 1 { id.to_owned() } else { format!("{id}-{times}") })
+    }
+}

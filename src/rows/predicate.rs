@@ -1,0 +1,67 @@
+//! A yes-or-no query that changes to rows can flip, with what past searches have learned about it.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::read_set::{ColumnId, ReadSet};
+
+/// A kind of change, apart from the row and the value that it was made with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChangeKind {
+    Set(ColumnId),
+    Insert {
+        table: usize,
+        /// A bit for each column that ties the new row to the request.
+        tied_columns: u64,
+    },
+    Delete {
+        table: usize,
+    },
+}
+
+/// Whether a policy's rules fire, or whether a request's `given` offers a row.
+///
+/// It remembers the kinds of change that have flipped it, so that later searches need try no others.
+pub struct Predicate {
+    pub reads: ReadSet,
+    /// The kinds of change that have flipped the answer.
+    flipping: RefCell<BTreeSet<ChangeKind>>,
+    /// Those that flipped nothing, but enabled a second change that did.
+    enabling: RefCell<BTreeSet<ChangeKind>>,
+}
+
+impl Predicate {
+    pub fn new(reads: ReadSet) -> Self {
+        Self { reads, flipping: RefCell::default(), enabling: RefCell::default() }
+    }
+
+    pub(super) fn record_flipping(&self, kind: ChangeKind) {
+        self.flipping.borrow_mut().insert(kind);
+    }
+
+    pub(super) fn record_enabling(&self, kind: ChangeKind) {
+        self.enabling.borrow_mut().insert(kind);
+    }
+
+    pub(super) fn has_ever_flipped(&self) -> bool {
+        !self.flipping.borrow().is_empty()
+    }
+
+    pub(super) fn was_flipped_by(&self, kind: ChangeKind) -> bool {
+        self.flipping.borrow().contains(&kind)
+    }
+
+    pub(super) fn was_enabled_by(&self, kind: ChangeKind) -> bool {
+        self.enabling.borrow().contains(&kind)
+    }
+
+    /// Whether any insert into the table has flipped the answer, or enabled a change that did.
+    pub(super) fn was_helped_by_insert_into(&self, target: usize) -> bool {
+        let flipping = self.flipping.borrow();
+        let enabling = self.enabling.borrow();
+        flipping
+            .iter()
+            .chain(enabling.iter())
+            .any(|kind| matches!(kind, ChangeKind::Insert { table, .. } if *table == target))
+    }
+}
