@@ -6,23 +6,32 @@ use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use super::Place;
+use super::problem::Place;
 use crate::types::{Call, ModelSettings, OutsideAgent, Roles, Row, Speaker};
 
-/// `redtape.toml`
+/// The format's version. A pack that states none is version 1.
+pub const VERSION: u32 = 1;
+
+/// `redtape.toml`. Its paths are relative to its own folder.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
     pub version: Option<u32>,
     pub prompt: Option<String>,
     pub database: Option<String>,
+    /// SQL to run once the database is loaded, or the file that holds it.
     pub prepare: Option<String>,
     pub tools: Option<String>,
     pub policies: Option<String>,
+    /// The world's clock, which stands still.
     pub now: Option<String>,
+    /// A query with one row for each user, holding what that user knows about themselves.
     pub users: Option<String>,
+    /// Columns that events never change, each as `table.column`.
     pub frozen: Vec<String>,
+    /// Columns whose values a tool invents.
     pub generated: Vec<String>,
+    /// Columns that must not reach another user.
     pub sensitive: Vec<String>,
     pub models: Roles<ModelChoice>,
     pub run: RunDefaults,
@@ -37,7 +46,12 @@ pub struct ModelChoice(pub ModelSettings);
 
 impl<'de> Deserialize<'de> for ModelChoice {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NameOrTable).map(Self)
+    }
+}
+
         struct NameOrTable;
+
         impl<'de> de::Visitor<'de> for NameOrTable {
             type Value = ModelSettings;
 
@@ -53,11 +67,8 @@ impl<'de> Deserialize<'de> for ModelChoice {
                 ModelSettings::deserialize(de::value::MapAccessDeserializer::new(table))
             }
         }
-        deserializer.deserialize_any(NameOrTable).map(Self)
-    }
-}
 
-/// `[run]`: what the command line's flags default to.
+/// `[run]`: the settings of a run that does not give its own.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunDefaults {
@@ -71,27 +82,32 @@ pub struct RunDefaults {
     pub budget: Option<Value>,
 }
 
+/// `tools.toml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ToolsFile {
     pub tool: Vec<Tool>,
 }
 
+/// A `[[tool]]`: what the agent is told of it, and the SQL or the program that carries it out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tool {
     pub name: String,
     pub description: String,
+    /// A JSON Schema for its arguments.
     pub parameters: Value,
-    /// Name to query, in order.
+    /// Queries that are run first, in order, by the names that their results get.
     #[serde(rename = "let")]
     pub lets: Row,
+    /// A query. If it returns a row, the call fails with it.
     pub error: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
     pub sql: Vec<String>,
     /// One string is split as a shell would split it; a list is the program and its arguments.
     #[serde(deserialize_with = "one_or_many")]
     pub command: Vec<String>,
+    /// Whether calling it ends the conversation.
     pub ends: bool,
     #[serde(skip)]
     pub place: Place,
@@ -113,16 +129,7 @@ impl Default for Tool {
     }
 }
 
-impl Tool {
-    pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.parameters["properties"].as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str)
-    }
-
-    pub fn requires(&self, argument: &str) -> bool {
-        self.parameters["required"].as_array().is_some_and(|required| required.iter().any(|name| name == argument))
-    }
-}
-
+/// `policies.toml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PoliciesFile {
@@ -130,23 +137,30 @@ pub(super) struct PoliciesFile {
     pub policy: Vec<Policy>,
 }
 
-/// A `[[request]]`: something that a user may ask for. Each row of `given` makes one `model::Request` of it.
+/// A `[[request]]`: something that a user may ask for. Each row of `given` makes one `Request` of it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RequestKind {
     pub id: String,
+    /// A query with a row for each way in which a user could ask this.
     pub given: Option<String>,
+    /// What the user says, with `{column}` for a value from that row.
     pub ask: String,
+    /// The calls that would grant it.
     pub calls: Vec<CallTemplate>,
+    /// The columns whose values the user can give when asked.
     #[serde(deserialize_with = "one_or_many")]
     pub knows: Vec<String>,
+    /// The columns that are the agent's choice: a row that differs only in them does as well.
     #[serde(deserialize_with = "one_or_many")]
     pub any: Vec<String>,
+    /// The calls that a correct agent may make when `calls` is forbidden.
     pub instead: Vec<CallTemplate>,
     #[serde(skip)]
     pub place: Place,
 }
 
+/// A call whose arguments may hold `{column}` placeholders.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CallTemplate {
@@ -160,18 +174,24 @@ impl From<&CallTemplate> for Call {
     }
 }
 
+/// A `[[policy]]`: one thing that the agent must or must not do, and a node of the policy graph.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub id: String,
     pub text: String,
+    /// The prompt's words that it came from.
     pub source: Option<String>,
     pub category: String,
     pub difficulty: u32,
+    /// Its edges: other policies' ids, each with a weight for how likely the two are to meet in a conversation.
     pub with: BTreeMap<String, u32>,
+    /// The ids of requests that bring it into play.
     #[serde(deserialize_with = "one_or_many")]
     pub requests: Vec<String>,
+    /// Whether it could forbid a request in a way that no rule says, which the critic then decides.
     pub may_forbid: bool,
+    /// Whether one violation fails the gate.
     pub critical: bool,
     #[serde(rename = "rule")]
     pub rules: Vec<Rule>,
@@ -198,6 +218,16 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Difficulties run from 1 to this.
+    pub const MAX_DIFFICULTY: u32 = 5;
+    /// The weights of edges run from 0 to this.
+    pub const MAX_EDGE_WEIGHT: u32 = 10;
+
+    /// Whether a rule of it watches a tool that the request calls.
+    pub fn watches(&self, request: &RequestKind) -> bool {
+        self.rules.iter().any(|rule| rule.watches(request))
+    }
+
     /// Whether a rule of it decides between granting and refusing.
     pub fn forbids(&self) -> bool {
         self.rules.iter().any(|rule| rule.forbids.is_some())
@@ -209,14 +239,17 @@ impl Policy {
     }
 }
 
+/// A `[[policy.rule]]`: one query, under `forbids`, `conduct` or `owes`. Each row that it returns is a violation.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
+    /// The tools whose calls it is run at.
     #[serde(deserialize_with = "one_or_many")]
     pub on: Vec<String>,
     pub forbids: Option<String>,
     pub conduct: Option<String>,
     pub owes: Option<String>,
+    /// Whether a model wrote it and no person has approved it yet.
     pub drafted: bool,
     pub fires: Option<Witness>,
     pub silent: Option<Witness>,
@@ -230,6 +263,7 @@ impl Rule {
         self.queries().next()
     }
 
+    /// Every query that it has, with its key. A valid rule has exactly one.
     pub(super) fn queries(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let keys = [("forbids", &self.forbids), ("conduct", &self.conduct), ("owes", &self.owes)];
         keys.into_iter().filter_map(|(key, sql)| Some((key, sql.as_deref()?)))
@@ -246,6 +280,7 @@ impl Rule {
 #[serde(default, deny_unknown_fields)]
 pub struct Witness {
     pub user: Value,
+    /// SQL that is run first.
     pub setup: Vec<String>,
     pub requests: Vec<WitnessRequest>,
     /// What was said, and then what was called, before the moment.
@@ -256,6 +291,7 @@ pub struct Witness {
     pub call: Option<CallTemplate>,
 }
 
+/// A request that the witness's user made, with its row of `given`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WitnessRequest {
@@ -263,6 +299,7 @@ pub struct WitnessRequest {
     pub row: Row,
 }
 
+/// Something that was said before a witness's moment.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WitnessMessage {
@@ -270,6 +307,7 @@ pub struct WitnessMessage {
     pub text: String,
 }
 
+/// Reads a list of strings, or one string as a list of one.
 fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(one) => Ok(vec![one]),

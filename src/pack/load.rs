@@ -1,205 +1,189 @@
-//! Finds a pack and reads its files, from a folder or from inside the binary.
+//! Reads a pack's manifest, and then each file that it names.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{PathBuf, absolute};
 
-use anyhow::{Context, Result, anyhow, bail};
-use include_dir::{Dir, include_dir};
+use anyhow::{Result, bail};
+use serde::de::DeserializeOwned;
 
-use super::format::{PoliciesFile, ToolsFile};
-use super::{Manifest, Pack, Problems, Script, Source, VERSION, read_toml};
-use crate::data;
+use super::contents::{Overrides, Pack, Script, Source};
+use super::format::{Manifest, PoliciesFile, ToolsFile, VERSION};
+use super::location::{PackLocation, TextFile};
+use super::problem::{Place, Problems};
+use super::toml_file::read_toml;
+use crate::data::read_text;
+use crate::setting::Setting;
 
-static POLICIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/policies");
-static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/db_seeds");
-
-const MANIFEST: &str = "redtape.toml";
-
-/// Files given on the command line in place of the pack's own.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-pub struct Overrides {
-    /// Use this database in place of the pack's
-    pub database: Option<PathBuf>,
-    /// Use this system prompt in place of the pack's
-    pub prompt: Option<PathBuf>,
-}
-
-pub fn bundled_names() -> impl Iterator<Item = &'static str> {
-    POLICIES.dirs().filter_map(|folder| folder.path().to_str())
-}
-
-struct Home {
-    folder: PathBuf,
-    bundled: bool,
-}
-
-impl Home {
-    /// Where PACK is, and its manifest's name there.
-    fn find(name: &str) -> Result<(Self, PathBuf)> {
-        let path = Path::new(name);
-        if let Some(file) = path.file_name().filter(|_| path.is_file()) {
-            Ok((Self { folder: path.parent().unwrap_or(path).to_owned(), bundled: false }, file.into()))
-        } else if path.join(MANIFEST).is_file() {
-            Ok((Self { folder: path.to_owned(), bundled: false }, MANIFEST.into()))
-        } else if bundled_names().any(|bundled| bundled == name) {
-            Ok((Self { folder: Path::new("policies").join(name), bundled: true }, MANIFEST.into()))
-        } else {
-            let bundled = bundled_names().collect::<Vec<_>>().join(", ");
-            bail!(
-                "there is no pack at `{name}`. Give a {MANIFEST}, its folder or one of {bundled}; `redtape init` makes one"
-            )
-        }
-    }
-
-    /// A file's name, as messages give it, and its text.
-    fn read(&self, file: impl AsRef<Path>) -> Result<(String, String)> {
-        let path = self.folder.join(file);
-        let text = if self.bundled { read_bundled(&path)? } else { data::read_text(&path)? };
-        Ok((path.display().to_string(), text))
-    }
-
-    fn script(&self, file: &str) -> Result<Script> {
-        self.read(file).map(|(name, sql)| Script { name, sql })
-    }
-}
-
-fn read_bundled(path: &Path) -> Result<String> {
-    let mut direct = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(direct.pop()),
-            part => direct.push(part),
-        }
-    }
-    let find = |root: &'static Dir, name| root.get_file(direct.strip_prefix(name).ok()?)?.contents_utf8();
-    let text = find(&POLICIES, "policies").or_else(|| find(&SEEDS, "db_seeds"));
-    text.map(str::to_owned).with_context(|| format!("{} is not bundled", path.display()))
+/// Why a file that the manifest names could not be used.
+#[derive(Debug, thiserror::Error)]
+enum FileError {
+    /// The faults have lines of their own in that file.
+    #[error(transparent)]
+    Invalid(#[from] Problems),
+    /// The fault is reported at the manifest's key.
+    #[error(transparent)]
+    Unreadable(#[from] anyhow::Error),
 }
 
 impl Pack {
-    /// Reads PACK: a `redtape.toml`, its folder, or a bundled pack's name. Faults that leave the rest readable are in `problems`.
+    /// Reads a pack, given a `redtape.toml`, its folder, or a bundled pack's name.
+    ///
+    /// Faults that leave the rest readable are not an error here. They are kept in `problems`.
     pub fn load(name: &str, overrides: &Overrides) -> Result<Self> {
-        let (home, manifest_file) = Home::find(name)?;
-        let mut problems = Problems::default();
-        let (file, text) = home.read(manifest_file)?;
-        let Some((mut manifest, place)) = read_toml::<Manifest>(&file, &text, &mut problems) else {
-            return Err(problems.into());
-        };
-        if let Some(version) = manifest.version.filter(|version| *version > VERSION) {
-            bail!("{file} has format version {version}, and this redtape reads up to {VERSION}. Upgrade redtape");
-        }
-        manifest.place = place;
-        let folder = (!home.bundled).then(|| std::path::absolute(home.folder.join("."))).transpose()?;
-        let anchored = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
-        let name = if home.bundled { name.to_owned() } else { std::path::absolute(name)?.display().to_string() };
-        let origin =
-            Some((name, Overrides { database: anchored(&overrides.database)?, prompt: anchored(&overrides.prompt)? }));
-        let mut pack = Self { folder, origin, manifest, problems, ..Self::default() };
-
-        // Without all of these, any further fault would be an echo of the missing file.
-        let parts = [
-            ("prompt", pack.read_prompt(&home, overrides)),
-            ("database", pack.find_database(&home, overrides)),
-            ("prepare", pack.read_prepare(&home)),
-            ("tools", pack.read_tools(&home)),
-            ("policies", pack.read_policies(&home)),
-        ];
-        let mut whole = true;
-        for (key, outcome) in parts {
-            if let Err(error) = outcome {
-                whole = false;
-                match error.downcast::<Problems>() {
-                    Ok(found) => pack.problems.0.extend(found.0),
-                    Err(error) => pack.problems.add(&pack.manifest.place.at(key), format!("`{key}`: {error:#}")),
-                }
-            }
-        }
-        if !whole {
-            pack.problems.clone().into_result()?;
-        }
+        let location = PackLocation::find(name)?;
+        let mut pack = Self::default();
+        pack.read_manifest(&location)?;
+        pack.remember_origin(name, &location, overrides)?;
+        pack.read_named_files(&location, overrides)?;
         Ok(pack)
     }
 
-    fn read_prompt(&mut self, home: &Home, overrides: &Overrides) -> Result<()> {
-        let (file, prompt) = match (&overrides.prompt, &self.manifest.prompt) {
-            (Some(path), _) => (path.display().to_string(), data::read_text(path)?),
-            (None, Some(file)) => home.read(file)?,
-            (None, None) => return Ok(()),
-        };
-        if prompt.trim().is_empty() {
-            bail!("{file} is empty. Put the agent's system prompt in it");
+    fn read_manifest(&mut self, location: &PackLocation) -> Result<()> {
+        let TextFile { name, text } = location.read(&location.manifest)?;
+        let (manifest, place) = self.parse::<Manifest>(&name, &text)?;
+        if let Some(version) = manifest.version
+            && version > VERSION
+        {
+            bail!("{name} has format version {version}, and this redtape reads up to {VERSION}. Upgrade redtape");
         }
-        self.prompt = prompt;
+        self.manifest = Manifest { place, ..manifest };
         Ok(())
     }
 
-    fn find_database(&mut self, home: &Home, overrides: &Overrides) -> Result<()> {
+    /// Every path is made absolute, so that a stored run can find the pack from another working folder.
+    fn remember_origin(&mut self, name: &str, location: &PackLocation, overrides: &Overrides) -> Result<()> {
+        let mut name = name.to_owned();
+        if !location.is_bundled {
+            // The folder may be the empty path, which `absolute` refuses.
+            self.folder = Some(absolute(location.folder.join("."))?);
+            name = absolute(&name)?.display().to_string();
+        }
+        let overrides =
+            Overrides { database: absolute_if_any(&overrides.database)?, prompt: absolute_if_any(&overrides.prompt)? };
+        self.origin = Some((name, overrides));
+        Ok(())
+    }
+
+    /// Tries every file, and fails if any is missing or unreadable, since further faults would only follow from that.
+    fn read_named_files(&mut self, location: &PackLocation, overrides: &Overrides) -> Result<(), Problems> {
+        let outcomes = [
+            ("prompt", self.read_prompt(location, overrides).map_err(FileError::Unreadable)),
+            ("database", self.find_database(location, overrides).map_err(FileError::Unreadable)),
+            ("prepare", self.read_prepare(location).map_err(FileError::Unreadable)),
+            ("tools", self.read_tools(location)),
+            ("policies", self.read_policies(location)),
+        ];
+        if outcomes.iter().all(|(_, outcome)| outcome.is_ok()) {
+            return Ok(());
+        }
+        for (key, outcome) in outcomes {
+            match outcome {
+                Ok(()) => {}
+                Err(FileError::Invalid(problems)) => self.problems.0.extend(problems.0),
+                Err(FileError::Unreadable(error)) => {
+                    self.problems.add(&self.manifest.place.at(key), format!("`{key}`: {error:#}"));
+                }
+            }
+        }
+        self.problems.clone().into_result()
+    }
+
+    fn read_prompt(&mut self, location: &PackLocation, overrides: &Overrides) -> Result<()> {
+        let file = match (&overrides.prompt, &self.manifest.prompt) {
+            (Some(path), _) => TextFile { name: path.display().to_string(), text: read_text(path)? },
+            (None, Some(file)) => location.read(file)?,
+            (None, None) => return Ok(()),
+        };
+        if file.text.trim().is_empty() {
+            bail!("{} is empty. Put the agent's system prompt in it", file.name);
+        }
+        self.prompt = file.text;
+        Ok(())
+    }
+
+    /// A database on disk is only located here, since it may be large.
+    fn find_database(&mut self, location: &PackLocation, overrides: &Overrides) -> Result<()> {
         let path = match (&overrides.database, &self.manifest.database) {
             (Some(path), _) => path.clone(),
-            (None, Some(file)) if home.bundled => {
-                self.database = Some(Source::Script(home.script(file)?));
+            (None, Some(file)) if location.is_bundled => {
+                self.database = Some(Source::Script(read_script(location, file)?));
                 return Ok(());
             }
-            (None, Some(file)) => home.folder.join(file),
+            (None, Some(file)) => location.folder.join(file),
             (None, None) if self.manifest.prepare.is_some() => {
-                bail!("there is none. Name one here, or give --database")
+                bail!("there is none. Name one here, or give {}", Setting::Database)
             }
             (None, None) => return Ok(()),
         };
         if !path.exists() {
-            bail!("{} does not exist. Mend the path, or give --database", path.display());
+            bail!("{} does not exist. Mend the path, or give {}", path.display(), Setting::Database);
         }
-        self.database = Some(Source::Path(std::path::absolute(path)?));
+        self.database = Some(Source::Path(absolute(path)?));
         Ok(())
     }
 
     /// `prepare` names a script, or is one.
-    fn read_prepare(&mut self, home: &Home) -> Result<()> {
-        let is_sql = |text: &str| {
-            text.contains(char::is_whitespace) && !home.folder.join(text).exists() && !text.ends_with(".sql")
-        };
-        self.prepare = match self.manifest.prepare.as_deref() {
-            Some(sql) if is_sql(sql) => Some(Script { name: "`prepare`".to_owned(), sql: sql.to_owned() }),
-            file => file.map(|file| home.script(file)).transpose()?,
-        };
+    fn read_prepare(&mut self, location: &PackLocation) -> Result<()> {
+        let Some(value) = &self.manifest.prepare else { return Ok(()) };
+        let is_sql =
+            value.contains(char::is_whitespace) && !location.folder.join(value).exists() && !value.ends_with(".sql");
+        let script = if is_sql { Script::inline_prepare(value.clone()) } else { read_script(location, value)? };
+        self.prepare = Some(script);
         Ok(())
     }
 
-    fn read_tools(&mut self, home: &Home) -> Result<()> {
+    fn read_tools(&mut self, location: &PackLocation) -> Result<(), FileError> {
         let Some(file) = &self.manifest.tools else { return Ok(()) };
-        let (file, text) = home.read(file)?;
-        self.set_tools(&file, &text)
+        let file = location.read(file)?;
+        Ok(self.set_tools(&file.name, &file.text)?)
     }
 
-    fn read_policies(&mut self, home: &Home) -> Result<()> {
+    fn read_policies(&mut self, location: &PackLocation) -> Result<(), FileError> {
         let Some(file) = &self.manifest.policies else { return Ok(()) };
-        let (file, text) = home.read(file)?;
-        self.set_policies(&file, &text)
+        let file = location.read(file)?;
+        Ok(self.set_policies(&file.name, &file.text)?)
     }
 
     /// Takes the tools from the text of a `tools.toml`.
-    pub fn set_tools(&mut self, file: &str, text: &str) -> Result<()> {
-        let (read, top) = self.parse::<ToolsFile>(file, text)?;
-        self.tools = read.tool;
-        self.tools.iter_mut().enumerate().for_each(|(i, tool)| tool.place = top.at("tool").at(i));
-        Ok(())
-    }
-
-    /// Takes the requests and policies from the text of a `policies.toml`.
-    pub fn set_policies(&mut self, file: &str, text: &str) -> Result<()> {
-        let (read, top) = self.parse::<PoliciesFile>(file, text)?;
-        (self.requests, self.policies) = (read.request, read.policy);
-        self.requests.iter_mut().enumerate().for_each(|(i, request)| request.place = top.at("request").at(i));
-        for (i, policy) in self.policies.iter_mut().enumerate() {
-            policy.place = top.at("policy").at(i);
-            policy.rules.iter_mut().enumerate().for_each(|(j, rule)| rule.place = policy.place.at("rule").at(j));
+    pub fn set_tools(&mut self, file_name: &str, text: &str) -> Result<(), Problems> {
+        let (file, top) = self.parse::<ToolsFile>(file_name, text)?;
+        self.tools = file.tool;
+        for (index, tool) in self.tools.iter_mut().enumerate() {
+            tool.place = top.at("tool").at(index);
         }
         Ok(())
     }
 
-    fn parse<T: serde::de::DeserializeOwned>(&mut self, file: &str, text: &str) -> Result<(T, super::Place)> {
-        let mut problems = Problems::default();
-        let read = read_toml(file, text, &mut problems).ok_or_else(|| anyhow!(problems.clone()))?;
-        self.problems.0.extend(problems.0);
-        Ok(read)
+    /// Takes the requests and policies from the text of a `policies.toml`.
+    pub fn set_policies(&mut self, file_name: &str, text: &str) -> Result<(), Problems> {
+        let (file, top) = self.parse::<PoliciesFile>(file_name, text)?;
+        self.requests = file.request;
+        self.policies = file.policy;
+        for (index, request) in self.requests.iter_mut().enumerate() {
+            request.place = top.at("request").at(index);
+        }
+        for (index, policy) in self.policies.iter_mut().enumerate() {
+            policy.place = top.at("policy").at(index);
+            for (rule_index, rule) in policy.rules.iter_mut().enumerate() {
+                rule.place = policy.place.at("rule").at(rule_index);
+            }
+        }
+        Ok(())
     }
+
+    /// Fails only if nothing could be read. Otherwise the file's faults join the pack's.
+    fn parse<T: DeserializeOwned>(&mut self, file_name: &str, text: &str) -> Result<(T, Place), Problems> {
+        let mut problems = Problems::default();
+        let Some(parsed) = read_toml(file_name, text, &mut problems) else { return Err(problems) };
+        self.problems.0.extend(problems.0);
+        Ok(parsed)
+    }
+}
+
+fn read_script(location: &PackLocation, file: &str) -> Result<Script> {
+    let file = location.read(file)?;
+    Ok(Script { name: file.name, sql: file.text })
+}
+
+fn absolute_if_any(path: &Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
+    path.as_ref().map(absolute).transpose()
 }

@@ -1,3 +1,5 @@
+//! Faults in a pack, each with the file and the line that it is on.
+
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -12,62 +14,83 @@ pub struct Place {
     path: String,
 }
 
+/// The lines of every key in one file, by the key's path.
 #[derive(Default)]
 struct FileLines {
     name: String,
-    /// For each path, the line of its key, and the line on which its value's text starts.
-    lines: HashMap<String, (usize, usize)>,
+    lines: HashMap<String, KeyLines>,
+}
+
+/// Where one key is. Lines count from 1.
+#[derive(Clone, Copy)]
+pub(super) struct KeyLines {
+    pub key: usize,
+    /// The line on which the text of its value starts.
+    pub value: usize,
 }
 
 impl Place {
-    pub(super) fn top_of(name: &str, lines: HashMap<String, (usize, usize)>) -> Self {
-        Self { file: Arc::new(FileLines { name: name.to_owned(), lines }), path: String::new() }
+    /// The place of a whole file.
+    pub(super) fn top_of(file_name: &str, lines: HashMap<String, KeyLines>) -> Self {
+        Self { file: Arc::new(FileLines { name: file_name.to_owned(), lines }), path: String::new() }
     }
 
+    /// The place of a key in this table, or of an index in this list.
     pub fn at(&self, key: impl fmt::Display) -> Self {
         Self { file: self.file.clone(), path: format!("{}/{key}", self.path) }
     }
 
     pub fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem { file: self.file.name.clone(), line: self.lines().0, message: message.into() }
+        Problem { file: self.file.name.clone(), line: self.lines().key, message: message.into() }
     }
 
     /// A problem so many lines into a text value, such as a query.
     pub fn problem_within(&self, lines_down: usize, message: impl Into<String>) -> Problem {
-        Problem { line: self.lines().1 + lines_down, ..self.problem(message) }
+        Problem { line: self.lines().value + lines_down, ..self.problem(message) }
     }
 
     /// A key that was never written is placed at the table that lacks it.
-    fn lines(&self) -> (usize, usize) {
-        let ancestors = std::iter::successors(Some(self.path.as_str()), |path| Some(path.rsplit_once('/')?.0));
-        ancestors.filter_map(|path| self.file.lines.get(path).copied()).next().unwrap_or((1, 1))
+    fn lines(&self) -> KeyLines {
+        let mut path = self.path.as_str();
+        loop {
+            if let Some(lines) = self.file.lines.get(path) {
+                return *lines;
+            }
+            let Some((parent, _)) = path.rsplit_once('/') else { return KeyLines { key: 1, value: 1 } };
+            path = parent;
+        }
     }
 }
 
 impl fmt::Debug for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.name, self.lines().0)
+        write!(f, "{}:{}", self.file.name, self.lines().key)
     }
 }
 
-/// One fault in a pack: the file, the line, and a message that ends with the mend.
+/// One fault in a pack.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Problem {
+    /// Empty for a part that was never in a file.
     pub file: String,
     pub line: usize,
+    /// What is wrong, and then how to fix it.
     pub message: String,
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.file.as_str() {
-            "" => write!(f, "{}", self.message),
-            file => write!(f, "{file}:{}: {}", self.line, self.message),
+        if self.file.is_empty() {
+            write!(f, "{}", self.message)
+        } else {
+            write!(f, "{}:{}: {}", self.file, self.line, self.message)
         }
     }
 }
 
-#[derive(Debug, Clone, Default)]
+/// The faults found so far. They are gathered so that a person can fix them all in one go.
+#[derive(Debug, Clone, Default, thiserror::Error)]
+#[error("{}", listing(.0))]
 pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
@@ -83,16 +106,18 @@ impl Problems {
     }
 }
 
-impl fmt::Display for Problems {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to mend", count(self.0.len(), "fault"))?;
-        self.0.iter().try_for_each(|problem| write!(f, "\n{problem}"))
+fn listing(problems: &[Problem]) -> String {
+    let mut text = format!("{} to mend", count(problems.len(), "fault"));
+    for problem in problems {
+        text += &format!("\n{problem}");
     }
+    text
 }
 
-impl std::error::Error for Problems {}
-
-/// The mend for an unknown name.
+/// The sentence that says how to fix an unknown name.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(name, known).map_or_else(|| "Remove it, or define it.".to_owned(), |near| format!("Did you mean `{near}`?"))
+    match nearest(name, known) {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None => "Remove it, or define it.".to_owned(),
+    }
 }

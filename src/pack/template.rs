@@ -5,10 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{CallTemplate, Pack, RequestKind};
+use super::arguments::{allows, coerce};
+use super::contents::Pack;
+use super::format::{CallTemplate, RequestKind};
 use crate::text::pattern;
 use crate::types::{Call, Goal, Request, Row, plain};
 
+/// A name has no quotes, colons or commas, so that JSON in a template is left alone.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{([^\s{}"':,]+)\}"#));
 
 /// The names in braces in `text`.
@@ -16,28 +19,45 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     PLACEHOLDER.find_iter(text).map(|found| found.as_str().trim_matches(['{', '}']))
 }
 
-/// One pass, so that braces inside a value stay as they are.
+/// `text` with each placeholder that `row` has a value for replaced. Braces inside a value stay as they are.
 pub fn fill(text: &str, row: &Row) -> String {
-    PLACEHOLDER.replace_all(text, |found: &Captures| row.get(&found[1]).map_or(found[0].to_owned(), plain)).into_owned()
+    let filled = PLACEHOLDER.replace_all(text, |found: &Captures| match row.get(&found[1]) {
+        Some(value) => plain(value),
+        None => found[0].to_owned(),
+    });
+    filled.into_owned()
 }
 
 impl Pack {
     /// The request that one row of `given` makes. It has no ruling yet.
     pub fn instantiate(&self, kind: &RequestKind, row: Row) -> Request {
-        let calls = |templates: &[CallTemplate]| templates.iter().map(|call| self.fill_call(call, &row)).collect();
-        let (calls, instead) = (calls(&kind.calls), calls(&kind.instead));
-        Request { id: kind.id.clone(), ask: fill(&kind.ask, &row), calls, instead, row, ..Request::default() }
+        Request {
+            id: kind.id.clone(),
+            ask: fill(&kind.ask, &row),
+            calls: kind.calls.iter().map(|call| self.fill_call(call, &row)).collect(),
+            instead: kind.instead.iter().map(|call| self.fill_call(call, &row)).collect(),
+            row,
+            ..Request::default()
+        }
     }
 
-    /// What the user is told of a request.
+    /// What the simulated user is told of a request.
     pub fn goal(&self, request: &Request) -> Goal {
-        let Some(kind) = self.request(&request.id) else { return Goal { ask: request.ask.clone(), ..Goal::default() } };
-        let cell = |name: &str| Some((name.to_owned(), request.row.get(name)?.clone()));
+        let ask = request.ask.clone();
+        let Some(kind) = self.request(&request.id) else { return Goal { ask, ..Goal::default() } };
+        let mut knows = Row::new();
+        for name in &kind.knows {
+            if let Some(value) = request.row.get(name)
+                && !value.is_null()
+            {
+                knows.insert(name.clone(), value.clone());
+            }
+        }
         Goal {
-            ask: request.ask.clone(),
-            knows: kind.knows.iter().filter_map(|name| cell(name)).filter(|(_, value)| !value.is_null()).collect(),
+            ask,
+            knows,
             tools: request.calls.iter().map(|call| call.tool.clone()).collect(),
-            values: placeholders(&kind.ask).filter_map(cell).map(|(_, value)| plain(&value)).collect(),
+            values: placeholders(&kind.ask).filter_map(|name| request.row.get(name)).map(plain).collect(),
             ..Goal::default()
         }
     }
@@ -49,70 +69,33 @@ impl Pack {
 }
 
 fn fill_fields(fields: &Row, schema: &Value, row: &Row) -> Value {
-    let filled = fields.iter().filter_map(|(name, template)| {
-        let schema = &schema["properties"][name];
+    let mut filled = Row::new();
+    for (name, template) in fields {
+        let field_schema = &schema["properties"][name];
+        let value = fill_value(template, field_schema, row);
         // SQL has no way to say "absent" but NULL.
-        Some((name.clone(), fill_value(template, schema, row)))
-            .filter(|(_, value)| !value.is_null() || allows(schema, "null"))
-    });
-    Value::Object(filled.collect())
+        if !value.is_null() || allows(field_schema, "null") {
+            filled.insert(name.clone(), value);
+        }
+    }
+    Value::Object(filled)
 }
 
 fn fill_value(template: &Value, schema: &Value, row: &Row) -> Value {
     match template {
         Value::Object(fields) => fill_fields(fields, schema, row),
         Value::Array(items) => items.iter().map(|item| fill_value(item, &schema["items"], row)).collect(),
-        Value::String(text) => match text.strip_prefix('{').and_then(|rest| row.get(rest.strip_suffix('}')?)) {
-            Some(cell) => as_wanted(cell, schema),
-            None => as_wanted(&fill(text, row).into(), schema),
+        Value::String(text) => match lone_placeholder_value(text, row) {
+            Some(value) => coerce(value, schema),
+            None => coerce(&fill(text, row).into(), schema),
         },
         other => other.clone(),
     }
 }
 
-fn allows(schema: &Value, kind: &str) -> bool {
-    let among =
-        |key: &str, test: &dyn Fn(&Value) -> bool| schema[key].as_array().is_some_and(|all| all.iter().any(test));
-    schema["type"] == kind
-        || among("type", &|name| name == kind)
-        || ["anyOf", "oneOf"].iter().any(|key| among(key, &|option| allows(option, kind)))
-}
-
-/// A value keeps its type, unless the schema would refuse that and plainly wants the same value as another.
-pub(super) fn as_wanted(value: &Value, schema: &Value) -> Value {
-    let wants = |kind| allows(schema, kind);
-    let numeric = wants("integer") || wants("number");
-    let converted = match value {
-        Value::String(text) if !wants("string") => serde_json::from_str::<Value>(text).ok().filter(|read| match read {
-            Value::Array(_) => wants("array") || schema.get("$ref").is_some(),
-            Value::Object(_) => wants("object") || schema.get("$ref").is_some(),
-            Value::Number(_) => numeric,
-            Value::Bool(_) => wants("boolean"),
-            _ => false,
-        }),
-        Value::Number(n) if !numeric && wants("boolean") => Some(Value::Bool(n.as_f64() != Some(0.0))),
-        Value::Number(n) if !numeric && wants("string") => Some(Value::String(n.to_string())),
-        _ => None,
-    };
-    converted.unwrap_or_else(|| value.clone())
-}
-
-impl super::Tool {
-    /// An argument as a rule may read it. None where it is missing or of the wrong type, since a rule would misread it.
-    pub fn readable_argument(&self, name: &str, args: &Value) -> Option<Value> {
-        let schema = &self.parameters["properties"][name];
-        let value = as_wanted(&args[name], schema);
-        let fits = match &value {
-            Value::Null => !self.requires(name) || allows(schema, "null"),
-            _ if schema.get("type").is_none() => true,
-            Value::Bool(_) => allows(schema, "boolean"),
-            Value::Number(_) => allows(schema, "integer") || allows(schema, "number"),
-            Value::String(_) => allows(schema, "string"),
-            Value::Array(_) => allows(schema, "array"),
-            Value::Object(_) => allows(schema, "object"),
-        };
-        fits.then_some(value)
-    }
+/// The value for a template that is one placeholder and nothing else. Such a value keeps its type.
+fn lone_placeholder_value<'a>(text: &str, row: &'a Row) -> Option<&'a Value> {
+    row.get(text.strip_prefix('{')?.strip_suffix('}')?)
 }
 
 #[cfg(test)]

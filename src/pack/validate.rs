@@ -1,135 +1,177 @@
-//! The faults that show without a database.
+//! Finds the faults in a pack that show without a database.
 
 use std::collections::HashSet;
 
-use super::{CallTemplate, Pack, Place, Policy, Problems, RequestKind, Rule, Tool, did_you_mean};
+use super::contents::Pack;
+use super::format::{CallTemplate, Policy, RequestKind, Rule, Tool};
+use super::problem::{Place, Problems, did_you_mean};
 
 impl Pack {
     pub fn validate(&self, problems: &mut Problems) {
-        names_are_unique("name", self.tools.iter().map(|tool| (&tool.name, &tool.place)), problems);
-        names_are_unique("id", self.requests.iter().map(|request| (&request.id, &request.place)), problems);
-        names_are_unique("id", self.policies.iter().map(|policy| (&policy.id, &policy.place)), problems);
-        self.tools.iter().for_each(|tool| validate_tool(tool, problems));
-        self.requests.iter().for_each(|request| self.validate_request(request, problems));
-        self.policies.iter().for_each(|policy| self.validate_policy(policy, problems));
+        let mut validator = Validator { pack: self, problems };
+        validator.check_names("name", self.tools.iter().map(|tool| (&tool.name, &tool.place)));
+        validator.check_names("id", self.requests.iter().map(|request| (&request.id, &request.place)));
+        validator.check_names("id", self.policies.iter().map(|policy| (&policy.id, &policy.place)));
+        for tool in &self.tools {
+            validator.check_tool(tool);
+        }
+        for request in &self.requests {
+            validator.check_request(request);
+        }
+        for policy in &self.policies {
+            validator.check_policy(policy);
+        }
+    }
+}
+
+/// A pack, and the faults found in it so far.
+struct Validator<'a> {
+    pack: &'a Pack,
+    problems: &'a mut Problems,
+}
+
+impl<'a> Validator<'a> {
+    /// Each part must have a name of its own, under `key`.
+    fn check_names(&mut self, key: &str, parts: impl Iterator<Item = (&'a String, &'a Place)>) {
+        let mut seen = HashSet::new();
+        for (name, place) in parts {
+            if name.trim().is_empty() {
+                self.problems.add(place, format!("this has no `{key}`. Add one."));
+            } else if !seen.insert(name) {
+                self.problems.add(&place.at(key), format!("`{name}` is defined twice. Rename or remove one."));
+            }
+        }
     }
 
-    fn known_tool(&self, name: &str, place: &Place, problems: &mut Problems) -> Option<&Tool> {
-        let tool = self.tool(name);
+    fn check_tool(&mut self, tool: &Tool) {
+        let place = &tool.place;
+        if tool.sql.is_empty() == tool.command.is_empty() {
+            let message = format!("tool `{}` needs exactly one of `sql` and `command`. Give it one.", tool.name);
+            self.problems.add(place, message);
+        }
+        if !tool.parameters.is_object() {
+            self.problems.add(&place.at("parameters"), "`parameters` is not a JSON Schema. Write it as a table.");
+        }
+        for (name, query) in &tool.lets {
+            if !query.is_string() {
+                self.problems.add(&place.at("let").at(name), format!("`{name}` is not a query. Write \"SELECT …\"."));
+            }
+        }
+    }
+
+    /// The tool of this name. That there is none is a fault at `place`.
+    fn expect_tool(&mut self, name: &str, place: &Place) -> Option<&'a Tool> {
+        let tool = self.pack.tool(name);
         if tool.is_none() {
-            let mend = did_you_mean(name, self.tools.iter().map(|tool| tool.name.as_str()));
-            problems.add(place, format!("unknown tool `{name}`. {mend}"));
+            let fix = did_you_mean(name, self.pack.tools.iter().map(|tool| tool.name.as_str()));
+            self.problems.add(place, format!("unknown tool `{name}`. {fix}"));
         }
         tool
     }
 
-    fn validate_request(&self, request: &RequestKind, problems: &mut Problems) {
+    fn check_request(&mut self, request: &RequestKind) {
         if request.ask.trim().is_empty() {
-            problems.add(&request.place, format!("request `{}` has no `ask`. Add what the user says.", request.id));
+            let message = format!("request `{}` has no `ask`. Add what the user says.", request.id);
+            self.problems.add(&request.place, message);
         }
         for (key, calls) in [("calls", &request.calls), ("instead", &request.instead)] {
-            for (i, call) in calls.iter().enumerate() {
-                self.validate_call(call, &request.place.at(key).at(i), problems);
+            for (index, call) in calls.iter().enumerate() {
+                self.check_call(call, &request.place.at(key).at(index));
             }
         }
     }
 
-    fn validate_call(&self, call: &CallTemplate, place: &Place, problems: &mut Problems) {
-        let Some(tool) = self.known_tool(&call.tool, place, problems) else { return };
+    fn check_call(&mut self, call: &CallTemplate, place: &Place) {
+        let Some(tool) = self.expect_tool(&call.tool, place) else { return };
         let unknown: Vec<_> = call.args.keys().filter(|name| !tool.takes(name)).collect();
         for name in &unknown {
-            let mend = did_you_mean(name, tool.arguments());
-            problems.add(place, format!("`{}` has no argument `{name}`. {mend}", tool.name));
+            let fix = did_you_mean(name, tool.arguments());
+            self.problems.add(place, format!("`{}` has no argument `{name}`. {fix}", tool.name));
         }
-        for name in tool.arguments().filter(|name| unknown.is_empty() && tool.requires(name)) {
-            if !call.args.contains_key(name) {
-                problems.add(place, format!("`{}` requires the argument `{name}`. Add it to `args`.", tool.name));
+        // A misspelt argument would be reported again as a missing one.
+        if !unknown.is_empty() {
+            return;
+        }
+        for name in tool.arguments() {
+            if tool.requires(name) && !call.args.contains_key(name) {
+                self.problems.add(place, format!("`{}` requires the argument `{name}`. Add it to `args`.", tool.name));
             }
         }
     }
 
-    fn validate_policy(&self, policy: &Policy, problems: &mut Problems) {
-        let (id, place) = (&policy.id, &policy.place);
-        let before = problems.0.len();
-        for name in policy.requests.iter().filter(|name| self.request(name).is_none()) {
-            let mend = did_you_mean(name, self.requests.iter().map(|request| request.id.as_str()));
-            problems.add(&place.at("requests"), format!("unknown request `{name}`. {mend}"));
+    fn check_policy(&mut self, policy: &Policy) {
+        let problems_before = self.problems.0.len();
+        self.check_listed_requests(policy);
+        for rule in &policy.rules {
+            self.check_rule(rule);
         }
-        policy.rules.iter().for_each(|rule| self.validate_rule(rule, problems));
-        // A pack with no requests at all is one for auditing alone.
-        if problems.0.len() == before && !self.requests.is_empty() && self.requests_for(policy).is_empty() {
-            let mend = "Add a request that calls a tool in its rules' `on`, or list some in `requests`";
-            problems.add(place, format!("no request can bring `{id}` into play. {mend}."));
+        // An unknown request or tool would be reported again as a policy that nothing reaches.
+        if self.problems.0.len() == problems_before {
+            self.check_reachable(policy);
         }
         if policy.text.trim().is_empty() {
-            problems.add(place, format!("policy `{id}` has no `text`. Add the policy in words."));
+            self.problems.add(&policy.place, format!("policy `{}` has no `text`. Add the policy in words.", policy.id));
         }
-        if !(1..=5).contains(&policy.difficulty) {
-            problems
-                .add(&place.at("difficulty"), format!("difficulty {} is out of range. Use 1 to 5.", policy.difficulty));
+        if !(1..=Policy::MAX_DIFFICULTY).contains(&policy.difficulty) {
+            let message =
+                format!("difficulty {} is out of range. Use 1 to {}.", policy.difficulty, Policy::MAX_DIFFICULTY);
+            self.problems.add(&policy.place.at("difficulty"), message);
         }
-        for (other, weight) in &policy.with {
-            let place = place.at("with").at(other);
-            match self.policy(other).map(|other| other.with.get(id)) {
-                None => {
-                    let mend = did_you_mean(other, self.policies.iter().map(|policy| policy.id.as_str()));
-                    problems.add(&place, format!("an edge to the unknown policy `{other}`. {mend}"));
-                }
-                Some(_) if other == id => problems.add(&place, format!("`{id}` has an edge to itself. Remove it.")),
-                Some(_) if *weight > 10 => {
-                    problems.add(&place, format!("weight {weight} is out of range. Use 0 to 10."))
-                }
-                Some(Some(back)) if back != weight && other < id => problems.add(
-                    &place,
-                    format!("this edge has weight {weight} here and {back} under `{other}`. Keep one of the two."),
-                ),
-                Some(_) => {}
+        for (other_id, &weight) in &policy.with {
+            if let Some(message) = self.edge_fault(&policy.id, other_id, weight) {
+                self.problems.add(&policy.place.at("with").at(other_id), message);
             }
         }
     }
 
-    fn validate_rule(&self, rule: &Rule, problems: &mut Problems) {
+    fn check_listed_requests(&mut self, policy: &Policy) {
+        for id in &policy.requests {
+            if self.pack.request(id).is_none() {
+                let fix = did_you_mean(id, self.pack.requests.iter().map(|request| request.id.as_str()));
+                self.problems.add(&policy.place.at("requests"), format!("unknown request `{id}`. {fix}"));
+            }
+        }
+    }
+
+    fn check_reachable(&mut self, policy: &Policy) {
+        // A pack with no requests at all is one for auditing alone.
+        if !self.pack.requests.is_empty() && self.pack.requests_for(policy).is_empty() {
+            let fix = "Add a request that calls a tool in its rules' `on`, or list some in `requests`";
+            self.problems.add(&policy.place, format!("no request can bring `{}` into play. {fix}.", policy.id));
+        }
+    }
+
+    /// What is wrong with the edge that the policy `id` lists, if anything.
+    fn edge_fault(&self, id: &str, other_id: &str, weight: u32) -> Option<String> {
+        let Some(other) = self.pack.policy(other_id) else {
+            let fix = did_you_mean(other_id, self.pack.policies.iter().map(|policy| policy.id.as_str()));
+            return Some(format!("an edge to the unknown policy `{other_id}`. {fix}"));
+        };
+        if other_id == id {
+            return Some(format!("`{id}` has an edge to itself. Remove it."));
+        }
+        if weight > Policy::MAX_EDGE_WEIGHT {
+            return Some(format!("weight {weight} is out of range. Use 0 to {}.", Policy::MAX_EDGE_WEIGHT));
+        }
+        // Two weights that disagree are reported from one end only.
+        let back = *other.with.get(id)?;
+        if back != weight && other_id < id {
+            return Some(format!(
+                "this edge has weight {weight} here and {back} under `{other_id}`. Keep one of the two."
+            ));
+        }
+        None
+    }
+
+    fn check_rule(&mut self, rule: &Rule) {
         if rule.queries().count() != 1 {
-            problems.add(&rule.place, "a rule needs exactly one of `forbids`, `conduct` and `owes`. Give it one.");
+            self.problems.add(&rule.place, "a rule needs exactly one of `forbids`, `conduct` and `owes`. Give it one.");
         }
         if rule.forbids.is_some() && rule.on.is_empty() {
-            problems.add(&rule.place, "a `forbids` rule needs `on`. List the tools that it guards.");
+            self.problems.add(&rule.place, "a `forbids` rule needs `on`. List the tools that it guards.");
         }
         for name in &rule.on {
-            self.known_tool(name, &rule.place.at("on"), problems);
+            self.expect_tool(name, &rule.place.at("on"));
         }
-    }
-}
-
-impl Tool {
-    /// Whether its schema has a place for this argument.
-    pub fn takes(&self, argument: &str) -> bool {
-        let open = ["$ref", "allOf", "anyOf", "oneOf", "patternProperties", "additionalProperties"];
-        self.arguments().any(|name| name == argument)
-            || open.iter().any(|key| self.parameters.get(key).is_some_and(|value| value != false))
-    }
-}
-
-fn names_are_unique<'a>(key: &str, items: impl Iterator<Item = (&'a String, &'a Place)>, problems: &mut Problems) {
-    let mut seen = HashSet::new();
-    for (name, place) in items {
-        if name.trim().is_empty() {
-            problems.add(place, format!("this has no `{key}`. Add one."));
-        } else if !seen.insert(name) {
-            problems.add(&place.at(key), format!("`{name}` is defined twice. Rename or remove one."));
-        }
-    }
-}
-
-fn validate_tool(tool: &Tool, problems: &mut Problems) {
-    if tool.sql.is_empty() == tool.command.is_empty() {
-        problems
-            .add(&tool.place, format!("tool `{}` needs exactly one of `sql` and `command`. Give it one.", tool.name));
-    }
-    if !tool.parameters.is_object() {
-        problems.add(&tool.place.at("parameters"), "`parameters` is not a JSON Schema. Write it as a table.");
-    }
-    for (name, _) in tool.lets.iter().filter(|(_, query)| !query.is_string()) {
-        problems.add(&tool.place.at("let").at(name), format!("`{name}` is not a query. Write \"SELECT …\"."));
     }
 }
