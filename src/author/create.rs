@@ -1,99 +1,173 @@
-//! A new pack.
+//! Drafts a new pack and writes its files.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::record::{self, Record, relative, table_prints};
-use super::sentences::stated_time;
-use super::{Brief, Log, Report, Work, edit, seed, write};
-use crate::data::{read_text, read_tools};
-use crate::pack::{Manifest, Pack, Script, Source, Tool, VERSION};
+use super::draft::draft;
+use super::files::{
+    DATABASE_FILE, POLICIES_FILE, PREPARE_FILE, PROMPT_FILE, SPARE_DATABASE_FILE, TOOLS_FILE, read_prompt,
+    relative_path,
+};
+use super::lock_file::{LOCK_FILE, LockFile, table_fingerprints};
+use super::options::{Brief, Report};
+use super::parts::tool_without_sql;
+use super::prompt::stated_time;
+use super::work::{DraftLog, PendingWork};
+use super::{edit, render, seed};
+use crate::data::read_tools;
+use crate::pack::{MANIFEST_FILE, Manifest, Pack, Script, Source, VERSION};
+use crate::setting::Setting;
 use crate::text::fingerprint;
-use crate::types::ToolSpec;
 use crate::world::{DEFAULT_NOW, World};
 
-pub const MANIFEST: &str = "redtape.toml";
-pub const SEEDED: &str = "database.sql";
-/// A million characters is more than any model takes as a system prompt.
-const LONGEST_PROMPT: usize = 1 << 20;
-
-pub async fn create(brief: &Brief) -> Result<Report> {
-    let (folder, shown) = (&brief.folder, brief.folder.display());
-    ensure!(!folder.is_file(), "{shown} is a file. Name a new folder for the pack");
-    if folder.join(MANIFEST).exists() {
-        bail!("{shown} holds a pack already, and init never overwrites one. Use --update, or name a new folder");
-    }
-    let prompt_file =
-        brief.prompt.as_deref().context("a new pack needs the agent's system prompt. Give --prompt FILE")?;
-    let prompt = read_prompt(prompt_file)?;
-    let tools = brief.tools.as_deref().map(read_tools).transpose()?.unwrap_or_default();
-    let is_in_place = relative(prompt_file, folder)? == "prompt.md";
-    let fixed = ["tools.toml", "policies.toml", record::FILE].into_iter().chain((!is_in_place).then_some("prompt.md"));
-    fixed.into_iter().try_for_each(|name| ensure_free(&folder.join(name)))?;
-
-    let now = stated_time(&prompt).unwrap_or_else(|| DEFAULT_NOW.to_owned());
-    let manifest = Manifest { version: Some(VERSION), now: Some(now.clone()), ..Manifest::default() };
-    let database = brief.database.clone().map(Source::Path);
-    let mut world = World::new(Pack { manifest, prompt: prompt.clone(), database, ..Pack::default() })?;
-    let mut log = Log { progress: brief.progress, notes: world.notes.clone() };
-    let mut record = Record {
-        prompt_file: Some(relative(prompt_file, folder)?).filter(|_| !is_in_place),
-        tools_file: brief.tools.as_deref().map(|path| relative(path, folder)).transpose()?,
-        prompt_file_was: fingerprint(&prompt),
-        prompt: prompt.clone(),
-        tools: tools.clone(),
-        ..Record::default()
+/// Drafts a pack into a folder that has none. No file is ever overwritten.
+pub async fn create(options: &Brief) -> Result<Report> {
+    let folder = &options.folder;
+    ensure_no_pack(folder)?;
+    let Some(prompt_file) = &options.prompt else {
+        bail!("a new pack needs the agent's system prompt. Give {} FILE", Setting::Prompt);
     };
-    let mut files: Vec<_> = (!is_in_place).then(|| ("prompt.md".to_owned(), prompt)).into_iter().collect();
-    let mut database = brief.database.as_deref().map(|path| relative(path, folder)).transpose()?;
-    if let Some(schema) = brief.database.as_deref()
+    let mut new_pack = NewPack::from_inputs(options, prompt_file)?;
+
+    let mut world = new_pack.load_database()?;
+    let mut log = DraftLog { progress: options.progress, notes: world.notes.clone() };
+    if let Some(schema_file) = &options.database
         && seed::is_bare(&world)?
     {
-        let name = if folder.join(SEEDED).exists() { "seeded.sql" } else { SEEDED };
-        ensure_free(&folder.join(name))?;
-        let sql = seed::script(schema, None, &now, brief.seed)?;
-        let script = Script { name: name.to_owned(), sql: sql.clone() };
-        world = World::new(Pack { database: Some(Source::Script(script)), ..world.pack.clone() })?;
-        log.notes.push(format!("the database had empty tables, so {name} holds its schema with invented rows"));
-        files.push((name.to_owned(), sql));
-        record.schema_file = database.replace(name.to_owned());
+        world = new_pack.invent_rows(schema_file, &world, &mut log)?;
     }
 
-    let work = Work { tools: tools.iter().map(unwritten).collect(), ..Work::default() };
-    let world = work.carry_out(brief, world, &mut log).await?;
+    let tools_needing_sql = new_pack.lock.tools.iter().map(tool_without_sql).collect();
+    let work = PendingWork { tools_needing_sql, ..PendingWork::default() };
+    let world = draft(options, world, work, &mut log).await?;
     ensure!(
         !world.pack.policies.is_empty(),
         "{} has no sentence that reads as a rule. Give the agent's system prompt",
         prompt_file.display()
     );
-    record.tables = table_prints(&world.schema);
-    files.extend(render(&world.pack, database, &mut record)?);
-    save(folder, &files)?;
+    new_pack.render(&world)?;
+    write_all_or_none(folder, &new_pack.files)?;
     Ok(Report::new(&world, Vec::new(), log.notes))
 }
 
-pub fn read_prompt(path: &Path) -> Result<String> {
-    let (prompt, file) = (read_text(path)?, path.display());
-    ensure!(prompt.contains(char::is_alphanumeric), "{file} is empty. Put the agent's system prompt in it");
-    ensure!(
-        prompt.len() <= LONGEST_PROMPT,
-        "{file} is over the limit of 1 MiB for a prompt. Give the system prompt alone"
-    );
-    Ok(prompt)
+/// What is to be written. Nothing touches the disk until all of it is ready.
+struct NewPack<'a> {
+    options: &'a Brief,
+    lock: LockFile,
+    /// The world's clock.
+    now: String,
+    /// The manifest's path to the database.
+    database: Option<String>,
+    /// In the order in which they will be written.
+    files: Vec<NewFile>,
 }
 
-/// A tool that has no SQL yet.
-pub fn unwritten(spec: &ToolSpec) -> Tool {
-    Tool {
-        name: spec.name.clone(),
-        description: spec.description.clone(),
-        parameters: spec.parameters.clone(),
-        ..Tool::default()
+struct NewFile {
+    name: &'static str,
+    text: String,
+}
+
+impl<'a> NewPack<'a> {
+    /// Reads the prompt and the tools. It fails at once if a file is in the way, before any model is paid for.
+    fn from_inputs(options: &'a Brief, prompt_file: &Path) -> Result<Self> {
+        let folder = &options.folder;
+        let prompt = read_prompt(prompt_file)?;
+        let mut lock =
+            LockFile { prompt_file_fingerprint: fingerprint(&prompt), prompt: prompt.clone(), ..LockFile::default() };
+        if let Some(tools_file) = &options.tools {
+            lock.tools = read_tools(tools_file)?;
+            lock.tools_file = Some(relative_path(tools_file, folder)?);
+        }
+        let prompt_path = relative_path(prompt_file, folder)?;
+        for name in [TOOLS_FILE, POLICIES_FILE, LOCK_FILE] {
+            ensure_absent(&folder.join(name))?;
+        }
+        let now = stated_time(&prompt).unwrap_or_else(|| DEFAULT_NOW.to_owned());
+        let mut files = Vec::new();
+        // The prompt is copied into the pack, unless it is there already.
+        if prompt_path != PROMPT_FILE {
+            ensure_absent(&folder.join(PROMPT_FILE))?;
+            lock.prompt_file = Some(prompt_path);
+            files.push(NewFile { name: PROMPT_FILE, text: prompt });
+        }
+        Ok(Self { options, lock, now, database: None, files })
+    }
+
+    /// The prompt and the database that were given, as a world with nothing drafted in it.
+    fn load_database(&mut self) -> Result<World> {
+        let world = World::new(Pack {
+            manifest: Manifest { version: Some(VERSION), now: Some(self.now.clone()), ..Manifest::default() },
+            prompt: self.lock.prompt.clone(),
+            database: self.options.database.clone().map(Source::Path),
+            ..Pack::default()
+        })?;
+        if let Some(path) = &self.options.database {
+            self.database = Some(relative_path(path, &self.options.folder)?);
+        }
+        Ok(world)
+    }
+
+    /// Gives the pack a database of its own: the schema that was given, with invented rows.
+    fn invent_rows(&mut self, schema_file: &Path, bare: &World, log: &mut DraftLog) -> Result<World> {
+        let folder = &self.options.folder;
+        let name = if folder.join(DATABASE_FILE).exists() { SPARE_DATABASE_FILE } else { DATABASE_FILE };
+        ensure_absent(&folder.join(name))?;
+        let sql = seed::script(schema_file, None, &self.now, self.options.seed)?;
+        let script = Script { name: name.to_owned(), sql: sql.clone() };
+        let world = World::new(Pack { database: Some(Source::Script(script)), ..bare.pack.clone() })?;
+        log.notes.push(format!("the database had empty tables, so {name} holds its schema with invented rows"));
+        self.files.push(NewFile { name, text: sql });
+        self.lock.schema_file = self.database.take();
+        self.database = Some(name.to_owned());
+        Ok(world)
+    }
+
+    /// Adds the files of the drafted pack. The manifest comes last: until that is written, there is no pack.
+    fn render(&mut self, world: &World) -> Result<()> {
+        let pack = &world.pack;
+        let tools = render::tools_file(pack);
+        let policies = render::policies_file(pack);
+        self.lock.tables = table_fingerprints(&world.schema);
+        self.lock.parts = edit::part_fingerprints(&tools)?;
+        self.lock.parts.extend(edit::part_fingerprints(&policies)?);
+
+        let mut manifest = Manifest {
+            prompt: Some(PROMPT_FILE.to_owned()),
+            database: self.database.clone(),
+            prepare: None,
+            tools: Some(TOOLS_FILE.to_owned()),
+            policies: Some(POLICIES_FILE.to_owned()),
+            ..pack.manifest.clone()
+        };
+        if let Some(script) = &pack.prepare {
+            manifest.prepare = Some(PREPARE_FILE.to_owned());
+            let text = format!("-- Run once, after the database is loaded.\n\n{}\n", script.sql.trim());
+            self.files.push(NewFile { name: PREPARE_FILE, text });
+        }
+        self.files.push(NewFile { name: TOOLS_FILE, text: tools });
+        self.files.push(NewFile { name: POLICIES_FILE, text: policies });
+        self.files.push(NewFile { name: LOCK_FILE, text: self.lock.to_json()? });
+        self.files.push(NewFile { name: MANIFEST_FILE, text: render::manifest(&manifest) });
+        Ok(())
     }
 }
 
-fn ensure_free(path: &Path) -> Result<()> {
+fn ensure_no_pack(folder: &Path) -> Result<()> {
+    let name = folder.display();
+    ensure!(!folder.is_file(), "{name} is a file. Name a new folder for the pack");
+    ensure!(
+        !folder.join(MANIFEST_FILE).exists(),
+        "{name} holds a pack already, and init never overwrites one. Use {}, or name a new folder",
+        Setting::Update
+    );
+    Ok(())
+}
+
+/// A symbolic link that leads nowhere counts as present.
+fn ensure_absent(path: &Path) -> Result<()> {
     ensure!(
         path.symlink_metadata().is_err(),
         "{} exists, and init never overwrites a file. Name a new folder",
@@ -102,50 +176,25 @@ fn ensure_free(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The pack's files, the manifest last: until that is written, there is no pack.
-fn render(pack: &Pack, database: Option<String>, record: &mut Record) -> Result<Vec<(String, String)>> {
-    let tools = format!("{}{}", write::TOOLS_HEAD, pack.tools.iter().map(write::tool).collect::<String>());
-    let parts: String =
-        pack.requests.iter().map(write::request).chain(pack.policies.iter().map(write::policy)).collect();
-    let policies = format!("{}{parts}", write::POLICIES_HEAD);
-    record.parts = edit::part_prints(&tools)?.into_iter().chain(edit::part_prints(&policies)?).collect();
-    let prepare = pack
-        .prepare
-        .as_ref()
-        .map(|script| format!("-- Run once, after the database is loaded.\n\n{}\n", script.sql.trim()));
-    let manifest = Manifest {
-        prompt: Some("prompt.md".to_owned()),
-        database,
-        prepare: prepare.as_ref().map(|_| "prepare.sql".to_owned()),
-        tools: Some("tools.toml".to_owned()),
-        policies: Some("policies.toml".to_owned()),
-        ..pack.manifest.clone()
-    };
-    let files = [
-        ("tools.toml", tools),
-        ("policies.toml", policies),
-        (record::FILE, record.text()?),
-        (MANIFEST, write::manifest(&manifest)),
-    ];
-    Ok(prepare
-        .map(|sql| ("prepare.sql", sql))
-        .into_iter()
-        .chain(files)
-        .map(|(name, text)| (name.to_owned(), text))
-        .collect())
+fn write_all_or_none(folder: &Path, files: &[NewFile]) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let mut created = Vec::new();
+    for file in files {
+        let path = folder.join(file.name);
+        if let Err(error) = write_new(&path, &file.text, &mut created) {
+            for path in created {
+                // The failure to write is the one worth reporting.
+                _ = std::fs::remove_file(path);
+            }
+            return Err(error).context(format!("cannot write {}", path.display()));
+        }
+    }
+    Ok(())
 }
 
-/// Writes every file, or leaves none.
-fn save(folder: &Path, files: &[(String, String)]) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    let mut made = Vec::new();
-    let saved = files.iter().try_for_each(|(name, text)| {
-        let path = folder.join(name);
-        let write = std::fs::File::create_new(&path).and_then(|mut file| {
-            made.push(path.clone());
-            std::io::Write::write_all(&mut file, text.as_bytes())
-        });
-        write.with_context(|| format!("cannot write {}", path.display()))
-    });
-    saved.inspect_err(|_| made.iter().for_each(|path| _ = std::fs::remove_file(path)))
+/// The path joins `created` as soon as the file exists, so that one that is half written is removed too.
+fn write_new(path: &Path, text: &str, created: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    let mut file = File::create_new(path)?;
+    created.push(path.to_owned());
+    file.write_all(text.as_bytes())
 }

@@ -1,4 +1,6 @@
 //! Changes parts of a TOML file, and leaves every other byte as its owner wrote it.
+//!
+//! A part is a `[[tool]]`, a `[[request]]` or a `[[policy]]`.
 
 use std::collections::BTreeMap;
 
@@ -7,50 +9,68 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 use crate::text::{fingerprint, one_line};
 
-const KINDS: [&str; 3] = ["tool", "request", "policy"];
+const PART_KINDS: [&str; 3] = ["tool", "request", "policy"];
 
-/// `policy renewal-limit`
-fn label(kind: &str, table: &Table) -> String {
-    format!("{kind} {}", table.get("id").or(table.get("name")).and_then(Item::as_str).unwrap_or_default())
+/// What a part is called in `init.lock` and in the list of changes, such as `policy renewal-limit`.
+pub fn part_label(kind: &str, name: &str) -> String {
+    format!("{kind} {name}")
 }
 
-/// A fingerprint of each part's text, its comments included and its spacing aside.
-pub fn part_prints(toml: &str) -> Result<BTreeMap<String, String>> {
+fn label_of(kind: &str, table: &Table) -> String {
+    let name = table.get("id").or(table.get("name")).and_then(Item::as_str);
+    part_label(kind, name.unwrap_or_default())
+}
+
+/// A fingerprint of each part's text, by its label. Comments count, and spacing does not.
+pub fn part_fingerprints(toml: &str) -> Result<BTreeMap<String, String>> {
     let document: DocumentMut = toml.parse()?;
-    let mut prints = BTreeMap::new();
-    for kind in KINDS {
-        for table in document.get(kind).and_then(Item::as_array_of_tables).into_iter().flatten() {
+    let mut fingerprints = BTreeMap::new();
+    for kind in PART_KINDS {
+        let Some(tables) = document.get(kind).and_then(Item::as_array_of_tables) else { continue };
+        for table in tables {
             let mut alone = DocumentMut::new();
             alone.insert(kind, Item::ArrayOfTables(ArrayOfTables::from_iter([table.clone()])));
-            prints.insert(label(kind, table), fingerprint(one_line(&alone.to_string())));
+            fingerprints.insert(label_of(kind, table), fingerprint(one_line(&alone.to_string())));
         }
     }
-    Ok(prints)
+    Ok(fingerprints)
 }
 
-/// `toml` without the parts that `is_gone` picks by label, and without edges to policies that are `lost` for good.
-pub fn without(toml: &str, is_gone: impl Fn(&str) -> bool, lost: &[&str]) -> Result<String> {
+/// `toml` without the parts whose labels `is_removed` picks, and without edges to the `deleted_policies`.
+pub fn without_parts(toml: &str, is_removed: impl Fn(&str) -> bool, deleted_policies: &[String]) -> Result<String> {
     let mut document: DocumentMut = toml.parse()?;
-    for kind in KINDS {
+    for kind in PART_KINDS {
         let Some(tables) = document.get_mut(kind).and_then(Item::as_array_of_tables_mut) else { continue };
-        tables.retain(|table| !is_gone(&label(kind, table)));
-        for edges in tables.iter_mut().filter_map(|table| table.get_mut("with")?.as_table_like_mut()) {
-            if lost.iter().filter_map(|id| edges.remove(id)).count() > 0 {
-                edges.fmt();
-            }
+        tables.retain(|table| !is_removed(&label_of(kind, table)));
+        for table in tables.iter_mut() {
+            remove_edges(table, deleted_policies);
         }
     }
     // The parser gives the file's opening comment to its first part, which may have gone.
-    let meta: String = toml.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+    let opening_comment: String = toml.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
     let text = document.to_string();
-    Ok(if text.starts_with(&meta) { text } else { meta + &text })
+    Ok(if text.starts_with(&opening_comment) { text } else { opening_comment + &text })
 }
 
+fn remove_edges(policy: &mut Table, ids: &[String]) {
+    let Some(edges) = policy.get_mut("with").and_then(Item::as_table_like_mut) else { return };
+    let mut has_changed = false;
+    for id in ids {
+        has_changed |= edges.remove(id).is_some();
+    }
+    if has_changed {
+        // This tidies the spaces around what is left.
+        edges.fmt();
+    }
+}
+
+/// `toml` with a top-level key set. A comment beside its old value stays.
 pub fn with_key(toml: &str, key: &str, value: &str) -> Result<String> {
     let mut document: DocumentMut = toml.parse()?;
-    let decor = document.get(key).and_then(Item::as_value).map(|old| old.decor().clone());
-    let mut value = toml_edit::Value::from(value);
-    *value.decor_mut() = decor.unwrap_or_default();
-    document[key] = Item::Value(value);
+    let mut new = toml_edit::Value::from(value);
+    if let Some(old) = document.get(key).and_then(Item::as_value) {
+        *new.decor_mut() = old.decor().clone();
+    }
+    document[key] = Item::Value(new);
     Ok(document.to_string())
 }

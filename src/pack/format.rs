@@ -50,23 +50,23 @@ impl<'de> Deserialize<'de> for ModelChoice {
     }
 }
 
-        struct NameOrTable;
+struct NameOrTable;
 
-        impl<'de> de::Visitor<'de> for NameOrTable {
-            type Value = ModelSettings;
+impl<'de> de::Visitor<'de> for NameOrTable {
+    type Value = ModelSettings;
 
-            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str("a model's name, or a table with `model`")
-            }
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a model's name, or a table with `model`")
+    }
 
-            fn visit_str<E: de::Error>(self, model: &str) -> Result<Self::Value, E> {
-                Ok(ModelSettings { model: model.to_owned(), ..ModelSettings::default() })
-            }
+    fn visit_str<E: de::Error>(self, model: &str) -> Result<Self::Value, E> {
+        Ok(ModelSettings { model: model.to_owned(), ..ModelSettings::default() })
+    }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
-                ModelSettings::deserialize(de::value::MapAccessDeserializer::new(table))
-            }
-        }
+    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
+        ModelSettings::deserialize(de::value::MapAccessDeserializer::new(table))
+    }
+}
 
 /// `[run]`: the settings of a run that does not give its own.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

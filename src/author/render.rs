@@ -1,20 +1,20 @@
-//! A pack as TOML that a person will edit. Each part starts with a blank line, so that parts can be appended.
+//! Renders a pack as TOML that a person will edit. Each part starts with a blank line, so that parts can be appended.
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use toml_edit::Key;
 
-use crate::pack::{Manifest, Policy, RequestKind, Rule, Tool};
+use crate::pack::{Manifest, Pack, Policy, RequestKind, Rule, Tool, Witness};
 
-/// Longer values are broken over lines.
-const WIDTH: usize = 110;
+/// A list that is longer than this gets a line for each item.
+const MAX_LIST_WIDTH: usize = 110;
 
-pub const TOOLS_HEAD: &str = "\
+const TOOLS_HEADER: &str = "\
 # The agent's tools. `:name` is an argument and `@now` the clock.
 # If `error` returns a row, the call fails with it. Otherwise `sql` runs, and its last statement gives the result.
 # A tool should not enforce a policy: that is the agent's job, and what is being tested.
 ";
 
-pub const POLICIES_HEAD: &str = "\
+const POLICIES_HEADER: &str = "\
 # A [[request]] is something that a user may ask for, with the calls that would do it.
 # It never says whether it should be granted. The rules decide that, for each row of `given`.
 #
@@ -25,47 +25,72 @@ pub const POLICIES_HEAD: &str = "\
 # see it beside its witnesses with `redtape check`, and remove the mark once you agree with it.
 ";
 
+/// The whole of a new `tools.toml`.
+pub fn tools_file(pack: &Pack) -> String {
+    let mut text = TOOLS_HEADER.to_owned();
+    text.extend(pack.tools.iter().map(tool));
+    text
+}
+
+/// The whole of a new `policies.toml`.
+pub fn policies_file(pack: &Pack) -> String {
+    let mut text = POLICIES_HEADER.to_owned();
+    text.extend(pack.requests.iter().map(request));
+    text.extend(pack.policies.iter().map(policy));
+    text
+}
+
+/// The whole of a new `redtape.toml`.
 pub fn manifest(manifest: &Manifest) -> String {
-    let files = [
+    let mut text = "# Paths are relative to this file.\n".to_owned();
+    text += &key_lines([
         ("version", json!(manifest.version)),
         ("prompt", json!(manifest.prompt)),
         ("database", json!(manifest.database)),
         ("prepare", json!(manifest.prepare)),
         ("tools", json!(manifest.tools)),
         ("policies", json!(manifest.policies)),
-    ];
-    let explained = [
+    ]);
+    let commented = [
         ("The world's clock, which stands still.", "now", json!(manifest.now)),
         ("What a simulated user knows about themselves. One row for each user.", "users", json!(manifest.users)),
         ("Columns that events never change.", "frozen", json!(manifest.frozen)),
         ("Columns whose values a tool invents.", "generated", json!(manifest.generated)),
         ("Columns that must not reach another user.", "sensitive", json!(manifest.sensitive)),
     ];
-    let explained = explained.into_iter().filter(|(.., value)| !is_blank(value));
-    let explained: String = explained.map(|(why, key, value)| format!("\n# {why}\n{}", keys([(key, value)]))).collect();
-    format!("# Paths are relative to this file.\n{}{explained}", keys(files))
+    for (comment, key, value) in commented {
+        if !is_blank(&value) {
+            text += &format!("\n# {comment}\n{}", key_lines([(key, value)]));
+        }
+    }
+    text
 }
 
 pub fn tool(tool: &Tool) -> String {
     let statements: Vec<_> = tool.sql.iter().map(|sql| sql.trim()).collect();
     let sql = if let [only] = statements[..] { json!(only) } else { json!(statements) };
-    let fields = keys([
+    let mut text = "\n[[tool]]\n".to_owned();
+    text += &key_lines([
         ("name", json!(tool.name)),
         ("description", json!(tool.description)),
         ("parameters", tool.parameters.clone()),
-        ("error", query(&tool.error)),
+        ("error", trimmed(tool.error.as_deref())),
         ("sql", sql),
         ("command", json!(tool.command)),
         ("ends", json!(tool.ends)),
     ]);
-    let lets = keys(tool.lets.iter().map(|(name, sql)| (name.as_str(), json!(sql.as_str().map(str::trim)))));
-    format!("\n[[tool]]\n{fields}{}{lets}", if lets.is_empty() { "" } else { "\n[tool.let]\n" })
+    let lets = key_lines(tool.lets.iter().map(|(name, sql)| (name.as_str(), trimmed(sql.as_str()))));
+    if !lets.is_empty() {
+        text += "\n[tool.let]\n";
+        text += &lets;
+    }
+    text
 }
 
 pub fn request(request: &RequestKind) -> String {
-    let fields = keys([
+    let fields = key_lines([
         ("id", json!(request.id)),
-        ("given", query(&request.given)),
+        ("given", trimmed(request.given.as_deref())),
         ("ask", json!(request.ask)),
         ("knows", json!(request.knows)),
         ("any", json!(request.any)),
@@ -76,7 +101,8 @@ pub fn request(request: &RequestKind) -> String {
 }
 
 pub fn policy(policy: &Policy) -> String {
-    let fields = keys([
+    let mut text = "\n[[policy]]\n".to_owned();
+    text += &key_lines([
         ("id", json!(policy.id)),
         ("text", json!(policy.text)),
         ("source", json!(policy.source)),
@@ -87,73 +113,101 @@ pub fn policy(policy: &Policy) -> String {
         ("requests", json!(policy.requests)),
         ("may_forbid", json!(policy.may_forbid)),
     ]);
-    format!("\n[[policy]]\n{fields}{}", policy.rules.iter().map(rule).collect::<String>())
+    text.extend(policy.rules.iter().map(rule));
+    text
 }
 
 fn rule(rule: &Rule) -> String {
-    let fields = keys([
+    let mut text = "\n[[policy.rule]]\n".to_owned();
+    text += &key_lines([
         ("drafted", json!(rule.drafted)),
         ("on", json!(rule.on)),
-        ("forbids", query(&rule.forbids)),
-        ("conduct", query(&rule.conduct)),
-        ("owes", query(&rule.owes)),
+        ("forbids", trimmed(rule.forbids.as_deref())),
+        ("conduct", trimmed(rule.conduct.as_deref())),
+        ("owes", trimmed(rule.owes.as_deref())),
     ]);
-    let witnesses = [("fires", &rule.fires), ("silent", &rule.silent)]
-        .into_iter()
-        .filter_map(|(key, witness)| Some(format!("{key} = {}\n", inline(&without_blanks(witness.as_ref()?)))));
-    format!("\n[[policy.rule]]\n{fields}{}", witnesses.collect::<String>())
+    // An empty witness means something, so it is written where another blank value would not be.
+    for (key, value) in [("fires", &rule.fires), ("silent", &rule.silent)] {
+        if let Some(value) = value {
+            text += &format!("{key} = {}\n", witness(value));
+        }
+    }
+    text
 }
 
-fn query(sql: &Option<String>) -> Value {
-    json!(sql.as_deref().map(str::trim))
+fn witness(witness: &Witness) -> String {
+    let mut value = json!(witness);
+    if let Value::Object(fields) = &mut value {
+        fields.retain(|_, field| !is_blank(field));
+    }
+    inline(&value)
+}
+
+fn trimmed(sql: Option<&str>) -> Value {
+    json!(sql.map(str::trim))
 }
 
 fn is_blank(value: &Value) -> bool {
-    [json!(null), json!(false), json!(""), json!([]), json!({})].contains(value)
-}
-
-fn without_blanks(table: &impl Serialize) -> Value {
-    let mut value = json!(table);
-    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !is_blank(field)));
-    value
-}
-
-/// A line for each key that is not at its default.
-fn keys<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> String {
-    let line = |(key, value): (&str, Value)| format!("{} = {}\n", toml_edit::Key::new(key), laid_out(&value));
-    fields.into_iter().filter(|(_, value)| !is_blank(value)).map(line).collect()
-}
-
-fn laid_out(value: &Value) -> String {
-    let is_plain = |text: &str| !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
     match value {
-        Value::String(text)
-            if text.contains('\n') && is_plain(text) && !text.contains("\"\"\"") && !text.contains('\\') =>
-        {
-            format!("\"\"\"\n{text}\"\"\"")
+        Value::Null => true,
+        Value::Bool(truth) => !truth,
+        Value::Number(_) => false,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+    }
+}
+
+/// A `key = value` line for each value that is not blank.
+fn key_lines<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> String {
+    let mut text = String::new();
+    for (key, value) in fields {
+        if !is_blank(&value) {
+            text += &format!("{} = {}\n", Key::new(key), multiline(&value));
         }
-        Value::Array(items) if items.len() > 1 && inline(value).len() > WIDTH => {
-            format!("[\n{}]", items.iter().map(|item| format!("  {},\n", laid_out(item))).collect::<String>())
+    }
+    text
+}
+
+/// A value over several lines, where that is easier to read.
+fn multiline(value: &Value) -> String {
+    match value {
+        Value::String(text) if text.contains('\n') && !needs_escapes(text) => format!("\"\"\"\n{text}\"\"\""),
+        Value::Array(items) if items.len() > 1 && inline(value).len() > MAX_LIST_WIDTH => {
+            let lines: String = items.iter().map(|item| format!("  {},\n", multiline(item))).collect();
+            format!("[\n{lines}]")
         }
         other => inline(other),
     }
 }
 
+/// Whether `text` cannot stand as it is between triple quotes.
+fn needs_escapes(text: &str) -> bool {
+    text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') || text.contains("\"\"\"") || text.contains('\\')
+}
+
 /// TOML has no null, so a null field or item is left out.
-pub fn inline(value: &Value) -> String {
+fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => toml_edit::Value::from(text).to_string(),
         Value::Array(items) => {
-            format!("[{}]", items.iter().filter(|item| !item.is_null()).map(inline).collect::<Vec<_>>().join(", "))
+            let items: Vec<_> = items.iter().filter(|item| !item.is_null()).map(inline).collect();
+            format!("[{}]", items.join(", "))
         }
-        Value::Object(fields) => {
-            let field = |(key, value): (&String, &Value)| format!(" {} = {}", toml_edit::Key::new(key), inline(value));
-            let fields: Vec<_> = fields.iter().filter(|(_, value)| !value.is_null()).map(field).collect();
-            if fields.is_empty() { "{}".to_owned() } else { format!("{{{} }}", fields.join(",")) }
-        }
+        Value::Object(fields) => inline_table(fields),
+        // TOML's integers are signed, so a larger one must be a float.
         Value::Number(number) if number.is_u64() && !number.is_i64() => format!("{number}.0"),
         other => other.to_string(),
     }
+}
+
+fn inline_table(fields: &Map<String, Value>) -> String {
+    let pairs: Vec<_> = fields
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| format!("{} = {}", Key::new(key), inline(value)))
+        .collect();
+    if pairs.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", pairs.join(", ")) }
 }
 
 #[cfg(test)]
@@ -161,7 +215,6 @@ mod tests {
     use rand::seq::IndexedRandom;
 
     use super::*;
-    use crate::pack::Pack;
     use crate::types::seeded_rng;
 
     #[test]

@@ -1,0 +1,16 @@
+//! Chooses between drafting with a model and drafting without one.
+
+use anyhow::Result;
+
+use super::options::Brief;
+use super::work::{DraftLog, PendingWork};
+use super::{heuristic, with_model};
+use crate::world::World;
+
+/// `world` with `work` done.
+pub async fn draft(options: &Brief, world: World, work: PendingWork, log: &mut DraftLog) -> Result<World> {
+    match &options.author {
+        Some(author) => with_model::draft(author, world, work, log).await,
+        None => heuristic::draft(world, work, log),
+    }
+}

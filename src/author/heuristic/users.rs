@@ -1,0 +1,128 @@
+//! Guesses which table holds the users, and how the rows of other tables belong to them.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result};
+
+use super::columns::{column_with_word, identifier};
+use crate::author::parts::with_change;
+use crate::data::{name_words, singular};
+use crate::world::{Reference, Schema, Table, World};
+
+/// What tables of users are called, likeliest first.
+pub const USER_TABLE_NAMES: [&str; 16] = [
+    "customer",
+    "user",
+    "member",
+    "client",
+    "patient",
+    "guest",
+    "student",
+    "passenger",
+    "subscriber",
+    "tenant",
+    "policyholder",
+    "patron",
+    "person",
+    "profile",
+    "employee",
+    "account",
+];
+/// The words in the names of columns that a user knows by heart.
+const PERSONAL_WORDS: [&str; 8] = ["name", "username", "email", "phone", "dob", "birth", "zip", "postcode"];
+/// A table that is further than this from the users is taken to belong to none.
+const MAX_JOINS: usize = 3;
+
+/// How much a table looks like the table of users. Each field counts for more than all those after it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct UserTableScore {
+    /// Higher for a likelier name. None for a name that is not listed.
+    name_rank: Option<usize>,
+    has_email: bool,
+    referring_tables: usize,
+}
+
+/// The index of the likeliest table of users. Of equals, it is the first.
+pub fn user_table(schema: &Schema) -> Option<usize> {
+    (0..schema.tables.len()).rev().max_by_key(|&index| user_table_score(schema, index))
+}
+
+fn user_table_score(schema: &Schema, index: usize) -> UserTableScore {
+    let table = &schema.tables[index];
+    let last_word = name_words(&singular(&table.name)).pop().unwrap_or_default();
+    let referring = schema.tables.iter().filter(|other| other.references.iter().any(|to| to.parent == index));
+    UserTableScore {
+        name_rank: USER_TABLE_NAMES.iter().rev().position(|name| *name == last_word),
+        has_email: column_with_word(table, "email").is_some(),
+        referring_tables: referring.count(),
+    }
+}
+
+/// The name of the column that tells users apart.
+pub fn user_key(users: &Table) -> Option<&str> {
+    match users.key[..] {
+        [only] => Some(&users.columns[only].name),
+        _ => users.rowid.or(users.columns.first().map(|column| column.name.as_str())),
+    }
+}
+
+/// `world` with `users` read off the likeliest table, and each column with a random default marked as generated.
+pub fn with_users(world: &World) -> Result<World> {
+    let Some(index) = user_table(&world.schema) else { return Ok(world.clone()) };
+    let query = users_query(&world.schema.tables[index])?;
+    with_change(world, |pack| {
+        pack.manifest.users = Some(query);
+        pack.manifest.generated.extend(columns_with_random_defaults(&world.schema));
+    })
+}
+
+fn users_query(users: &Table) -> Result<String> {
+    let key = user_key(users).context("the table of users has no column")?;
+    let mut selected = vec![format!("{} AS user", identifier(key))];
+    for column in &users.columns {
+        let is_personal = name_words(&column.name).iter().any(|word| PERSONAL_WORDS.contains(&word.as_str()));
+        if is_personal && column.name != key {
+            selected.push(identifier(&column.name));
+        }
+    }
+    Ok(format!("SELECT {} FROM {}", selected.join(", "), identifier(&users.name)))
+}
+
+fn columns_with_random_defaults(schema: &Schema) -> Vec<String> {
+    let mut names = Vec::new();
+    for table in &schema.tables {
+        for column in &table.columns {
+            if column.default.as_ref().is_some_and(|sql| sql.contains("random")) {
+                names.push(format!("{}.{}", table.name, column.name));
+            }
+        }
+    }
+    names
+}
+
+/// One step from a table to a parent of it.
+#[derive(Clone, Copy)]
+pub struct Join<'a> {
+    pub child: &'a Table,
+    pub reference: &'a Reference,
+}
+
+/// The fewest joins that lead from `table` to the users. There are none if it is the table of users.
+pub fn joins_to_users<'a>(schema: &'a Schema, table: &'a Table) -> Option<Vec<Join<'a>>> {
+    let users = &schema.tables[user_table(schema)?];
+    let mut queue = VecDeque::from([(table, Vec::new())]);
+    while let Some((reached, joins)) = queue.pop_front() {
+        if reached.name == users.name {
+            return Some(joins);
+        }
+        if joins.len() == MAX_JOINS {
+            continue;
+        }
+        for reference in &reached.references {
+            let mut longer = joins.clone();
+            longer.push(Join { child: reached, reference });
+            queue.push_back((&schema.tables[reference.parent], longer));
+        }
+    }
+    None
+}

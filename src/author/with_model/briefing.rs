@@ -1,0 +1,222 @@
+//! What the author is shown before its instructions: the prompt, the data, and the pack so far.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::author::render;
+use crate::data::quote;
+use crate::pack::{Policy, Tool};
+use crate::text::clip;
+use crate::types::{Row, nested, plain};
+use crate::world::sql::literal;
+use crate::world::{Bound, Db, Reference, Table, World};
+
+const SAMPLE_ROWS: usize = 3;
+const MAX_ROW_CHARS: usize = 700;
+/// How many of a table's rows are read to find the values of its fields.
+const PROFILED_ROWS: usize = 2000;
+const MAX_FIELDS: usize = 80;
+/// A field with no more values than this is an enumeration, and all of them are shown.
+const MAX_LISTED_VALUES: usize = 12;
+/// How many values are shown of any other field.
+const SAMPLE_VALUES: usize = 3;
+const MAX_VALUE_CHARS: usize = 50;
+/// A JSON key with more digits than this is taken for data, such as an id, and not for a field's name.
+const MAX_DIGITS_IN_KEY: usize = 2;
+
+/// The prompt, and the policies that the pack has.
+pub fn of_prompt(world: &World) -> String {
+    let mut text = format!("# The agent's prompt\n\n<prompt>\n{}\n</prompt>\n", world.pack.prompt.trim());
+    if !world.pack.policies.is_empty() {
+        text += "\n# The policies\n\n";
+        text += &policy_list(&world.pack.policies);
+    }
+    text
+}
+
+/// Everything. `new_policies` are those that are drafted but not yet in the pack.
+pub fn of_pack(world: &World, new_policies: &[Policy]) -> Result<String> {
+    let pack = &world.pack;
+    let mut text = of_prompt(world);
+    if !new_policies.is_empty() {
+        text += "\n# The policies being drafted\n\n";
+        text += &policy_list(new_policies);
+    }
+    text += &of_database(world)?;
+    if !pack.tools.is_empty() {
+        text += &of_tools("The tools", &pack.tools);
+    }
+    if !pack.requests.is_empty() {
+        let requests: String = pack.requests.iter().map(render::request).collect();
+        write!(text, "\n# The requests\n\n```toml{requests}```\n")?;
+    }
+    Ok(text)
+}
+
+pub fn of_tools(heading: &str, tools: &[Tool]) -> String {
+    let tools: String = tools.iter().map(render::tool).collect();
+    format!("\n# {heading}\n\n```toml{tools}```\n")
+}
+
+fn policy_list(policies: &[Policy]) -> String {
+    policies.iter().map(|policy| format!("- {}: {}\n", policy.id, policy.text)).collect()
+}
+
+fn of_database(world: &World) -> Result<String> {
+    let manifest = &world.pack.manifest;
+    let mut text = format!("\n# The database\n\nThe clock reads {}.\n", manifest.now.as_deref().unwrap_or_default());
+    if world.schema.tables.is_empty() {
+        text += "There is no database, so a request has no `given`, and its `ask` spells out all of its details.\n";
+    }
+    if let Some(users) = &manifest.users
+        && let Some(first) = world.users.first()
+    {
+        let first = Value::from(first.clone());
+        writeln!(text, "The users, and what they say at once, are `{users}`. The first is {first}.")?;
+    }
+    text += &world.with(&[], of_tables)?;
+    for (_, definition) in &world.schema.views {
+        write!(text, "\n{definition}\n")?;
+    }
+    Ok(text)
+}
+
+fn of_tables(db: &Db) -> Result<String> {
+    let mut text = String::new();
+    let mut samples = Vec::new();
+    for table in &db.world.schema.tables {
+        let row_count = count_rows(db, table)?;
+        writeln!(text, "\n## {} ({row_count} rows)\n\n{}", table.name, table.sql)?;
+        if !table.sql.to_uppercase().contains("REFERENCES") {
+            text += &inferred_references(db, table);
+        }
+        let sample = sample_rows(db, table, &samples)?;
+        text += "\nSome rows:\n";
+        for row in &sample {
+            writeln!(text, "{}", clip(&Value::from(row.clone()).to_string(), MAX_ROW_CHARS))?;
+        }
+        samples.push(sample);
+        text += "\nValues seen:\n";
+        text.extend(profile(db, table, row_count)?.fields.iter().map(Field::line));
+    }
+    Ok(text)
+}
+
+fn count_rows(db: &Db, table: &Table) -> Result<u64> {
+    let rows = db.query(&format!("SELECT count(*) AS n FROM {}", quote(&table.name)), Bound::default(), 1)?;
+    Ok(rows.first().and_then(|row| row["n"].as_u64()).unwrap_or(0))
+}
+
+fn select(db: &Db, table: &Table, where_clause: &str, max_rows: usize) -> Result<Vec<Row>> {
+    db.query(&format!("SELECT * FROM {} {where_clause}", quote(&table.name)), Bound::default(), max_rows)
+}
+
+/// The name of each column of the reference, with the name of the parent's column that it refers to.
+fn column_pairs<'a>(table: &'a Table, parent: &'a Table, reference: &Reference) -> Vec<(&'a str, &'a str)> {
+    let pairs = reference.columns.iter().zip(&reference.parent_columns);
+    pairs.map(|(&from, &to)| (table.columns[from].name.as_str(), parent.columns[to].name.as_str())).collect()
+}
+
+fn inferred_references(db: &Db, table: &Table) -> String {
+    let mut text = String::new();
+    for reference in &table.references {
+        let parent = &db.world.schema.tables[reference.parent];
+        for (from, to) in column_pairs(table, parent, reference) {
+            text += &format!("{from} seems to refer to {}.{to}\n", parent.name);
+        }
+    }
+    text
+}
+
+/// Rows that belong to the first one shown of an earlier table, if there are any, so that a witness can use them.
+fn sample_rows(db: &Db, table: &Table, earlier_samples: &[Vec<Row>]) -> Result<Vec<Row>> {
+    for reference in &table.references {
+        let Some(parent_row) = earlier_samples.get(reference.parent).and_then(|rows| rows.first()) else { continue };
+        let parent = &db.world.schema.tables[reference.parent];
+        let conditions: Vec<_> = column_pairs(table, parent, reference)
+            .into_iter()
+            .map(|(from, to)| format!("{} = {}", quote(from), literal(&parent_row[to])))
+            .collect();
+        let children = select(db, table, &format!("WHERE {}", conditions.join(" AND ")), SAMPLE_ROWS)?;
+        if !children.is_empty() {
+            return Ok(children);
+        }
+    }
+    select(db, table, "", SAMPLE_ROWS)
+}
+
+fn profile(db: &Db, table: &Table, row_count: u64) -> Result<TableProfile> {
+    let step = row_count / PROFILED_ROWS as u64 + 1;
+    let where_clause = match table.rowid {
+        // The two primes scatter the row ids, so that the rows taken follow no pattern in the data.
+        Some(rowid) if step > 1 => format!("WHERE {rowid} * 7919 % 10007 % {step} = 0"),
+        _ => String::new(),
+    };
+    let mut profile = TableProfile::default();
+    for row in select(db, table, &where_clause, PROFILED_ROWS)? {
+        for (column, value) in &row {
+            profile.add(column, value);
+        }
+    }
+    Ok(profile)
+}
+
+/// The first few values of each field of a table.
+#[derive(Default)]
+struct TableProfile {
+    fields: Vec<Field>,
+}
+
+/// A column, or a path inside a column's JSON.
+struct Field {
+    path: String,
+    /// It holds one more than can be listed, to show that there are too many.
+    values: Vec<Value>,
+}
+
+impl TableProfile {
+    fn add(&mut self, path: &str, value: &Value) {
+        match value {
+            Value::Array(items) => {
+                for item in items {
+                    self.add(&format!("{path}[]"), item);
+                }
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    let is_data = key.chars().filter(char::is_ascii_digit).count() > MAX_DIGITS_IN_KEY;
+                    let name = if is_data { "*" } else { key };
+                    self.add(&format!("{path}.{name}"), field);
+                }
+            }
+            scalar => match nested(&plain(scalar)) {
+                Some(json) => self.add(path, &json),
+                None => self.add_scalar(path, scalar),
+            },
+        }
+    }
+
+    fn add_scalar(&mut self, path: &str, value: &Value) {
+        if let Some(field) = self.fields.iter_mut().find(|field| field.path == path) {
+            if field.values.len() <= MAX_LISTED_VALUES && !field.values.contains(value) {
+                field.values.push(value.clone());
+            }
+        } else if self.fields.len() < MAX_FIELDS {
+            self.fields.push(Field { path: path.to_owned(), values: vec![value.clone()] });
+        }
+    }
+}
+
+impl Field {
+    fn line(&self) -> String {
+        let mut shown: Vec<_> =
+            self.values.iter().map(|value| clip(&literal(value), MAX_VALUE_CHARS).into_owned()).collect();
+        if shown.len() > MAX_LISTED_VALUES {
+            shown.truncate(SAMPLE_VALUES);
+            shown.push("…".to_owned());
+        }
+        format!("- {}: {}\n", self.path, shown.join(", "))
+    }
+}

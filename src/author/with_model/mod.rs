@@ -1,0 +1,175 @@
+//! Drafts with a model, in four rounds: the policies and the domain, the tools' SQL, the requests, and the rules.
+//!
+//! Each round is one or more `Job`s. A job is a conversation, in which the model is told what was wrong with its
+//! answer and may try again.
+
+mod briefing;
+mod conversation;
+mod domain;
+mod outline;
+mod requests;
+mod rules;
+mod tools;
+mod witness;
+
+use anyhow::{Result, anyhow};
+
+use super::heuristic;
+use super::parts::{make_ids_unique, prune_edges, with_tools};
+use super::work::{DraftLog, PendingWork};
+use crate::llm::{Author, Model};
+use crate::pack::{Policy, Tool};
+use crate::setting::Setting;
+use crate::text::{clip, count};
+use crate::world::World;
+use conversation::{FinishedJob, run_job, run_jobs};
+use domain::DomainJob;
+use outline::OutlineJob;
+use requests::RequestsJob;
+use rules::RulesJob;
+use tools::ToolSqlJob;
+
+/// A batch keeps an answer short, and spares sending the briefing once for each tool or policy.
+const TOOLS_PER_JOB: usize = 5;
+const POLICIES_PER_JOB: usize = 4;
+/// With more tools than this many jobs would hold, the batches grow.
+const MAX_TOOL_JOBS: usize = 6;
+
+/// How much of a fault is shown in an error, and in a note.
+const MAX_ERROR_CHARS: usize = 300;
+const MAX_NOTE_CHARS: usize = 200;
+
+/// `world` with `work` done.
+pub async fn draft(author: &Author, mut world: World, mut work: PendingWork, log: &mut DraftLog) -> Result<World> {
+    log.start_step("Asking the author for the policies");
+    let outline = ask_for_outline(&author.model, &world, &work);
+    let domain = ask_for_domain(&author.model, &world, &work);
+    let (outline, domain) =
+        if author.jobs > 1 { tokio::try_join!(outline, domain)? } else { (outline.await?, domain.await?) };
+
+    let mut policies = std::mem::take(&mut work.policies_needing_rules);
+    if let Some(FinishedJob { job, faults }) = outline {
+        if job.policies.is_empty() && !faults.is_empty() {
+            return Err(nothing_usable(&author.model, "policy", &faults));
+        }
+        note_faults(&faults, log);
+        policies.extend(job.policies);
+    }
+    if let Some(FinishedJob { job, faults }) = domain {
+        note_faults(&faults, log);
+        work.tools_needing_sql.extend(job.tools);
+        world = match job.world {
+            Some(world) => world,
+            None => heuristic::with_users(&world)?,
+        };
+    }
+    work.fall_back_to_table_tools(&world.schema);
+    world = heuristic::with_table_tools(&world, &mut work)?;
+    make_ids_unique(&mut policies, &world.pack);
+
+    world = add_tool_sql(author, world, &work.tools_needing_sql, log).await?;
+    work.tools_needing_requests.extend(work.tools_needing_sql.iter().map(|tool| tool.name.clone()));
+    world = add_requests(&author.model, world, work.tools_needing_requests, &policies, log).await?;
+    add_policies(author, world, &policies, log).await
+}
+
+/// None for an update in which no sentence needs a policy.
+async fn ask_for_outline(model: &Model, world: &World, work: &PendingWork) -> Result<Option<FinishedJob<OutlineJob>>> {
+    if work.sentences.as_ref().is_some_and(Vec::is_empty) {
+        return Ok(None);
+    }
+    let finished = run_job(model, &briefing::of_prompt(world), OutlineJob::new(world, work)).await?;
+    Ok(Some(finished))
+}
+
+/// None unless the pack is new and has a database.
+async fn ask_for_domain(model: &Model, world: &World, work: &PendingWork) -> Result<Option<FinishedJob<DomainJob>>> {
+    if !work.is_new_pack() || world.schema.tables.is_empty() {
+        return Ok(None);
+    }
+    let given_tools = &work.tools_needing_sql;
+    let mut briefing = briefing::of_pack(world, &[])?;
+    if !given_tools.is_empty() {
+        briefing += &briefing::of_tools("The tools, whose SQL comes later", given_tools);
+    }
+    let finished = run_job(model, &briefing, DomainJob::new(world, given_tools.is_empty())).await?;
+    Ok(Some(finished))
+}
+
+/// A tool for which the model writes nothing that compiles gets SQL that is guessed from its name.
+async fn add_tool_sql(author: &Author, world: World, wanted: &[Tool], log: &mut DraftLog) -> Result<World> {
+    if wanted.is_empty() {
+        return Ok(world);
+    }
+    log.start_step(&format!("Asking for the SQL of {}", count(wanted.len(), "tool")));
+    let briefing = briefing::of_pack(&world, &[])? + &briefing::of_tools("The tools that need SQL", wanted);
+    let batch_size = TOOLS_PER_JOB.max(wanted.len().div_ceil(MAX_TOOL_JOBS));
+    let jobs = wanted.chunks(batch_size).map(|batch| ToolSqlJob::new(&world, batch)).collect();
+    let mut tools = Vec::new();
+    for FinishedJob { job, faults } in run_jobs(author, &briefing, jobs).await? {
+        note_faults(&faults, log);
+        for spec in &job.wanted {
+            let tool = match job.written_tool(&spec.name) {
+                Some(tool) => tool.clone(),
+                None => heuristic::guess_sql(&world, spec, log),
+            };
+            tools.push(tool);
+        }
+    }
+    with_tools(&world, tools)
+}
+
+async fn add_requests(
+    model: &Model,
+    world: World,
+    tools: Vec<String>,
+    new_policies: &[Policy],
+    log: &mut DraftLog,
+) -> Result<World> {
+    if tools.is_empty() && !world.pack.requests.is_empty() {
+        return Ok(world);
+    }
+    log.start_step("Asking for the requests");
+    let briefing = briefing::of_pack(&world, new_policies)?;
+    let FinishedJob { job, faults } = run_job(model, &briefing, RequestsJob::new(world, tools)).await?;
+    if job.world.pack.requests.is_empty() {
+        return Err(nothing_usable(model, "request", &faults));
+    }
+    note_faults(&faults, log);
+    Ok(job.world)
+}
+
+/// Adds each policy, with the rules that the model could write for it.
+async fn add_policies(author: &Author, world: World, policies: &[Policy], log: &mut DraftLog) -> Result<World> {
+    if policies.is_empty() {
+        return Ok(world);
+    }
+    log.start_step(&format!("Asking for the rules of {}, and looking for witnesses", count(policies.len(), "policy")));
+    let jobs = policies.chunks(POLICIES_PER_JOB).map(|batch| RulesJob::new(&world, batch)).collect::<Result<_>>()?;
+    let briefing = briefing::of_pack(&world, policies)?;
+    let mut pack = world.pack.clone();
+    for finished in run_jobs(author, &briefing, jobs).await? {
+        for rejected in finished.job.add_to(&mut pack) {
+            let fault = clip(&rejected.fault, MAX_NOTE_CHARS);
+            log.notes.push(format!("policy `{}` is left to the critic: {fault}", rejected.policy));
+        }
+    }
+    prune_edges(&mut pack, world.pack.policies.len());
+    world.with_pack(pack)
+}
+
+fn note_faults(faults: &[String], log: &mut DraftLog) {
+    for fault in faults {
+        log.notes.push(format!("the author did not mend this: {}", clip(fault, MAX_NOTE_CHARS)));
+    }
+}
+
+/// The error for a model that gave not one `part` that could be kept.
+fn nothing_usable(model: &Model, part: &str, faults: &[String]) -> anyhow::Error {
+    let cause = clip(faults.first().map_or("", String::as_str), MAX_ERROR_CHARS);
+    anyhow!(
+        "the author, {}, gave no usable {part} in three tries: {cause}\nUse a more capable model, or {} none",
+        model.name(),
+        Setting::Author
+    )
+}
