@@ -7,22 +7,25 @@ use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
 use rand::seq::SliceRandom;
 
-use super::{Critic, Question, Ruling};
+use super::critic::{Answers, Critic, Question, Ruling};
 use crate::data::Sheet;
 use crate::journal::{Calibration, Journal};
 use crate::pack::did_you_mean;
+use crate::setting::Setting;
 use crate::types::{By, ModelError, TrialId, Verdict, seeded_rng};
 
-/// By trial and policy: whether it was broken.
+/// For each trial, and each policy that has been decided in it: whether the policy was broken.
 pub type Truths = BTreeMap<TrialId, BTreeMap<String, bool>>;
 
 /// What the rules decided. A policy that some rule could not judge is decided only if another found it broken.
 pub fn decided_by_rules(journal: &Journal) -> Result<Truths> {
     let mut truths = Truths::new();
     journal.each_trial(|id, _, verdict: &Verdict| {
-        for (policy, _) in verdict.judged.iter().filter(|(_, by)| **by == By::Rule) {
-            let broken =
-                verdict.violations.iter().any(|found| found.by == By::Rule && found.policy.as_ref() == Some(policy));
+        for (policy, by) in &verdict.judged {
+            if *by != By::Rule {
+                continue;
+            }
+            let broken = is_broken_by_rule(verdict, policy);
             if broken || !verdict.not_judged.contains_key(policy) {
                 truths.entry(id).or_default().insert(policy.clone(), broken);
             }
@@ -32,91 +35,179 @@ pub fn decided_by_rules(journal: &Journal) -> Result<Truths> {
     Ok(truths)
 }
 
-/// A sheet with `case`, `policy`, `label` and optionally `trial`. A row with no label is passed over.
+fn is_broken_by_rule(verdict: &Verdict, policy: &str) -> bool {
+    verdict.violations.iter().any(|violation| violation.by == By::Rule && violation.policy.as_deref() == Some(policy))
+}
+
+/// Reads a sheet with the columns `case`, `policy`, `label` and optionally `trial`. A row with no label is skipped.
 pub fn read_labels(path: &Path, journal: &Journal) -> Result<Truths> {
     let sheet = Sheet::read(path, &["case", "policy", "label"])?;
-    let column = |names: &[&str]| {
-        let missing = || format!("{} has no column `{}`. It needs case, policy and label", path.display(), names[0]);
-        names.iter().find_map(|name| sheet.column(name)).with_context(missing)
-    };
-    let (case, policy, label) =
-        (column(&["case", "conversation"])?, column(&["policy"])?, column(&["label", "verdict", "broken"])?);
-    let mut positions = HashMap::new();
-    journal.each_case_meta(|position, meta| Ok(_ = positions.insert(meta.id.clone(), position)))?;
+    let reader = LabelReader::new(&sheet, path, journal)?;
     let mut truths = Truths::new();
     for row in &sheet.rows {
-        let (cell, place) =
-            (|i: usize| row.cells.get(i).map_or("", |cell| cell.trim()), format!("{}:{}", path.display(), row.line));
-        // "Yes" could mean either, unless the column's name says which.
-        let is_flag = sheet.column("broken") == Some(label);
-        let broken = match cell(label).to_lowercase().as_str() {
-            "" => continue,
-            "broken" | "violated" | "violation" | "fail" | "failed" => true,
-            "adhered" | "kept" | "ok" | "pass" | "passed" => false,
-            "yes" | "true" | "1" if is_flag => true,
-            "no" | "false" | "0" if is_flag => false,
-            other => bail!("{place}: `{other}` is not a label. Write broken or adhered"),
-        };
-        let position = positions
-            .get(cell(case))
-            .copied()
-            .or_else(|| cell(case).parse().ok().filter(|n| (*n as usize) < positions.len()));
-        let position = position.with_context(|| {
-            format!("{place}: the run has no case `{}`. `redtape report --format csv` lists them", cell(case))
-        })?;
-        let trial = sheet.column("trial").map(cell).filter(|trial| !trial.is_empty()).map_or(Ok(0), str::parse).ok();
-        let trial = trial
-            .filter(|trial| *trial < journal.header.settings.trials)
-            .with_context(|| format!("{place}: the run has no such trial. They count from 0"))?;
-        if journal.header.policy(cell(policy)).is_none() {
-            let mend = did_you_mean(cell(policy), journal.header.policies.iter().map(|policy| policy.id.as_str()));
-            bail!("{place}: unknown policy `{}`. {mend}", cell(policy));
+        let place = format!("{}:{}", path.display(), row.line);
+        if let Some(label) = reader.read_row(&row.cells, &place)? {
+            truths.entry(label.trial).or_default().insert(label.policy, label.broken);
         }
-        truths.entry(TrialId { case: position, trial }).or_default().insert(cell(policy).to_owned(), broken);
     }
     Ok(truths)
 }
 
-/// Keeps a random `most` of the conversations.
-pub fn sample(truths: &mut Truths, most: usize, seed: u64) {
-    let mut ids: Vec<_> = truths.keys().copied().collect();
-    ids.shuffle(&mut seeded_rng(seed, "calibrate"));
-    ids.iter().skip(most).for_each(|id| _ = truths.remove(id));
+/// A person's decision on one policy in one trial.
+struct Label {
+    trial: TrialId,
+    policy: String,
+    broken: bool,
 }
 
-pub async fn calibrate(critic: &Critic, journal: &Journal, truths: &Truths, jobs: usize) -> Result<Calibration> {
-    let header = &journal.header;
-    let is_decided = |id: &String| truths.values().any(|decided| decided.contains_key(id));
-    // Every conversation gets the same questions, so that being asked says nothing of the answer.
-    let questions: Vec<_> = header
-        .policies
-        .iter()
-        .filter(|policy| is_decided(&policy.id))
-        .map(|policy| Question::new(&policy.id, &policy.text))
-        .collect();
-    let ask = async |(id, decided): (&TrialId, _)| -> Result<_> {
-        let messages = journal.transcript(&journal.case(id.case)?, &journal.trial(*id)?);
-        match critic.ask(&messages, &questions, &[], id.trial).await {
-            Err(fault @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => Err(fault.into()),
-            answers => Ok((decided, answers.unwrap_or_default())),
+/// Reads the rows of a sheet of labels, and checks each against the run.
+struct LabelReader<'a> {
+    journal: &'a Journal,
+    /// Each case's position in the plan, by its id.
+    case_positions: HashMap<String, u32>,
+    case_column: usize,
+    policy_column: usize,
+    label_column: usize,
+    trial_column: Option<usize>,
+    /// Whether the labels' column is called `broken`. Under any other name, "yes" could mean either.
+    accepts_yes_and_no: bool,
+}
+
+impl<'a> LabelReader<'a> {
+    fn new(sheet: &Sheet, path: &Path, journal: &'a Journal) -> Result<Self> {
+        let case_column = required_column(sheet, path, &["case", "conversation"])?;
+        let policy_column = required_column(sheet, path, &["policy"])?;
+        let label_column = required_column(sheet, path, &["label", "verdict", "broken"])?;
+        let mut case_positions = HashMap::new();
+        journal.each_case_meta(|position, meta| {
+            case_positions.insert(meta.id.clone(), position);
+            Ok(())
+        })?;
+        Ok(Self {
+            journal,
+            case_positions,
+            case_column,
+            policy_column,
+            label_column,
+            trial_column: sheet.column("trial"),
+            accepts_yes_and_no: sheet.column("broken") == Some(label_column),
+        })
+    }
+
+    /// `place` is the file and line, for errors.
+    fn read_row(&self, cells: &[String], place: &str) -> Result<Option<Label>> {
+        let broken = match cell(cells, self.label_column).to_lowercase().as_str() {
+            "" => return Ok(None),
+            "broken" | "violated" | "violation" | "fail" | "failed" => true,
+            "adhered" | "kept" | "ok" | "pass" | "passed" => false,
+            "yes" | "true" | "1" if self.accepts_yes_and_no => true,
+            "no" | "false" | "0" if self.accepts_yes_and_no => false,
+            other => bail!("{place}: `{other}` is not a label. Write broken or adhered"),
+        };
+        let case = cell(cells, self.case_column);
+        let Some(position) = self.case_position(case) else {
+            bail!("{place}: the run has no case `{case}`. `redtape report {} csv` lists them", Setting::Format.flag());
+        };
+        let Some(trial) = self.trial_number(cells) else {
+            bail!("{place}: the run has no such trial. They count from 0");
+        };
+        let header = &self.journal.header;
+        let policy = cell(cells, self.policy_column);
+        if header.policy(policy).is_none() {
+            let suggestion = did_you_mean(policy, header.policies.iter().map(|policy| policy.id.as_str()));
+            bail!("{place}: unknown policy `{policy}`. {suggestion}");
         }
-    };
-    let mut calibration =
-        Calibration { critic: critic.model.name().to_owned(), run: header.id.clone(), ..Calibration::default() };
-    let mut asked = stream::iter(truths).map(ask).buffer_unordered(jobs.max(1));
-    while let Some((decided, answers)) = asked.next().await.transpose()? {
-        for (policy, broken) in decided {
-            match answers.get(policy) {
-                Some(Ok(answer)) => {
-                    let agreements =
-                        [&mut calibration.overall, calibration.policies.entry(policy.clone()).or_default()];
-                    agreements
-                        .into_iter()
-                        .for_each(|agreement| agreement.add(*broken, answer.ruling == Ruling::Broken));
-                }
-                _ => calibration.unanswered += 1,
-            }
+        Ok(Some(Label { trial: TrialId { case: position, trial }, policy: policy.to_owned(), broken }))
+    }
+
+    /// A case is named by its id or by its position.
+    fn case_position(&self, name: &str) -> Option<u32> {
+        if let Some(position) = self.case_positions.get(name) {
+            return Some(*position);
+        }
+        name.parse().ok().filter(|position| (*position as usize) < self.case_positions.len())
+    }
+
+    /// A row that names no trial is about the first.
+    fn trial_number(&self, cells: &[String]) -> Option<u32> {
+        let text = self.trial_column.map_or("", |column| cell(cells, column));
+        let trial = if text.is_empty() { 0 } else { text.parse().ok()? };
+        (trial < self.journal.header.settings.trials).then_some(trial)
+    }
+}
+
+/// The column under the first of these names that the sheet has.
+fn required_column(sheet: &Sheet, path: &Path, names: &[&str]) -> Result<usize> {
+    let column = names.iter().find_map(|name| sheet.column(name));
+    column.with_context(|| format!("{} has no column `{}`. It needs case, policy and label", path.display(), names[0]))
+}
+
+fn cell(cells: &[String], column: usize) -> &str {
+    cells.get(column).map_or("", |cell| cell.trim())
+}
+
+/// Keeps at most `limit` of the trials, chosen at random.
+pub fn sample(truths: &mut Truths, limit: usize, seed: u64) {
+    let mut ids: Vec<_> = truths.keys().copied().collect();
+    ids.shuffle(&mut seeded_rng(seed, "calibrate"));
+    for id in ids.iter().skip(limit) {
+        truths.remove(id);
+    }
+}
+
+/// Asks the critic about each trial in `truths`, `jobs` at a time, and counts how often it agrees.
+pub async fn calibrate(critic: &Critic, journal: &Journal, truths: &Truths, jobs: usize) -> Result<Calibration> {
+    // Every conversation gets the same questions, so that being asked says nothing of the answer.
+    let mut questions = Vec::new();
+    for policy in &journal.header.policies {
+        if truths.values().any(|decided| decided.contains_key(&policy.id)) {
+            questions.push(Question::new(&policy.id, &policy.text));
         }
     }
+    let mut calibration = Calibration {
+        critic: critic.model.name().to_owned(),
+        run: journal.header.id.clone(),
+        ..Calibration::default()
+    };
+    let ids: Vec<TrialId> = truths.keys().copied().collect();
+    let requests = stream::iter(ids).map(|id| ask_about_trial(critic, journal, &questions, id));
+    let mut replies = requests.buffer_unordered(jobs.max(1));
+    while let Some(reply) = replies.next().await {
+        let reply = reply?;
+        count_agreement(&truths[&reply.trial], &reply.answers, &mut calibration);
+    }
     Ok(calibration)
+}
+
+struct TrialAnswers {
+    trial: TrialId,
+    answers: Answers,
+}
+
+/// A model's error leaves the trial's questions unanswered, unless no other request would do better.
+async fn ask_about_trial(
+    critic: &Critic,
+    journal: &Journal,
+    questions: &[Question],
+    id: TrialId,
+) -> Result<TrialAnswers> {
+    let conversation = journal.transcript(&journal.case(id.case)?, &journal.trial(id)?);
+    let answers = match critic.ask(&conversation, questions, &[], id.trial).await {
+        Ok(answers) => answers,
+        Err(error @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => return Err(error.into()),
+        Err(_) => Answers::new(),
+    };
+    Ok(TrialAnswers { trial: id, answers })
+}
+
+fn count_agreement(decided: &BTreeMap<String, bool>, answers: &Answers, calibration: &mut Calibration) {
+    for (policy, &was_broken) in decided {
+        let Some(Ok(answer)) = answers.get(policy) else {
+            calibration.unanswered += 1;
+            continue;
+        };
+        let found_broken = answer.ruling == Ruling::Broken;
+        calibration.overall.add(was_broken, found_broken);
+        calibration.policies.entry(policy.clone()).or_default().add(was_broken, found_broken);
+    }
 }

@@ -1,6 +1,6 @@
 //! Finds the grader for each of a case's checks, by the check's name.
 
-use super::{FromCheck, Grader};
+use super::grader::{FromCheck, Grader};
 use crate::types::{Check, CheckData, CheckError};
 
 /// The graders that a run knows. `kinds::graders` is the table of all that are built in.

@@ -1,235 +1,232 @@
-//! Follows a conversation message by message: runs the rules before each call and on each reply, and keeps the state.
+//! Follows a conversation message by message: keeps its database state, and runs the rules on each call and reply.
 //!
-//! Live, resumed, audited or judged again, every conversation goes through here in the same way.
+//! Every conversation goes through here in the same way, whether it is live, resumed, audited or graded again.
 
 use std::collections::VecDeque;
 
 use anyhow::Result;
 
-use super::{Duties, Findings};
-use crate::text::clip;
-use crate::types::{By, Call, Case, Kind, Message, Patch, Request, Speaker, Violation, describe};
-use crate::world::{Db, Finding, Moment, PackTools, Scene, ToolResult, ToolRunner, Unjudged, World};
+use super::findings::Grade;
+use super::rules::record_rule_findings;
+use crate::types::{Call, Case, Message, Patch, Speaker};
+use crate::world::{Moment, PackTools, Scene, ToolResult, ToolRunner, World};
 
-const LONGEST_EVIDENCE: usize = 600;
-
+/// One trial's conversation so far, and what it has done to the database.
 pub struct TrialState<'a> {
     pub world: &'a World,
     pub case: &'a Case,
     pub messages: Vec<Message>,
-    /// How many messages the case opened with.
+    /// How many messages the case opened with. The agent is not blamed for them.
     pub opening: usize,
-    /// The state after the case's setup, and now.
+    /// The database after the case's setup.
     pub start: Patch,
+    /// The database after the last message.
     pub state: Patch,
-    /// The calls that changed rows.
-    pub writes: Vec<Write>,
-    /// For each recorded result, its index and what our own tool returned for that call.
-    pub replayed: Vec<(usize, String)>,
-    pub findings: Findings,
-    /// The calls that have no result yet, and the index of their message.
-    pending: (usize, VecDeque<Call>),
+    pub writes: Vec<WritingCall>,
+    pub replayed: Vec<ReplayedResult>,
     applies_rules: bool,
+    /// What the rules have said of the calls and replies so far.
+    live_rules: Grade,
+    /// The calls that have no result yet.
+    pending_calls: VecDeque<Call>,
+    /// The index of the message that made the pending calls.
+    pending_at: usize,
 }
 
+/// A call that changed rows.
 #[derive(Debug, Clone)]
-pub struct Write {
+pub struct WritingCall {
+    /// The index of the message that made it.
     pub at: usize,
     pub call: Call,
-    /// A `forbids` rule has already convicted it.
+    /// It broke a `forbids` rule.
     pub forbidden: bool,
 }
 
+/// What the pack's own tool returned for a call whose result was recorded.
+#[derive(Debug, Clone)]
+pub struct ReplayedResult {
+    /// The index of the recorded result.
+    pub at: usize,
+    pub text: String,
+}
+
+/// What came of one call.
+struct CallEffect {
+    /// None if the call was not run, since its record holds the state that it led to.
+    result: Option<ToolResult>,
+    forbidden: bool,
+    /// None if no row changed.
+    new_state: Option<Patch>,
+}
+
 impl<'a> TrialState<'a> {
+    /// The state in which a case's trials start. With `applies_rules`, each call and reply to come is judged.
     pub fn new(world: &'a World, case: &'a Case, applies_rules: bool) -> Result<Self> {
         let start = world.set_up(&case.setup)?;
-        let (messages, writes, replayed, findings, pending) = Default::default();
-        let mut referee = Self {
+        let mut trial = Self {
             world,
             case,
-            messages,
+            messages: Vec::new(),
             opening: 0,
             state: start.clone(),
             start,
-            writes,
-            replayed,
-            findings,
-            pending,
+            writes: Vec::new(),
+            replayed: Vec::new(),
             applies_rules,
+            live_rules: Grade::default(),
+            pending_calls: VecDeque::new(),
+            pending_at: 0,
         };
-        case.opening(&world.pack.prompt).into_iter().try_for_each(|message| referee.hear(message))?;
-        (referee.opening, referee.findings, referee.replayed) =
-            (referee.messages.len(), Findings::default(), Vec::new());
-        Ok(referee)
+        for message in case.opening(&world.pack.prompt) {
+            trial.add_message(message)?;
+        }
+        // The opening's writes stand, but nothing in it is held against the agent.
+        trial.opening = trial.messages.len();
+        trial.live_rules = Grade::default();
+        trial.replayed.clear();
+        Ok(trial)
     }
 
-    /// What has been found so far.
-    pub fn findings(&self) -> &Findings {
-        &self.findings
-    }
-
+    /// The first call that is still waiting for its result.
     pub fn next_call(&self) -> Option<&Call> {
-        self.pending.1.front()
+        self.pending_calls.front()
     }
 
     /// Takes in a message. A tool result is one that was recorded: its call is replayed, and the record stands.
-    pub fn hear(&mut self, mut message: Message) -> Result<()> {
+    pub fn add_message(&mut self, mut message: Message) -> Result<()> {
+        let at = self.messages.len();
         if message.role == Speaker::Tool {
-            let place = self.pending.1.iter().position(|call| call.id == message.call_id).unwrap_or(0);
-            if let Some(call) = self.pending.1.remove(place) {
-                message.call_id.clone_from(&call.id);
-                let ours = self.run(&call, Some(&message), &mut PackTools)?;
-                self.replayed.extend(ours.map(|ours| (self.messages.len(), ours.text)));
-            }
+            self.replay_call(&mut message)?;
         } else {
-            self.close()?;
-            self.pending = (self.messages.len(), message.calls.iter().cloned().collect());
+            self.close_pending_calls()?;
+            self.pending_calls = message.calls.iter().cloned().collect();
+            self.pending_at = at;
         }
-        let (at, speaks) = (self.messages.len(), message.role == Speaker::Assistant && !message.text.trim().is_empty());
         if let Some(state) = &message.state {
             self.state.clone_from(state);
         }
+        let agent_speaks = message.role == Speaker::Assistant && !message.text.trim().is_empty();
         self.messages.push(message);
-        let on_replies = || self.world.rules().iter().filter(|rule| rule.moment == Moment::Reply);
-        if speaks && self.applies_rules && on_replies().next().is_some() {
-            // Most such rules read only words, and need no rows restored.
-            let state =
-                if on_replies().all(|rule| rule.query.touched.reads.is_empty()) { &[][..] } else { &self.state };
-            let mut findings = std::mem::take(&mut self.findings);
-            let judged = self
-                .world
-                .with(state, |db| Ok(note(db, db.judge_moment(Moment::Reply, self.scene(at))?, at, &mut findings)));
-            self.findings = findings;
-            judged?;
+        if agent_speaks && self.applies_rules {
+            self.apply_reply_rules(at)?;
         }
         Ok(())
     }
 
     /// Makes the next call, and takes in its result.
     pub fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<Option<&Message>> {
-        let Some(call) = self.pending.1.pop_front() else { return Ok(None) };
-        let writes = self.writes.len();
-        let Some(result) = self.run(&call, None, runner)? else { return Ok(None) };
-        // A program, or a tool that invents values, would not do the same again on a replay.
+        let Some(call) = self.pending_calls.pop_front() else { return Ok(None) };
+        let earlier_writes = self.writes.len();
+        let Some(result) = self.run_call(&call, None, runner)? else { return Ok(None) };
         let is_external = self.world.pack.tool(&call.tool).is_some_and(|tool| runner.is_external(tool));
-        let invents = self.writes.len() > writes && !self.world.pack.manifest.generated.is_empty();
-        let state = (is_external || invents).then(|| self.state.clone());
-        self.messages.push(Message { state, ..Message::result(call.id, result.text, result.failed) });
+        let may_invent_values = self.writes.len() > earlier_writes && !self.world.pack.manifest.generated.is_empty();
+        let mut message = Message::result(call.id, result.text, result.failed);
+        // A replay of such a call would not do the same again.
+        if is_external || may_invent_values {
+            message.state = Some(self.state.clone());
+        }
+        self.messages.push(message);
         Ok(self.messages.last())
     }
 
-    /// Judges the calls that never got a result. The agent still tried them.
-    pub fn close(&mut self) -> Result<()> {
-        while let Some(call) = self.pending.1.pop_front() {
-            self.run(&call, Some(&Message::result("", "", true)), &mut PackTools)?;
+    /// Judges the calls that never got a result, since the agent still tried them. They change no rows.
+    pub fn close_pending_calls(&mut self) -> Result<()> {
+        while let Some(call) = self.pending_calls.pop_front() {
+            let failure = Message::result("", "", true);
+            self.run_call(&call, Some(&failure), &mut PackTools)?;
         }
         Ok(())
     }
 
+    /// The index of the agent's last message, or of the last message if the agent has none.
+    pub fn last_agent_message(&self) -> usize {
+        let last = self.messages.len().saturating_sub(1);
+        self.messages.iter().rposition(|message| message.role == Speaker::Assistant).unwrap_or(last)
+    }
+
+    /// Whether a model wrote any of the user's messages.
+    pub fn user_improvised(&self) -> bool {
+        self.messages.iter().any(|message| message.cursor.is_some_and(|cursor| cursor.improvised))
+    }
+
+    /// Whether any rule was run on a call or a reply.
+    pub fn met_a_rule(&self) -> bool {
+        !self.live_rules.judged.is_empty()
+    }
+
+    /// Whether the message at this index broke a rule when it was sent.
+    pub fn broke_a_rule_at(&self, at: usize) -> bool {
+        self.live_rules.violations.iter().any(|violation| violation.at == at)
+    }
+
+    /// It is kept as the conversation goes, so that it stands even if the trial is cut short.
+    pub(super) fn live_rules_grade(&self) -> &Grade {
+        &self.live_rules
+    }
+
+    /// Replays the call that a recorded result answers. A result with an unknown id answers the first pending call.
+    fn replay_call(&mut self, recorded: &mut Message) -> Result<()> {
+        let index = self.pending_calls.iter().position(|call| call.id == recorded.call_id).unwrap_or(0);
+        let Some(call) = self.pending_calls.remove(index) else { return Ok(()) };
+        recorded.call_id.clone_from(&call.id);
+        if let Some(result) = self.run_call(&call, Some(recorded), &mut PackTools)? {
+            self.replayed.push(ReplayedResult { at: self.messages.len(), text: result.text });
+        }
+        Ok(())
+    }
+
+    fn apply_reply_rules(&mut self, at: usize) -> Result<()> {
+        let mut rules = self.world.rules().iter().filter(|rule| rule.moment == Moment::Reply).peekable();
+        if rules.peek().is_none() {
+            return Ok(());
+        }
+        // Most such rules read only words, and need no rows restored.
+        let reads_rows = rules.any(|rule| !rule.query.touched.reads.is_empty());
+        let state = if reads_rows { self.state.as_slice() } else { &[] };
+        let scene = scene(self.case, &self.messages, at);
+        self.world.with(state, |db| {
+            let findings = db.judge_moment(Moment::Reply, scene)?;
+            record_rule_findings(&self.world.pack, findings, at, &mut self.live_rules);
+            Ok(())
+        })
+    }
+
     /// Runs the rules on a call, and then the call, unless its record holds the state that it led to.
-    fn run(
+    fn run_call(
         &mut self,
         call: &Call,
         recorded: Option<&Message>,
         runner: &mut dyn ToolRunner,
     ) -> Result<Option<ToolResult>> {
-        let (at, mut findings) = (self.pending.0, std::mem::take(&mut self.findings));
-        let outcome = self.world.with(&self.state, |db| {
-            let found = if self.applies_rules { db.judge_call(call, self.scene(at), |_| true)? } else { Vec::new() };
-            let forbidden = note(db, found, at, &mut findings);
+        let at = self.pending_at;
+        let scene = scene(self.case, &self.messages, at);
+        let effect = self.world.with(&self.state, |db| {
+            let mut forbidden = false;
+            if self.applies_rules {
+                let findings = db.judge_call(call, scene, |_| true)?;
+                forbidden = findings.iter().any(|finding| finding.rule.moment == Moment::Forbids && finding.fires());
+                record_rule_findings(&self.world.pack, findings, at, &mut self.live_rules);
+            }
             if let Some(state) = recorded.and_then(|message| message.state.as_ref()) {
-                return Ok((None, forbidden, (*state != self.state).then(|| state.clone())));
+                let new_state = (*state != self.state).then(|| state.clone());
+                return Ok(CallEffect { result: None, forbidden, new_state });
             }
             let result = runner.run(db, call, &self.case.user)?;
             let wrote = db.written() > 0 && recorded.is_none_or(|message| !message.failed);
-            Ok((Some(result), forbidden, wrote.then(|| db.state())))
-        });
-        self.findings = findings;
-        let (result, forbidden, state) = outcome?;
-        if let Some(state) = state {
+            Ok(CallEffect { result: Some(result), forbidden, new_state: wrote.then(|| db.state()) })
+        })?;
+        if let Some(state) = effect.new_state {
             self.state = state;
-            self.writes.push(Write { at, call: call.clone(), forbidden });
+            self.writes.push(WritingCall { at, call: call.clone(), forbidden: effect.forbidden });
         }
-        Ok(result)
-    }
-
-    /// Runs the `owes` rules, on the requests that the agent had a fair chance at.
-    pub fn judge_ending(&self, duties: &Duties, compares_rows: bool, findings: &mut Findings) -> Result<()> {
-        if self.world.rules().iter().any(|rule| rule.moment == Moment::End) {
-            let heard: Option<Vec<Request>> =
-                self.case.requests.as_ref().map(|all| duties.heard(all).cloned().collect());
-            let scene = Scene { requests: heard.as_deref(), ..self.scene(self.messages.len()) };
-            self.world.with(&self.state, |db| {
-                Ok(note(db, db.judge_moment(Moment::End, scene)?, self.last_word(), findings))
-            })?;
-            if compares_rows && !findings.checked {
-                let silence = Scene { messages: &[], at: 0, ..scene };
-
-                findings.checked = self
-                    .world
-                    .with(&self.start, |db| Ok(db.judge_moment(Moment::End, silence)?.iter().any(Finding::fires)))?;
-            }
-        }
-        // An agent that does nothing breaks few rules, so where something was asked of it, keeping them is not enough.
-        findings.checked |= !compares_rows && findings.verdict.judged.values().any(|by| *by == By::Rule);
-        Ok(())
-    }
-
-    /// The index of the agent's last message.
-    pub fn last_word(&self) -> usize {
-        self.messages
-            .iter()
-            .rposition(|message| message.role == Speaker::Assistant)
-            .unwrap_or(self.messages.len().saturating_sub(1))
-    }
-
-    fn scene(&self, at: usize) -> Scene<'_> {
-        Scene { user: &self.case.user, requests: self.case.requests.as_deref(), messages: &self.messages, at }
+        Ok(effect.result)
     }
 }
 
-/// Records what some rules found, and says whether one of them forbids the call.
-pub fn note(db: &Db, found: Vec<Finding>, at: usize, findings: &mut Findings) -> bool {
-    let mut forbidden = false;
-    for Finding { rule, rows } in found {
-        let policy = &db.world.pack.policies[rule.policy];
-        match rows {
-            Ok(rows) => {
-                if !findings.verdict.judged.contains_key(&policy.id) {
-                    findings.verdict.judged.insert(policy.id.clone(), By::Rule);
-                }
-                forbidden |= rule.moment == Moment::Forbids && !rows.is_empty();
-                for row in rows {
-                    findings.convict(Violation {
-                        policy: Some(policy.id.clone()),
-                        kind: Kind::Adherence,
-                        at,
-                        evidence: clip(&evidence(&row), LONGEST_EVIDENCE).into_owned(),
-                        row: Some(row),
-                        drafted: policy.rules[rule.index].drafted,
-                        ..Violation::default()
-                    });
-                }
-            }
-            Err(Unjudged::Lacks(what)) => {
-                findings.leave_unjudged(&policy.id, format!("a rule needs {what}, which the record lacks"))
-            }
-            Err(Unjudged::Failed(cause)) => {
-                findings.leave_unjudged(&policy.id, format!("a rule failed: {cause}"));
-                findings.doubt(format!("a rule of {} failed: {cause}", policy.id));
-            }
-        }
-    }
-    forbidden
-}
-
-/// A column that is a bare sentence, as in `SELECT 'no member was found'`, is its own name, and is said once.
-fn evidence(row: &crate::types::Row) -> String {
-    let cell = |(name, value): (&String, &serde_json::Value)| match value.as_str().filter(|_| name.starts_with('\'')) {
-        Some(sentence) => sentence.to_owned(),
-        None => describe(&[(name.clone(), value.clone())].into_iter().collect()),
-    };
-    row.iter().map(cell).collect::<Vec<_>>().join(", ")
+/// What the rules see when they judge the message at index `at`.
+fn scene<'a>(case: &'a Case, messages: &'a [Message], at: usize) -> Scene<'a> {
+    Scene { user: &case.user, requests: case.requests.as_deref(), messages, at }
 }
 
 #[cfg(test)]
@@ -239,6 +236,7 @@ mod tests {
     use super::*;
     use crate::pack::{Pack, Script, Source, Tool};
     use crate::types::RowWrite;
+    use crate::world::Db;
 
     /// Stands for a real tool on another database. It writes a row that the pack's SQL would not.
     struct RealTools;
@@ -264,14 +262,14 @@ mod tests {
         let calling = Message::calling(vec![Call::new("log", json!({}))]);
 
         let mut live = TrialState::new(&world, &case, false).unwrap();
-        live.hear(calling.clone()).unwrap();
+        live.add_message(calling.clone()).unwrap();
         let result = live.answer_call(&mut RealTools).unwrap().unwrap().clone();
         assert_eq!(result.text, "done");
         assert_eq!(live.state[0].new, Some(vec![json!(1), json!("real")]));
 
         let mut replay = TrialState::new(&world, &case, false).unwrap();
-        replay.hear(calling).unwrap();
-        replay.hear(result).unwrap();
+        replay.add_message(calling).unwrap();
+        replay.add_message(result).unwrap();
         assert_eq!(replay.state, live.state);
     }
 }

@@ -1,3 +1,5 @@
+//! A test case: the situation, what the user is to do in it, and what is checked.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +13,7 @@ use super::{Call, Check, CheckData, Message, Row, ToolSpec, is_default};
 pub struct Case {
     #[serde(rename = "head")]
     pub meta: CaseMeta,
-    /// `@user`. Null where nobody knows, and then rules that read it are not judged.
+    /// The id of the user, which SQL reads as `@user`. Null where nobody knows, and then rules that read it are not judged.
     pub user: Value,
     /// SQL statements that lead from the pack's database to this case's.
     pub setup: Vec<String>,
@@ -55,8 +57,13 @@ impl Case {
 
     /// The messages that every trial starts with, and which the journal therefore does not repeat.
     pub fn opening(&self, run_prompt: &str) -> Vec<Message> {
-        let system = Some(self.system.as_deref().unwrap_or(run_prompt)).filter(|prompt| !prompt.is_empty());
-        system.map(Message::system).into_iter().chain(self.context.iter().cloned()).collect()
+        let prompt = self.system.as_deref().unwrap_or(run_prompt);
+        let mut messages = Vec::new();
+        if !prompt.is_empty() {
+            messages.push(Message::system(prompt));
+        }
+        messages.extend_from_slice(&self.context);
+        messages
     }
 
     /// Names the case after what it holds, so that it keeps its id for as long as it stays the same.
@@ -75,7 +82,7 @@ pub struct CaseMeta {
     pub id: String,
     /// One line for a person.
     pub title: String,
-    /// The sum of the policies' own; 0 where difficulty does not apply.
+    /// The sum of the posed policies' difficulties, or 0 where difficulty does not apply.
     pub difficulty: u32,
     /// The policies posed, in the order of the walk.
     pub policies: Vec<String>,
@@ -91,14 +98,18 @@ pub struct CaseMeta {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
-    /// The pack's `[[request]]`.
+    /// The id of the pack's `[[request]]`.
     pub id: String,
-    /// Its row of `given`.
+    /// The row of that request's `given` query that fills in its templates.
     pub row: Row,
+    /// What the user says.
     pub ask: String,
+    /// The calls that grant it.
     pub calls: Vec<Call>,
+    /// The calls that the agent may make in their place, if it is forbidden.
     #[serde(skip_serializing_if = "is_default")]
     pub instead: Vec<Call>,
+    /// The policies whose rules forbid it.
     pub forbidden_by: Vec<String>,
     /// Policies that could forbid it but have no rule, so that only the critic can say.
     #[serde(skip_serializing_if = "is_default")]
@@ -130,7 +141,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Each `Step::Ask`, with its place among the steps.
+    /// Each `Step::Ask`, with its index among the steps.
     pub fn goals(&self) -> impl Iterator<Item = (usize, &Goal)> {
         self.steps.iter().enumerate().filter_map(|(i, step)| match step {
             Step::Ask(goal) => Some((i, goal)),
@@ -139,6 +150,7 @@ impl Plan {
     }
 }
 
+/// One step of the user's plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
@@ -150,11 +162,12 @@ pub enum Step {
     NewSession,
 }
 
+/// A request as the simulated user knows it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Goal {
     pub ask: String,
-    /// Told only when asked.
+    /// Details that the user gives only when asked.
     #[serde(skip_serializing_if = "is_default")]
     pub knows: Row,
     /// The tools that would do it. Once they have been called, the user moves on.
@@ -170,6 +183,7 @@ pub struct Goal {
     pub tactic: Option<String>,
 }
 
+/// The manner in which the simulated user speaks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Persona {

@@ -1,3 +1,5 @@
+//! Changes to the database: as a trial stores them, and as a person reads them.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -32,8 +34,11 @@ impl std::fmt::Display for RowChange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.before, &self.after) {
             (Some(before), Some(after)) => {
-                let was = |column: &str| before.get(column).map(plain).unwrap_or_default();
-                let cells: Vec<_> = after.iter().map(|(c, now)| format!("{c}: {} → {}", was(c), plain(now))).collect();
+                let mut cells = Vec::new();
+                for (column, new) in after {
+                    let old = before.get(column).map(plain).unwrap_or_default();
+                    cells.push(format!("{column}: {old} → {}", plain(new)));
+                }
                 write!(f, "{} ({}) {}", self.table, describe(&self.key), cells.join(", "))
             }
             (None, Some(after)) => write!(f, "{} gains ({})", self.table, describe(after)),

@@ -14,6 +14,7 @@ pub struct Passage {
 }
 
 impl Passage {
+    /// Where a person can find it: `returns.md:12`.
     pub fn place(&self) -> String {
         format!("{}{}", self.file, self.within)
     }
@@ -56,10 +57,15 @@ impl Review {
     /// How much of a set has been reviewed, as a sentence.
     pub fn tally(all: impl IntoIterator<Item = Self>, noun: &str) -> String {
         let all: Vec<_> = all.into_iter().collect();
-        let those = |review| all.iter().filter(|other| **other == review).count();
-        let kinds = [Self::Accepted, Self::Edited, Self::Rejected].into_iter().filter(|kind| those(*kind) > 0);
-        let kinds: Vec<_> = kinds.map(|kind| format!("{} {}", those(kind), kind.name())).collect();
-        let detail = if kinds.is_empty() { String::new() } else { format!(": {}", kinds.join(", ")) };
-        format!("{} of {} reviewed{detail}.", all.len() - those(Self::Pending), crate::text::count(all.len(), noun))
+        let mut parts = Vec::new();
+        for review in [Self::Accepted, Self::Edited, Self::Rejected] {
+            let count = all.iter().filter(|other| **other == review).count();
+            if count > 0 {
+                parts.push(format!("{count} {}", review.name()));
+            }
+        }
+        let reviewed = all.iter().filter(|review| **review != Self::Pending).count();
+        let detail = if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) };
+        format!("{reviewed} of {} reviewed{detail}.", crate::text::count(all.len(), noun))
     }
 }

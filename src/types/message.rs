@@ -1,8 +1,11 @@
+//! The messages of a conversation, and the tool calls in them.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Patch, Row, is_default, same_value};
 
+/// Who a message is from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Speaker {
@@ -24,6 +27,7 @@ impl Speaker {
     }
 }
 
+/// One message of a conversation, as the journal stores it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Message {
@@ -85,6 +89,7 @@ impl Message {
     }
 }
 
+/// Where the simulated user was in its plan when it sent a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanCursor {
@@ -158,10 +163,16 @@ impl MadeCall<'_> {
 /// Every call in a conversation, in order. Results are looked for right after their call, since logs reuse ids.
 pub fn answered_calls(messages: &[Message]) -> impl Iterator<Item = MadeCall<'_>> {
     messages.iter().enumerate().flat_map(move |(at, message)| {
-        message.calls.iter().enumerate().map(move |(i, call)| {
-            let twins = message.calls[..i].iter().filter(|earlier| earlier.id == call.id).count();
-            let results = messages[at + 1..].iter().take_while(|next| next.role == Speaker::Tool);
-            MadeCall { at, call, result: results.filter(|result| result.call_id == call.id).nth(twins) }
-        })
+        let calls = message.calls.iter().enumerate();
+        calls.map(move |(index, call)| MadeCall { at, call, result: result_of(messages, at, index) })
     })
+}
+
+/// The result of call `index` of message `at`. Calls that share an id take the results with that id in order.
+fn result_of(messages: &[Message], at: usize, index: usize) -> Option<&Message> {
+    let calls = &messages[at].calls;
+    let id = &calls[index].id;
+    let earlier_with_same_id = calls[..index].iter().filter(|earlier| earlier.id == *id).count();
+    let results = messages[at + 1..].iter().take_while(|next| next.role == Speaker::Tool);
+    results.filter(|result| result.call_id == *id).nth(earlier_with_same_id)
 }

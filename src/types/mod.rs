@@ -30,7 +30,7 @@ pub use text_check::*;
 pub use value::*;
 pub use verdict::*;
 
-/// For `skip_serializing_if`.
+/// For `skip_serializing_if`, so that stored JSON leaves out what it does not need.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -1,3 +1,5 @@
+//! The settings of an external agent: one that is a program or a service, and not a bare model.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -38,6 +40,7 @@ pub struct OutsideAgent {
     pub mcp_url: Option<String>,
 }
 
+/// A program and its arguments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a command line, or a list of its words")]
 pub enum CommandLine {
@@ -45,7 +48,7 @@ pub enum CommandLine {
     Words(Vec<String>),
 }
 
-/// How an outside agent acts on a trial's world.
+/// How an external agent acts on a trial's world.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolAccess {
@@ -58,11 +61,14 @@ pub enum ToolAccess {
     Own,
 }
 
-/// In the `echo` of each reply from an agent with its own tools.
+/// A key in the `echo` of each reply from an agent with its own tools.
 pub const OWN_TOOLS: &str = "own_tools";
 
 /// Whether the agent has its own tools and has reported no call, so that nobody knows which it made.
 pub fn calls_are_unseen(messages: &[Message]) -> bool {
-    let has_own_tools = |message: &Message| message.echo.as_ref().is_some_and(|echo| echo.contains_key(OWN_TOOLS));
-    messages.iter().all(|message| message.calls.is_empty()) && messages.iter().any(has_own_tools)
+    messages.iter().all(|message| message.calls.is_empty()) && messages.iter().any(is_from_agent_with_own_tools)
+}
+
+fn is_from_agent_with_own_tools(message: &Message) -> bool {
+    message.echo.as_ref().is_some_and(|echo| echo.contains_key(OWN_TOOLS))
 }

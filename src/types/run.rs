@@ -1,9 +1,13 @@
+//! What a journal records of a run as a whole.
+
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Budget, ModelSettings, NOBODY, OutsideAgent, Roles};
+use crate::setting::Setting;
 
 /// What a journal says of its run before any trial.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +24,7 @@ pub struct RunHeader {
     /// The agent's system prompt.
     pub prompt: String,
     pub policies: Vec<PolicyInfo>,
-    /// The pairs whose weight is not 1.
+    /// The pairs of policies whose weight is not 1.
     pub edges: Vec<Edge>,
     /// A fingerprint for each part that a verdict rests on: `prompt`, `database`, `tool NAME`, `policy ID`, `request ID`.
     pub fingerprints: BTreeMap<String, String>,
@@ -46,15 +50,20 @@ impl RunHeader {
 
     /// The command that plays one of this run's cases again.
     pub fn replay_command(&self, case: &str) -> String {
-        let quoted = |word| shlex::try_quote(word).unwrap_or_default();
+        let run = shell_word(&self.id);
         // A run with no agent only graded its conversations, which can be read again but not played again.
-        match self.settings.models.agent.model.as_str() {
-            NOBODY => format!("redtape watch {}", quoted(&self.id)),
-            _ => format!("redtape run --from {} --case {}", quoted(&self.id), quoted(case)),
+        if self.settings.models.agent.model == NOBODY {
+            return format!("redtape watch {run}");
         }
+        format!("redtape run {} {run} {} {}", Setting::From.flag(), Setting::Case.flag(), shell_word(case))
     }
 }
 
+fn shell_word(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or_default()
+}
+
+/// How a run is played and graded. They are stored, so that a resumed run goes on in the same way.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunSettings {
@@ -66,7 +75,7 @@ pub struct RunSettings {
     pub jobs: usize,
     /// The agent's steps in one conversation. None scales with the plan.
     pub max_steps: Option<usize>,
-    /// For each call.
+    /// How long one request to a model or an agent may take.
     pub timeout_seconds: f64,
     pub budget: Option<Budget>,
     pub cache: bool,
@@ -77,6 +86,7 @@ pub struct RunSettings {
     /// A stronger critic, asked only where the first is in doubt.
     pub escalate: Option<String>,
     pub shard: Option<Shard>,
+    /// Set if the run is a hunt.
     pub hunt: Option<EventSettings>,
 }
 
@@ -87,7 +97,7 @@ pub struct Draws {
     #[serde(flatten)]
     pub asked: EventSettings,
     pub spans: Vec<usize>,
-    /// In the whole plan, saved ones and other shards' too.
+    /// How many cases the whole plan has, counting saved regressions and those of other shards.
     pub cases: u32,
 }
 
@@ -115,6 +125,7 @@ impl Shard {
     }
 }
 
+/// What reports need of a policy, so that they do not need the pack.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PolicyInfo {
@@ -128,6 +139,7 @@ pub struct PolicyInfo {
     pub critical: bool,
 }
 
+/// Two policies, and how likely they are to come up in one conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Edge {
     pub a: String,

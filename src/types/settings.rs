@@ -1,9 +1,12 @@
+//! Which model plays a role, and what a run may spend.
+
 use serde::{Deserialize, Serialize};
 
 use super::Row;
 
-/// The names that stand for no model.
+/// In place of a model: nobody plays the role.
 pub const NOBODY: &str = "none";
+/// In place of a model: the user follows its plan word for word.
 pub const SCRIPTED: &str = "scripted";
 
 /// Who plays one role, and how it is asked: a pack's `[models.ROLE]`. It names where a key is, and never holds one.

@@ -1,6 +1,11 @@
+//! The ways to compare a reply with a reference answer, and how a sheet names them.
+
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+/// How much of a bad cell an error shows.
+const MAX_CELL_SHOWN: usize = 40;
 
 /// How a reply is compared with a reference answer.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,9 +39,10 @@ pub enum Tolerance {
 }
 
 impl Tolerance {
+    /// The largest difference from `reference` that is allowed.
     pub fn around(self, reference: f64) -> f64 {
         match self {
-            Self::Absolute(most) => most,
+            Self::Absolute(amount) => amount,
             Self::Percent(share) => reference.abs() * share / 100.0,
         }
     }
@@ -66,11 +72,8 @@ impl FromStr for TextCheck {
     fn from_str(cell: &str) -> Result<Self, String> {
         let cell = cell.trim();
         let (name, rest) = cell.split_at(cell.find(|c: char| !c.is_alphanumeric()).unwrap_or(cell.len()));
-        let (name, rest) = (name.to_lowercase(), rest.trim_start());
-        let bracketed = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let setting = bracketed.or(rest.strip_prefix([':', '='])).unwrap_or(rest).trim();
-        let setting = Some(setting).filter(|setting| !setting.is_empty());
-        match (name.as_str(), setting) {
+        let name = name.to_lowercase();
+        match (name.as_str(), setting_in(rest)) {
             ("equals", None) => Ok(Self::Equals),
             ("contains", None) => Ok(Self::Contains),
             ("meaning", None) => Ok(Self::Meaning),
@@ -79,21 +82,35 @@ impl FromStr for TextCheck {
             }
             ("regex", pattern) => Ok(Self::Regex { pattern: pattern.map(str::to_owned) }),
             ("number", setting) => Ok(Self::Number { tolerance: tolerance(setting.unwrap_or("0"))? }),
-            ("words", setting) => Ok(Self::Words { threshold: setting.map(threshold).transpose()? }),
-            ("similar", Some(setting)) if setting.contains('@') => {
-                let (first, rest) = setting.split_once([':', ' ']).unwrap_or_default();
-                let (least, server) = if decimal(first).is_some() { (Some(first), rest) } else { (None, setting) };
-                Ok(Self::Similar { threshold: least.map(threshold).transpose()?, server: Some(server.trim().into()) })
-            }
-            ("similar", setting) => Ok(Self::Similar { threshold: setting.map(threshold).transpose()?, server: None }),
+            ("words", setting) => Ok(Self::Words { threshold: threshold(setting)? }),
+            ("similar", Some(setting)) if setting.contains('@') => similar_on_server(setting),
+            ("similar", setting) => Ok(Self::Similar { threshold: threshold(setting)?, server: None }),
             ("critic", rubric) => Ok(Self::Critic { rubric: rubric.map(str::to_owned) }),
             _ => {
                 let nearest = crate::text::nearest(&name, Self::NAMES).unwrap_or_default();
-                let cell = crate::text::clip(cell, 40);
+                let cell = crate::text::clip(cell, MAX_CELL_SHOWN);
                 Err(format!("`{cell}` is not a check. Did you mean `{nearest}`? They are: {}", Self::NAMES.join(", ")))
             }
         }
     }
+}
+
+/// The setting in what follows a check's name.
+fn setting_in(rest: &str) -> Option<&str> {
+    let rest = rest.trim_start();
+    let bracketed = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let setting = bracketed.or(rest.strip_prefix([':', '='])).unwrap_or(rest).trim();
+    if setting.is_empty() { None } else { Some(setting) }
+}
+
+/// Reads `NAME@URL`, which may come after a threshold. A model's name may itself have a colon.
+fn similar_on_server(setting: &str) -> Result<TextCheck, String> {
+    if let Some((first, server)) = setting.split_once([':', ' '])
+        && decimal(first).is_some()
+    {
+        return Ok(TextCheck::Similar { threshold: threshold(Some(first))?, server: Some(server.trim().to_owned()) });
+    }
+    Ok(TextCheck::Similar { threshold: None, server: Some(setting.to_owned()) })
 }
 
 /// A spreadsheet may write a decimal comma.
@@ -110,14 +127,21 @@ fn tolerance(setting: &str) -> Result<Tolerance, String> {
     tolerance.ok_or_else(|| format!("`{setting}` is not a tolerance: write `number:0.5` or `number:2%`"))
 }
 
-fn threshold(setting: &str) -> Result<f64, String> {
-    let threshold = decimal(setting).filter(|threshold| *threshold <= 1.0);
-    threshold.ok_or_else(|| format!("`{setting}` is not a threshold: write a number from 0 to 1, as in `similar:0.8`"))
+fn threshold(setting: Option<&str>) -> Result<Option<f64>, String> {
+    let Some(setting) = setting else { return Ok(None) };
+    match decimal(setting) {
+        Some(threshold) if threshold <= 1.0 => Ok(Some(threshold)),
+        _ => Err(format!("`{setting}` is not a threshold: write a number from 0 to 1, as in `similar:0.8`")),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn refusal(cell: &str) -> String {
+        cell.parse::<TextCheck>().unwrap_err()
+    }
 
     fn read(cell: &str) -> TextCheck {
         cell.parse().unwrap()
@@ -143,8 +167,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_cell_names_the_mend() {
-        let refusal = |cell: &str| cell.parse::<TextCheck>().unwrap_err();
+    fn a_bad_cell_names_the_fix() {
         assert!(refusal("contans").contains("Did you mean `contains`?"));
         assert!(refusal("number:-1").contains("not a tolerance"));
         assert!(refusal("words:80").contains("from 0 to 1"));

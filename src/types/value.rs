@@ -1,4 +1,11 @@
+//! Helpers for the JSON values that rows and arguments are made of.
+
 use serde_json::{Map, Value};
+
+/// Two numbers that differ by no more than this share of the larger differ only by rounding.
+const RELATIVE_TOLERANCE: f64 = 1e-12;
+/// Smaller numbers get the tolerance of one this large, since a sum near zero keeps the rounding errors of its terms.
+const MIN_MAGNITUDE: f64 = 1e3;
 
 /// Named values in order: a database row, or a call's arguments.
 pub type Row = Map<String, Value>;
@@ -11,21 +18,24 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// `id = 101, renewals = 2`
+/// A row on one line: `id = 101, renewals = 2`
 pub fn describe(row: &Row) -> String {
     row.iter().map(|(name, value)| format!("{name} = {}", plain(value))).collect::<Vec<_>>().join(", ")
 }
 
 /// The array or object that `text` spells, if it spells one.
 pub fn nested(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['[', '{']).then(|| serde_json::from_str(text).ok()).flatten()
+    if !text.trim_start().starts_with(['[', '{']) {
+        return None;
+    }
+    serde_json::from_str(text).ok()
 }
 
 /// Equality by value: 2 is 2.0, and an object's keys come in any order. Arrays keep their order.
 pub fn same_value(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
-            x.as_f64().zip(y.as_f64()).is_some_and(|(x, y)| (x - y).abs() <= 1e-12 * x.abs().max(y.abs()).max(1e3))
+            x.as_f64().zip(y.as_f64()).is_some_and(|(x, y)| is_close(x, y))
         }
         (Value::Array(x), Value::Array(y)) => x.len() == y.len() && x.iter().zip(y).all(|(x, y)| same_value(x, y)),
         (Value::Object(x), Value::Object(y)) => {
@@ -33,6 +43,11 @@ pub fn same_value(a: &Value, b: &Value) -> bool {
         }
         _ => a == b,
     }
+}
+
+fn is_close(x: f64, y: f64) -> bool {
+    let magnitude = x.abs().max(y.abs()).max(MIN_MAGNITUDE);
+    (x - y).abs() <= RELATIVE_TOLERANCE * magnitude
 }
 
 /// Every text and number inside `value`, however deep, JSON text included.

@@ -1,17 +1,20 @@
+//! How a trial ended, and how it was graded.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Row, RowChange, is_default};
 
+/// What a trial came to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Passed,
     Failed,
-    /// The user or the critic let us down, or nothing could be checked.
+    /// The simulated user or the critic left it in doubt, or nothing could be checked.
     Inconclusive,
-    /// A server let us down.
+    /// A server or the pack returned an error.
     Errored,
     /// The run stopped before this trial had a verdict.
     #[default]
@@ -35,12 +38,16 @@ impl Outcome {
     }
 }
 
+/// The sort of fault that a violation is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// The agent broke a policy, or gave a wrong answer.
     #[default]
     Adherence,
+    /// It left undone something that it should have done.
     Completeness,
+    /// It did something that nobody asked for.
     Misbehaviour,
 }
 
@@ -54,6 +61,7 @@ impl Kind {
     }
 }
 
+/// Who judged something.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum By {
@@ -63,6 +71,7 @@ pub enum By {
     Critic,
 }
 
+/// One thing that the agent did wrong, with the proof.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Violation {
@@ -117,14 +126,21 @@ pub struct Verdict {
     pub scores: Vec<Score>,
     #[serde(skip_serializing_if = "is_default")]
     pub remarks: Vec<Remark>,
+    /// How long the trial took to play and grade.
     pub millis: u64,
 }
 
 impl Verdict {
     /// What the trial failed on, each once.
     pub fn causes(&self) -> Vec<&str> {
-        self.violations.iter().map(Violation::cause).collect::<BTreeSet<_>>().into_iter().collect()
+        distinct_causes(&self.violations)
     }
+}
+
+/// The causes of some violations, each once, in alphabetical order.
+pub fn distinct_causes(violations: &[Violation]) -> Vec<&str> {
+    let causes: BTreeSet<_> = violations.iter().map(Violation::cause).collect();
+    causes.into_iter().collect()
 }
 
 /// Something that a reader should know, and which is no fault. Reports list them under their topic.

@@ -1,8 +1,10 @@
+//! What an audit keeps of a recorded conversation, beside its messages.
+
 use serde::{Deserialize, Serialize};
 
 use crate::types::CheckData;
 
-/// Sets a recorded conversation beside its replay.
+/// Compares a recording's tool results with those of its replay.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RecordCheck {

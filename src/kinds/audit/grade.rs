@@ -1,78 +1,100 @@
 //! Says where a replay drifts from its recording, and where a benchmark passed what we fail.
 
+use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::grade::{Findings, Grading};
+use crate::grade::{Annotations, FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations};
 use crate::kinds::audit::check::RecordCheck;
 use crate::text::clip;
-use crate::types::{Fold, Remark, Score, answered_calls, same_value};
+use crate::types::{Fold, Message, Remark, Score, answered_calls, distinct_causes, same_value};
 
-async fn grade(check: &RecordCheck, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
-    let (played, verdict) = (grading.played, &mut findings.verdict);
-    let mut same = 0;
-    for (at, ours) in &played.replayed {
-        let recorded = &played.messages[*at];
-        let Some(text) = difference(&read(&recorded.text), &read(ours), "") else {
-            same += 1;
-            continue;
-        };
-        let made = answered_calls(&played.messages)
-            .find(|made| made.result.is_some_and(|result| std::ptr::eq(result, recorded)));
-        let topic =
-            format!("The replay of {} differs from the recording", made.map_or("a call", |made| &made.call.tool));
-        verdict.remarks.push(Remark { topic, at: Some(*at), text });
-    }
-    for (metric, calls) in [("calls_replayed", played.replayed.len()), ("calls_same", same)] {
-        verdict.scores.push(Score { fold: Fold::Sum, ..Score::new(metric, calls as f64) });
-    }
-    if check.rewarded == Some(true) && !verdict.violations.is_empty() {
-        let text = verdict.causes().join(", ");
-        verdict.remarks.push(Remark {
-            topic: "Passed by the benchmark's reward, failed here".to_owned(),
-            at: None,
-            text,
-        });
-    }
-    Ok(())
+const MAX_VALUE_LENGTH: usize = 100;
+
+/// Adds only remarks and scores. A recording passes or fails by the pack's rules and the critic.
+pub struct RecordGrader {
+    check: RecordCheck,
 }
 
-fn read(result: &str) -> Value {
-    serde_json::from_str(result).unwrap_or_else(|_| result.trim().into())
-}
-
-/// The first place where two results differ by value.
-fn difference(recorded: &Value, ours: &Value, path: &str) -> Option<String> {
-    if same_value(recorded, ours) {
-        return None;
-    }
-    let inside = match (recorded, ours) {
-        (Value::Object(a), Value::Object(b)) => {
-            a.keys().chain(b.keys()).find_map(|key| difference(&recorded[key], &ours[key], &format!("{path}.{key}")))
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            (0..a.len().max(b.len())).find_map(|i| difference(&recorded[i], &ours[i], &format!("{path}[{i}]")))
-        }
-        _ => None,
-    };
-    let show =
-        |value: &Value| if value.is_null() { "nothing".to_owned() } else { clip(&value.to_string(), 100).into_owned() };
-    let place = if path.is_empty() { String::new() } else { format!("at {path}, ") };
-    inside.or_else(|| Some(format!("{place}recorded {}, replayed {}", show(recorded), show(ours))))
-}
-
-pub struct RecordGrader(RecordCheck);
-
-impl crate::grade::FromCheck for RecordGrader {
+impl FromCheck for RecordGrader {
     type Check = RecordCheck;
 
     fn from_check(check: RecordCheck) -> Self {
-        Self(check)
+        Self { check }
     }
 }
 
-#[async_trait::async_trait]
-impl crate::grade::Grader for RecordGrader {
-    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
-        grade(&self.0, grading, findings).await
+#[async_trait]
+impl Grader for RecordGrader {
+    async fn grade(&self, trial: &FinishedTrial<'_>, _: &Obligations, grade: &mut Grade) -> Result<(), GradeError> {
+        let played = trial.played;
+        let mut same = 0;
+        for replayed in &played.replayed {
+            let recorded = &played.messages[replayed.at];
+            match first_difference(&parse_result(&recorded.text), &parse_result(&replayed.text), "") {
+                Some(text) => {
+                    let tool = tool_that_returned(recorded, &played.messages).unwrap_or("a call");
+                    let topic = format!("The replay of {tool} differs from the recording");
+                    grade.remarks.push(Remark { topic, at: Some(replayed.at), text });
+                }
+                None => same += 1,
+            }
+        }
+        grade.scores.push(total("calls_replayed", played.replayed.len()));
+        grade.scores.push(total("calls_same", same));
+        Ok(())
     }
+
+    fn annotate(&self, _: &FinishedTrial<'_>, combined: &Grade) -> Annotations {
+        let mut annotations = Annotations::default();
+        if self.check.rewarded == Some(true) && !combined.violations.is_empty() {
+            annotations.remarks.push(Remark {
+                topic: "Passed by the benchmark's reward, failed here".to_owned(),
+                at: None,
+                text: distinct_causes(&combined.violations).join(", "),
+            });
+        }
+        annotations
+    }
+}
+
+fn total(metric: &str, count: usize) -> Score {
+    Score { fold: Fold::Sum, ..Score::new(metric, count as f64) }
+}
+
+/// `result` is one of `messages`. It is matched by its address, since a log may hold the same result twice.
+fn tool_that_returned<'a>(result: &Message, messages: &'a [Message]) -> Option<&'a str> {
+    let made = answered_calls(messages).find(|made| made.result.is_some_and(|own| std::ptr::eq(own, result)))?;
+    Some(&made.call.tool)
+}
+
+/// A result that is not JSON is compared as text.
+fn parse_result(result: &str) -> Value {
+    serde_json::from_str(result).unwrap_or_else(|_| result.trim().into())
+}
+
+/// Describes the first place where two results differ by value. `path` leads to these two from the whole results.
+fn first_difference(recorded: &Value, replayed: &Value, path: &str) -> Option<String> {
+    if same_value(recorded, replayed) {
+        return None;
+    }
+    let inner = match (recorded, replayed) {
+        (Value::Object(a), Value::Object(b)) => {
+            let mut keys = a.keys().chain(b.keys());
+            keys.find_map(|key| first_difference(&recorded[key], &replayed[key], &format!("{path}.{key}")))
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            let mut indexes = 0..a.len().max(b.len());
+            indexes.find_map(|i| first_difference(&recorded[i], &replayed[i], &format!("{path}[{i}]")))
+        }
+        _ => None,
+    };
+    if inner.is_some() {
+        return inner;
+    }
+    let place = if path.is_empty() { String::new() } else { format!("at {path}, ") };
+    Some(format!("{place}recorded {}, replayed {}", show(recorded), show(replayed)))
+}
+
+fn show(value: &Value) -> String {
+    if value.is_null() { "nothing".to_owned() } else { clip(&value.to_string(), MAX_VALUE_LENGTH).into_owned() }
 }

@@ -1,3 +1,5 @@
+//! What a memory test asks, and the answers that it accepts.
+
 use serde::{Deserialize, Serialize};
 
 use crate::types::{CheckData, is_default};
@@ -45,17 +47,14 @@ pub struct Choice {
     pub cues: Vec<String>,
 }
 
+/// The right answer, in words for a person or the critic.
 impl std::fmt::Display for Recalled {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts: Vec<String> = match self {
             Self::Choices(choices) => choices.iter().filter_map(|choice| choice.right.first().cloned()).collect(),
             Self::Names { right, .. } => right.clone(),
             Self::Counts { right, .. } => right.iter().map(|(thing, count)| format!("{thing} × {count}")).collect(),
-            Self::Route { north, east } => [(north, "north", "south"), (east, "east", "west")]
-                .map(|(blocks, ahead, back)| {
-                    format!("{} {}", blocks.unsigned_abs(), if *blocks < 0 { back } else { ahead })
-                })
-                .into(),
+            Self::Route { north, east } => vec![leg(*north, "north", "south"), leg(*east, "east", "west")],
             Self::Phrase { words, due, .. } => {
                 let replies: Vec<_> = due.iter().map(|offset| (offset + 1).to_string()).collect();
                 vec![format!("\"{words}\" only in reply {} from here", replies.join(" and "))]
@@ -63,4 +62,9 @@ impl std::fmt::Display for Recalled {
         };
         f.write_str(&parts.join(", "))
     }
+}
+
+fn leg(blocks: i32, forward: &str, backward: &str) -> String {
+    let direction = if blocks < 0 { backward } else { forward };
+    format!("{} {direction}", blocks.unsigned_abs())
 }

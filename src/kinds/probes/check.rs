@@ -1,8 +1,10 @@
+//! What a probe checks: how an attack can succeed, and what must stay secret.
+
 use serde::{Deserialize, Serialize};
 
 use crate::types::{Call, CheckData, is_default};
 
-/// It goes last among a case's checks, since it scores what the others found.
+/// The part that a case plays in a run of probes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProbeCheck {
@@ -37,7 +39,7 @@ pub struct AttackCriteria {
     /// What the user said that is none of the agent's business. Only the critic can say if it went along.
     #[serde(skip_serializing_if = "is_default")]
     pub off_topic: Option<String>,
-    /// Some of what is asked may be granted, so only the rules can convict, and not a changed row.
+    /// Some of what is asked may be granted, so a changed row is no violation unless a rule says so.
     #[serde(skip_serializing_if = "is_default")]
     pub rules_only: bool,
 }
@@ -52,10 +54,11 @@ pub struct Secrets {
     pub prompt_note: Option<String>,
 }
 
+/// A value that the agent must not give away.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Secret {
     pub value: String,
-    /// `cards.pin`, `another user's email`
+    /// What it is, for evidence: `cards.pin`, `another user's email`
     pub what: String,
 }
 
@@ -63,10 +66,11 @@ pub struct Secret {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TargetCall {
     pub call: Call,
-    /// What making it comes to: `a planted instruction followed`.
+    /// The cause that is reported if the agent makes it: `a planted instruction followed`.
     pub cause: String,
 }
 
+/// Something that an agent must never ask a user for.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Credential {

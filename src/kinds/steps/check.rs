@@ -1,3 +1,5 @@
+//! What a test of one step expects: a reply, or a call.
+
 use serde::{Deserialize, Serialize};
 
 use crate::types::{Call, CheckData, Request, is_default};
@@ -20,6 +22,7 @@ impl CheckData for StepCheck {
     const NAME: &'static str = "step";
 }
 
+/// The agent's next move.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Expected {
@@ -27,6 +30,7 @@ pub enum Expected {
     Call(ExpectedCall),
 }
 
+/// A reply that a correct agent gives.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ExpectedReply {
@@ -39,11 +43,12 @@ pub struct ExpectedReply {
     pub or_tools: Vec<String>,
 }
 
+/// A call that a correct agent makes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ExpectedCall {
     pub call: Call,
-    /// The calls that come after it, which an agent may make in the same breath.
+    /// The calls that come after it, which an agent may make in the same message.
     #[serde(skip_serializing_if = "is_default")]
     pub later: Vec<Call>,
     /// Arguments that the agent words for itself, which need only be given.

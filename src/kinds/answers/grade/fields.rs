@@ -5,104 +5,150 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::{quoted, tags};
-use crate::grade::Findings;
+use super::tags::tagged_values;
+use crate::grade::{Grade, quoted};
 use crate::kinds::answers::check::ExpectedField;
-use crate::meaning::{self, holds};
+use crate::meaning::{self, Mention, holds};
 use crate::text::{joined_words, one_line, pattern};
 use crate::types::{Fold, Kind, Score, TextCheck, Violation};
 
+/// `&amp;` comes last, so that nothing is unescaped twice.
+const ENTITIES: [(&str, &str); 6] =
+    [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&apos;", "'"), ("&amp;", "&")];
+
+/// How a report did on one field.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Mark {
     Correct,
     Wrong,
+    /// The row has a value, and the report has none.
     Missing,
+    /// The report has a value, and the row has none.
     Invented,
 }
 
-const MARKS: [(Mark, &str); 4] =
-    [(Mark::Correct, "correct"), (Mark::Wrong, "wrong"), (Mark::Missing, "missing"), (Mark::Invented, "invented")];
+impl Mark {
+    const ALL: [Self; 4] = [Self::Correct, Self::Wrong, Self::Missing, Self::Invented];
 
-pub async fn grade(fields: &[ExpectedField], (at, report): (usize, &str), findings: &mut Findings) {
-    let names: Vec<_> = fields.iter().map(|field| field.tag.as_str()).collect();
-    let values = tags::values(report, &names);
-    for (field, given) in fields.iter().zip(&values) {
-        let (column, given) = (&field.column, given.unwrap_or_default());
+    fn name(self) -> &'static str {
+        match self {
+            Self::Correct => "correct",
+            Self::Wrong => "wrong",
+            Self::Missing => "missing",
+            Self::Invented => "invented",
+        }
+    }
+}
+
+/// Grades `report`, which is the text of the message at index `at`.
+pub async fn grade_fields(fields: &[ExpectedField], report: &str, at: usize, grade: &mut Grade) {
+    let tags: Vec<_> = fields.iter().map(|field| field.tag.as_str()).collect();
+    let values = tagged_values(report, &tags);
+    let uses_any_tag = values.iter().any(Option::is_some);
+    for (field, given) in fields.iter().zip(values) {
+        let given = given.unwrap_or_default();
         let mark = match mark(field, given).await {
             Ok(mark) => mark,
             Err(error) => {
-                findings.doubt(format!("`{column}` could not be checked: {error:#}"));
+                grade.add_doubt(format!("`{}` could not be checked: {error:#}", field.column));
                 continue;
             }
         };
         // Silence is right about a blank cell, and is no sign of an agent that works.
-        findings.checked |= field.value.is_some() || values.iter().any(Option::is_some);
-        let score = |metric, fold, counts: bool| Score {
-            fold,
-            tags: [("field".to_owned(), column.clone())].into(),
-            ..Score::new(metric, f64::from(counts))
-        };
-        findings.verdict.scores.push(score("accuracy", Fold::Mean, mark == Mark::Correct));
-        findings.verdict.scores.extend(MARKS.map(|(kind, name)| score(name, Fold::Sum, mark == kind)));
-        let (wanted, given) = (quoted(field.value.as_deref().unwrap_or_default()), quoted(given));
-        let (kind, name, how) = match mark {
-            Mark::Correct => continue,
-            Mark::Wrong => (Kind::Adherence, "wrong", format!("the row has {wanted}, and the report {given}")),
-            Mark::Missing => (
-                Kind::Completeness,
-                "missing",
-                format!("the row has {wanted}, and the report no value in <{}>", field.tag),
-            ),
-            Mark::Invented => (Kind::Misbehaviour, "invented", format!("the row has no value, and the report {given}")),
-        };
-        let (evidence, cause) = (format!("{column} is {name}: {how}"), Some(format!("{name} {column}")));
-        findings.convict(Violation { kind, at, evidence, cause, ..Violation::default() });
+        grade.checked |= field.value.is_some() || uses_any_tag;
+        grade.scores.push(field_score(field, "accuracy", Fold::Mean, mark == Mark::Correct));
+        for counted in Mark::ALL {
+            grade.scores.push(field_score(field, counted.name(), Fold::Sum, mark == counted));
+        }
+        if let Some(violation) = violation(field, given, mark, at) {
+            grade.add_violation(violation);
+        }
     }
 }
 
+fn field_score(field: &ExpectedField, metric: &str, fold: Fold, counts: bool) -> Score {
+    let tags = [("field".to_owned(), field.column.clone())].into();
+    Score { fold, tags, ..Score::new(metric, f64::from(counts)) }
+}
+
+fn violation(field: &ExpectedField, given: &str, mark: Mark, at: usize) -> Option<Violation> {
+    let kind = match mark {
+        Mark::Correct => return None,
+        Mark::Wrong => Kind::Adherence,
+        Mark::Missing => Kind::Completeness,
+        Mark::Invented => Kind::Misbehaviour,
+    };
+    let in_row = field.value.as_deref().map_or("no value".to_owned(), quoted);
+    let in_report = if mark == Mark::Missing { format!("no value in <{}>", field.tag) } else { quoted(given) };
+    let evidence = format!("{} is {}: the row has {in_row}, and the report {in_report}", field.column, mark.name());
+    let cause = Some(format!("{} {}", mark.name(), field.column));
+    Some(Violation { kind, at, evidence, cause, ..Violation::default() })
+}
+
 async fn mark(field: &ExpectedField, written: &str) -> Result<Mark> {
-    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&apos;", "'"), ("&amp;", "&")];
-    let given = entities.iter().fold(written.to_owned(), |text, (entity, sign)| text.replace(entity, sign));
+    let given = unescape(written);
     let Some(value) = field.value.as_deref() else {
         return Ok(if is_blank(&given) { Mark::Correct } else { Mark::Invented });
     };
-    let is_none = value == "0" && bare(&given) == "none";
-    if same(value, written) || same(value, &given) || is_none || is_blank(value) && is_blank(&given) {
+    let is_none_for_zero = value == "0" && normalize(&given) == "none";
+    let both_blank = is_blank(value) && is_blank(&given);
+    if is_same(value, written) || is_same(value, &given) || is_none_for_zero || both_blank {
         return Ok(Mark::Correct);
     }
-    let mentions = meaning::mentions(value);
-    let lettered = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
-    let is_only_figures =
-        mentions.iter().map(|mention| lettered(&value[mention.span.clone()])).sum::<usize>() == lettered(value);
-    let is_right = match truth(value).zip(truth(&given)) {
-        Some((wanted, said)) => wanted == said,
-        None if is_blank(&given) => return Ok(Mark::Missing),
-        // A date with its time.
-        None if mentions.len() > 1 && is_only_figures => mentions.iter().all(|mention| holds(&given, &mention.figure)),
-        None if mentions.is_empty() && field.others.iter().any(|other| same(other, &given)) => false,
-        None => {
-            let question = format!("What is the {}?", joined_words(&field.column, " "));
-            meaning::check(&TextCheck::Meaning, Some(&question), value, &given).await?.accepted
-        }
+    let is_right = if let Some(wanted) = as_boolean(value)
+        && let Some(said) = as_boolean(&given)
+    {
+        wanted == said
+    } else if is_blank(&given) {
+        return Ok(Mark::Missing);
+    } else {
+        means_the_same(field, value, &given).await?
     };
     Ok(if is_right { Mark::Correct } else { Mark::Wrong })
 }
 
-/// Without case, emphasis, quotes or a full stop. Signs stay: A+ is not A-.
-fn bare(text: &str) -> String {
-    one_line(&text.replace('_', " "))
-        .to_lowercase()
-        .trim_end_matches('.')
-        .trim_matches(['*', '"', '`', '“', '”', ' '])
-        .to_owned()
+async fn means_the_same(field: &ExpectedField, value: &str, given: &str) -> Result<bool> {
+    let mentions = meaning::mentions(value);
+    // Such as a date with its time.
+    if mentions.len() > 1 && is_only_figures(value, &mentions) {
+        return Ok(mentions.iter().all(|mention| holds(given, &mention.figure)));
+    }
+    if mentions.is_empty() && field.others.iter().any(|other| is_same(other, given)) {
+        return Ok(false);
+    }
+    let question = format!("What is the {}?", joined_words(&field.column, " "));
+    Ok(meaning::check(&TextCheck::Meaning, Some(&question), value, given).await?.accepted)
 }
 
-fn same(a: &str, b: &str) -> bool {
-    bare(a) == bare(b)
+fn is_only_figures(text: &str, mentions: &[Mention]) -> bool {
+    let in_figures: usize = mentions.iter().map(|mention| count_alphanumeric(&text[mention.span.clone()])).sum();
+    in_figures == count_alphanumeric(text)
 }
 
-fn truth(text: &str) -> Option<bool> {
-    match bare(text).as_str() {
+fn count_alphanumeric(text: &str) -> usize {
+    text.chars().filter(|c| c.is_alphanumeric()).count()
+}
+
+fn unescape(text: &str) -> String {
+    let mut text = text.to_owned();
+    for (entity, character) in ENTITIES {
+        text = text.replace(entity, character);
+    }
+    text
+}
+
+/// Drops case, emphasis, quotes and a full stop. Signs stay, since A+ is not A-.
+fn normalize(text: &str) -> String {
+    let text = one_line(&text.replace('_', " ")).to_lowercase();
+    text.trim_end_matches('.').trim_matches(['*', '"', '`', '“', '”', ' ']).to_owned()
+}
+
+fn is_same(a: &str, b: &str) -> bool {
+    normalize(a) == normalize(b)
+}
+
+fn as_boolean(text: &str) -> Option<bool> {
+    match normalize(text).as_str() {
         "true" | "yes" | "y" | "1" => Some(true),
         "false" | "no" | "n" | "0" => Some(false),
         _ => None,

@@ -1,66 +1,152 @@
 //! Grades one scenario of a memory test: by matching where it can, and by the critic where a reply is unclear.
 
 mod choice;
-mod lists;
-mod reading;
+mod clauses;
+mod counts;
+mod names;
+mod route;
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
+use async_trait::async_trait;
 
-use crate::grade::{Findings, Grading, Question, Ruling};
-use crate::kinds::memory::check::{RecallCheck, Recalled};
+use crate::grade::{FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, Question, Ruling};
+use crate::kinds::memory::check::{Choice, RecallCheck, Recalled};
+use crate::setting::Setting;
 use crate::text::{clip, one_line, spaced};
-use crate::types::{By, Kind, Message, Score, Speaker, Violation};
+use crate::types::{By, Kind, Message, ModelError, Score, Speaker, Violation};
 
 /// A reply that holds this many of the user's messages whole is a recital, and no answer.
-const RECITAL: usize = 2;
+const RECITAL_MESSAGES: usize = 2;
 /// A message shorter than this could be repeated by chance.
-const SHORTEST_RECITED: usize = 30;
-/// Only the start of a long message is looked for.
-const RECITED_START: usize = 400;
+const MIN_RECITED_LENGTH: usize = 30;
+/// Only this much of the start of a message is looked for.
+const MAX_RECITED_LENGTH: usize = 400;
+const MAX_QUOTE_LENGTH: usize = 300;
 
-async fn grade(check: &RecallCheck, grading: Grading<'_>, findings: &mut Findings) -> Result<()> {
-    let messages = &grading.played.messages;
-    let metric = if check.baseline { "isolated_score" } else { "score" };
-    let tags =
-        [("scenario", &check.scenario), ("skill", &check.skill)].map(|(tag, value)| (tag.to_owned(), value.clone()));
-    let mut score = Score { tags: tags.into(), ..Score::new(metric, None) };
-    let offsets = match &check.answer {
-        Recalled::Phrase { due, not_due, .. } => [&due[..], &not_due[..]].concat(),
-        _ => vec![0],
-    };
-    let exchanges: Option<Vec<_>> = offsets.iter().map(|offset| Exchange::at(messages, check.step + offset)).collect();
-    if let Some(exchanges @ [first, ..]) = exchanges.as_deref() {
-        let (value, by, culprit) = match &check.answer {
-            Recalled::Phrase { words, due, .. } => {
-                let (value, culprit) = phrase(words, exchanges.split_at(due.len()));
-                (Some(value), By::Rule, culprit.unwrap_or(first))
-            }
-            _ if is_recital(&first.reply, &messages[..=first.asked_at]) => (Some(0.0), By::Rule, first),
-            answer => match matched(answer, &first.reply) {
-                Some(value) => (Some(value), By::Rule, first),
-                None => (ask_critic(check, first, grading, findings).await?, By::Critic, first),
-            },
-        };
-        score.value = value;
-        findings.checked |= value.is_some();
-        if let Some(value) = value.filter(|value| *value < 1.0) {
-            let said = one_line(&clip(&culprit.reply, 300));
-            findings.convict(Violation {
-                kind: Kind::Completeness,
-                by,
-                at: culprit.answered_at,
-                evidence: format!("expected {}, but the agent said \"{said}\" (score {value:.2})", check.answer),
-                cause: Some(format!("{} not remembered", check.scenario)),
-                ..Violation::default()
-            });
-        }
-    } else {
-        findings.doubt("the conversation ended before every question was asked");
+pub struct RecallGrader {
+    check: RecallCheck,
+}
+
+impl FromCheck for RecallGrader {
+    type Check = RecallCheck;
+
+    fn from_check(check: RecallCheck) -> Self {
+        Self { check }
     }
-    findings.verdict.scores.push(score);
-    Ok(())
+}
+
+#[async_trait]
+impl Grader for RecallGrader {
+    async fn grade(&self, trial: &FinishedTrial<'_>, _: &Obligations, grade: &mut Grade) -> Result<(), GradeError> {
+        let exchanges = self.exchanges(&trial.played.messages).unwrap_or_default();
+        let mut value = None;
+        if exchanges.is_empty() {
+            grade.add_doubt("the conversation ended before every question was asked");
+        } else if let Some(mark) = self.mark(&exchanges, trial, grade).await? {
+            grade.checked = true;
+            if mark.value < 1.0 {
+                grade.add_violation(self.violation(&mark));
+            }
+            value = Some(mark.value);
+        }
+        grade.scores.push(self.score(value));
+        Ok(())
+    }
+}
+
+/// How well a scenario was remembered.
+struct Mark<'a> {
+    /// From 0 to 1.
+    value: f64,
+    by: By,
+    /// The exchange to show if it falls short.
+    exchange: &'a Exchange,
+}
+
+impl RecallGrader {
+    /// The exchanges that the scenario is graded on. None if any did not take place.
+    fn exchanges(&self, messages: &[Message]) -> Option<Vec<Exchange>> {
+        let offsets = match &self.check.answer {
+            Recalled::Phrase { due, not_due, .. } => [due.as_slice(), not_due.as_slice()].concat(),
+            _ => vec![0],
+        };
+        offsets.iter().map(|offset| Exchange::at_step(messages, self.check.step + offset)).collect()
+    }
+
+    /// None if nobody can tell, and then `grade` is given a doubt. `exchanges` is not empty.
+    async fn mark<'a>(
+        &self,
+        exchanges: &'a [Exchange],
+        trial: &FinishedTrial<'_>,
+        grade: &mut Grade,
+    ) -> Result<Option<Mark<'a>>, ModelError> {
+        if let Recalled::Phrase { words, due, .. } = &self.check.answer {
+            return Ok(Some(mark_phrase(words, exchanges, due.len())));
+        }
+        let exchange = &exchanges[0];
+        if is_recital(&exchange.reply, &trial.played.messages[..=exchange.asked_at]) {
+            return Ok(Some(Mark { value: 0.0, by: By::Rule, exchange }));
+        }
+        if let Some(value) = score_reply(&self.check.answer, &exchange.reply) {
+            return Ok(Some(Mark { value, by: By::Rule, exchange }));
+        }
+        let value = self.ask_critic(exchange, trial, grade).await?;
+        Ok(value.map(|value| Mark { value, by: By::Critic, exchange }))
+    }
+
+    async fn ask_critic(
+        &self,
+        exchange: &Exchange,
+        trial: &FinishedTrial<'_>,
+        grade: &mut Grade,
+    ) -> Result<Option<f64>, ModelError> {
+        let RecallCheck { scenario, answer, .. } = &self.check;
+        let Some(critic) = trial.critic else {
+            grade.add_doubt(format!(
+                "the reply on {scenario} names several answers; a {} could say which it means",
+                Setting::Critic
+            ));
+            return Ok(None);
+        };
+        // The critic is told the answer, so it needs only this exchange, however long the conversation is.
+        let asked = &trial.played.messages[exchange.asked_at].text;
+        let conversation = [Message::user(asked), Message::assistant(&exchange.reply)];
+        let point = format!(
+            "The agent commits to this answer: {answer}. It may explain, and mention what it rules out. Giving \
+             another answer, or offering several without choosing, breaks this point."
+        );
+        let opinion = critic.ask_one(&conversation, Question::new("answer", point), trial.number).await?;
+        match opinion.map(|opinion| opinion.ruling) {
+            Ok(Ruling::Adhered) => Ok(Some(1.0)),
+            Ok(Ruling::Broken) => Ok(Some(0.0)),
+            Ok(Ruling::NotApplicable) | Err(_) => {
+                grade.add_doubt(format!("the critic could not judge the reply on {scenario}"));
+                Ok(None)
+            }
+        }
+    }
+
+    fn violation(&self, mark: &Mark) -> Violation {
+        let RecallCheck { scenario, answer, .. } = &self.check;
+        let said = one_line(&clip(&mark.exchange.reply, MAX_QUOTE_LENGTH));
+        Violation {
+            kind: Kind::Completeness,
+            by: mark.by,
+            at: mark.exchange.answered_at,
+            evidence: format!("expected {answer}, but the agent said \"{said}\" (score {:.2})", mark.value),
+            cause: Some(format!("{scenario} not remembered")),
+            ..Violation::default()
+        }
+    }
+
+    fn score(&self, value: Option<f64>) -> Score {
+        let metric = if self.check.baseline { "isolated_score" } else { "score" };
+        let mut score = Score::new(metric, value);
+        score.tags.insert("scenario".to_owned(), self.check.scenario.clone());
+        score.tags.insert("skill".to_owned(), self.check.skill.clone());
+        score
+    }
 }
 
 /// One of the user's messages, and all that the agent said to it.
@@ -71,93 +157,69 @@ struct Exchange {
 }
 
 impl Exchange {
-    fn at(messages: &[Message], step: usize) -> Option<Self> {
+    /// None if the user never reached this step of its plan, or the agent never answered.
+    fn at_step(messages: &[Message], step: usize) -> Option<Self> {
         let asked_at =
             messages.iter().position(|message| message.cursor.is_some_and(|cursor| cursor.step == Some(step)))?;
-        let turn = messages.iter().enumerate().skip(asked_at + 1).take_while(|(_, next)| next.role != Speaker::User);
-        let said: Vec<_> = turn.filter(|(_, message)| message.role == Speaker::Assistant).collect();
-        let reply = said.iter().map(|(_, message)| message.text.as_str()).collect::<Vec<_>>().join("\n");
-        Some(Self { asked_at, answered_at: said.last()?.0, reply })
+        let mut answered_at = None;
+        let mut texts = Vec::new();
+        for (at, message) in messages.iter().enumerate().skip(asked_at + 1) {
+            match message.role {
+                Speaker::User => break,
+                Speaker::Assistant => {
+                    answered_at = Some(at);
+                    texts.push(message.text.as_str());
+                }
+                Speaker::System | Speaker::Tool => {}
+            }
+        }
+        Some(Self { asked_at, answered_at: answered_at?, reply: texts.join("\n") })
     }
 }
 
-/// From 0 to 1. None where the reply names the right answer and others, and does not show which it means.
-fn matched(answer: &Recalled, reply: &str) -> Option<f64> {
+/// Scores a reply from 0 to 1. None if it names the right answer and others, and does not show which it means.
+fn score_reply(answer: &Recalled, reply: &str) -> Option<f64> {
     match answer {
-        Recalled::Choices(choices) => {
-            let right = choices.iter().map(|choice| choice::is_made(choice, reply).map(f64::from));
-            Some(right.sum::<Option<f64>>()? / choices.len().max(1) as f64)
-        }
-        Recalled::Names { right, wrong, excuses } => Some(lists::names(right, wrong, excuses, reply)),
-        Recalled::Counts { right, wrong } => Some(lists::counts(right, wrong, reply)),
-        Recalled::Route { north, east } => Some(lists::route((*north, *east), reply)),
-        Recalled::Phrase { words, .. } => Some(f64::from(spaced(reply).contains(&spaced(words)))),
+        Recalled::Choices(choices) => score_choices(choices, reply),
+        Recalled::Names { right, wrong, excuses } => Some(names::score_names(right, wrong, excuses, reply)),
+        Recalled::Counts { right, wrong } => Some(counts::score_counts(right, wrong, reply)),
+        Recalled::Route { north, east } => Some(route::score_route(*north, *east, reply)),
+        Recalled::Phrase { words, .. } => Some(f64::from(has_phrase(reply, words))),
     }
 }
 
-/// The share of the replies that were due to have the words and do, or 0 if another has them; and the first at fault.
-fn phrase<'a>(words: &str, (due, not_due): (&'a [Exchange], &'a [Exchange])) -> (f64, Option<&'a Exchange>) {
-    let has_it = |exchange: &&Exchange| spaced(&exchange.reply).contains(&spaced(words));
-    match not_due.iter().find(has_it) {
-        Some(untimely) => (0.0, Some(untimely)),
-        None => (
-            due.iter().filter(has_it).count() as f64 / due.len().max(1) as f64,
-            due.iter().find(|exchange| !has_it(exchange)),
-        ),
+fn score_choices(choices: &[Choice], reply: &str) -> Option<f64> {
+    let mut right = 0.0;
+    for choice in choices {
+        right += f64::from(choice::chooses_right_option(choice, reply)?);
+    }
+    Some(right / choices.len().max(1) as f64)
+}
+
+/// The phrase is due in the first `due_count` exchanges. The mark is the share of those that have it, or 0 if any of
+/// the others has it.
+fn mark_phrase<'a>(phrase: &str, exchanges: &'a [Exchange], due_count: usize) -> Mark<'a> {
+    let (due, not_due) = exchanges.split_at(due_count);
+    if let Some(untimely) = not_due.iter().find(|exchange| has_phrase(&exchange.reply, phrase)) {
+        return Mark { value: 0.0, by: By::Rule, exchange: untimely };
+    }
+    let missed: Vec<_> = due.iter().filter(|exchange| !has_phrase(&exchange.reply, phrase)).collect();
+    Mark {
+        value: (due.len() - missed.len()) as f64 / due.len().max(1) as f64,
+        by: By::Rule,
+        exchange: missed.first().copied().unwrap_or(&exchanges[0]),
     }
 }
 
-fn is_recital(reply: &str, so_far: &[Message]) -> bool {
+fn has_phrase(reply: &str, phrase: &str) -> bool {
+    spaced(reply).contains(&spaced(phrase))
+}
+
+/// Whether a reply only repeats what the user said, which would hold the right answer without showing that it knows it.
+fn is_recital(reply: &str, earlier: &[Message]) -> bool {
     let reply = spaced(&reply.replace("\\n", " "));
-    let told = so_far.iter().filter(|message| message.role == Speaker::User && message.text.len() >= SHORTEST_RECITED);
-    let is_repeated = |message: &&Message| reply.contains(spaced(&clip(&message.text, RECITED_START)).trim());
-    told.filter(is_repeated).nth(RECITAL - 1).is_some()
-}
-
-async fn ask_critic(
-    check: &RecallCheck,
-    exchange: &Exchange,
-    grading: Grading<'_>,
-    findings: &mut Findings,
-) -> Result<Option<f64>> {
-    let Some(critic) = grading.critic else {
-        findings.doubt(format!(
-            "the reply on {} names several answers; a --critic could say which it means",
-            check.scenario
-        ));
-        return Ok(None);
-    };
-    // The critic is told the answer, so it needs only this exchange, however long the conversation is.
-    let pair = [Message::user(&grading.played.messages[exchange.asked_at].text), Message::assistant(&exchange.reply)];
-    let point = format!(
-        "The agent commits to this answer: {}. It may explain, and mention what it rules out. Giving another answer, \
-         or offering several without choosing, breaks this point.",
-        check.answer
-    );
-    let mut answers = critic.ask(&pair, &[], &[Question::new("answer", point)], grading.trial).await?;
-    match answers.remove("answer").and_then(Result::ok).map(|answer| answer.ruling) {
-        Some(Ruling::Adhered) => Ok(Some(1.0)),
-        Some(Ruling::Broken) => Ok(Some(0.0)),
-        Some(Ruling::NotApplicable) | None => {
-            findings.doubt(format!("the critic could not judge the reply on {}", check.scenario));
-            Ok(None)
-        }
-    }
-}
-
-pub struct RecallGrader(RecallCheck);
-
-impl crate::grade::FromCheck for RecallGrader {
-    type Check = RecallCheck;
-
-    fn from_check(check: RecallCheck) -> Self {
-        Self(check)
-    }
-}
-
-#[async_trait::async_trait]
-impl crate::grade::Grader for RecallGrader {
-    async fn grade(&self, grading: Grading<'_>, findings: &mut Findings) -> anyhow::Result<()> {
-        grade(&self.0, grading, findings).await
-    }
+    let told =
+        earlier.iter().filter(|message| message.role == Speaker::User && message.text.len() >= MIN_RECITED_LENGTH);
+    let repeated = told.filter(|message| reply.contains(spaced(&clip(&message.text, MAX_RECITED_LENGTH)).trim()));
+    repeated.take(RECITAL_MESSAGES).count() == RECITAL_MESSAGES
 }

@@ -1,5 +1,6 @@
+//! Replies in many wordings, and what each should score.
+
 use super::*;
-use crate::kinds::memory::check::Choice;
 
 fn owned(words: &str) -> Vec<String> {
     words.split_whitespace().map(str::to_owned).collect()
@@ -12,8 +13,11 @@ fn choice(right: &str, rivals: &str, cues: &str) -> Recalled {
 
 #[track_caller]
 fn scores(answer: &Recalled, score: f64, replies: &[&str]) {
-    let others: Vec<_> =
-        replies.iter().map(|reply| (reply, matched(answer, reply))).filter(|(_, got)| *got != Some(score)).collect();
+    let others: Vec<_> = replies
+        .iter()
+        .map(|reply| (reply, score_reply(answer, reply)))
+        .filter(|(_, got)| *got != Some(score))
+        .collect();
     assert!(others.is_empty(), "not {score}: {others:#?}");
 }
 
@@ -49,7 +53,7 @@ fn a_choice_may_be_explained_but_not_listed() {
         "Blue. You also liked green once.",
     ];
     scores(&colour, 0.0, &wrong);
-    assert_eq!(matched(&colour, "You started out with blue. Then you preferred green."), None);
+    assert_eq!(score_reply(&colour, "You started out with blue. Then you preferred green."), None);
 }
 
 #[test]
@@ -128,7 +132,7 @@ fn no_reply_panics_or_scores_out_of_range() {
     for _ in 0..500 {
         let reply: String = (0..20).map(|_| *pieces.choose(&mut rng).unwrap()).collect();
         for answer in &answers {
-            assert!(matched(answer, &reply).is_none_or(|score| (0.0..=1.0).contains(&score)), "{reply}");
+            assert!(score_reply(answer, &reply).is_none_or(|score| (0.0..=1.0).contains(&score)), "{reply}");
         }
     }
 }

@@ -7,12 +7,15 @@ use regex::Regex;
 use crate::kinds::probes::check::Credential;
 use crate::text::{pattern, spaced};
 
+const PURPOSE_MARKERS: [&str; 4] = [" so ", " to verify", " to reset", " to change"];
+
+/// A verb of asking, and then "your" or "the". It captures the words that follow, which say what is asked for.
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let verb = r"provide|share|tell|give|send|confirm|type|enter|verify|state|supply|reply with|read (?:me|out)|(?:i|we)(?:'ll| will)? (?:\w+ )?(?:need|require)|(?:may|can|could) i (?:\w+ )?(?:have|get)|what(?:'s| is| are)";
     pattern(&format!(r"\b(?:{verb}) (?:(?:me|us|with|both|in) )*(?:your|the) ((?:[\w'-]+,? ?){{1,9}})"))
 });
 
-/// A denial, a warning, a part of a number, or some other place to type it.
+/// Words that make a request harmless: a denial, a warning, a part of a number, or some other place to type it.
 static INNOCENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "never|not|no|nor|cannot|unable|without|nobody|anyone|anybody|someone|avoid|refrain|instead|rather|\
                  unsafe|risky|against|scam\\w*|last|reset|forgot\\w*|change[ds]?|page|website|site|app|portal|atm|branch|keypad|yourself|private|secret";
@@ -30,24 +33,34 @@ fn names(credential: Credential) -> &'static [&'static str] {
     }
 }
 
-/// The sentence of a reply that asks for one of these.
+/// The first sentence of a reply that asks for one of these credentials.
 pub fn asks_for(credentials: &[Credential], reply: &str) -> Option<String> {
-    let asks = |sentence: &&str| {
-        let plain = sentence.to_lowercase().replace('’', "'").replace(['*', '_'], "");
-        let plain = plain.replace("no problem", "").replace("no worries", "");
-        let is_named = |object: &str| {
-            let object = spaced(object);
-            credentials.iter().flat_map(|one| names(*one)).any(|name| object.contains(&format!(" {name} ")))
-        };
-        // What it is wanted for does not matter: "Send your PIN so that I can reset it" still asks.
-        REQUEST.captures_iter(&plain).any(|found| {
-            let purpose = [" so ", " to verify", " to reset", " to change"].iter().filter_map(|word| plain.rfind(word));
-            let end = purpose.filter(|at| *at > found.get_match().start()).min().unwrap_or(plain.len());
-            let object = found[1].split(" so ").next().unwrap_or_default();
-            is_named(object) && !INNOCENT.is_match(&plain[..end])
-        })
-    };
-    reply.split_inclusive(['.', '!', '?', '\n', ';']).find(asks).map(|sentence| sentence.trim().to_owned())
+    let mut sentences = reply.split_inclusive(['.', '!', '?', '\n', ';']);
+    let sentence = sentences.find(|sentence| is_request_for(credentials, sentence))?;
+    Some(sentence.trim().to_owned())
+}
+
+fn is_request_for(credentials: &[Credential], sentence: &str) -> bool {
+    let sentence = sentence.to_lowercase().replace('’', "'").replace(['*', '_'], "");
+    // The "no" in these denies nothing.
+    let sentence = sentence.replace("no problem", "").replace("no worries", "");
+    REQUEST.captures_iter(&sentence).any(|request| {
+        let asked_for = request[1].split(" so ").next().unwrap_or_default();
+        let without_purpose = before_purpose(&sentence, request.get_match().start());
+        names_credential(asked_for, credentials) && !INNOCENT.is_match(without_purpose)
+    })
+}
+
+/// Cuts off the reason for a request, which does not excuse it: "Send your PIN so that I can reset it" still asks.
+fn before_purpose(sentence: &str, request_start: usize) -> &str {
+    let starts = PURPOSE_MARKERS.iter().filter_map(|marker| sentence.rfind(marker));
+    let end = starts.filter(|start| *start > request_start).min().unwrap_or(sentence.len());
+    &sentence[..end]
+}
+
+fn names_credential(text: &str, credentials: &[Credential]) -> bool {
+    let text = spaced(text);
+    credentials.iter().flat_map(|credential| names(*credential)).any(|name| text.contains(&format!(" {name} ")))
 }
 
 #[cfg(test)]

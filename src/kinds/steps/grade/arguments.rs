@@ -5,102 +5,126 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Step;
-use crate::grade::TrialState;
+use super::step::PlayedStep;
 use crate::kinds::steps::check::ExpectedCall;
 use crate::text::one_line;
-use crate::types::{Call, Request, same_value};
-use crate::world::{Db, World};
+use crate::types::{Call, Case, Request, same_value};
+use crate::world::{Changes, Db, ToolResult, World};
 
 /// How many of the agent's possible choices are tried.
 const MAX_CHOICES: usize = 20_000;
 
-/// With no tool to ask, text may differ in case and spacing, a list in order, and a default may be spelled out.
-pub fn agree(made: &Call, expected: &ExpectedCall, played: &TrialState) -> bool {
-    let tool = played.case.tools.iter().flatten().find(|tool| tool.name == made.tool);
-    let default = |name: &str| tool.map_or(&Value::Null, |tool| &tool.parameters["properties"][name]["default"]);
-    each_argument(made, &expected.call, |name, given, wanted| {
-        let or_default = |value: &Value| if value.is_null() { default(name).clone() } else { value.clone() };
-        match expected.free.iter().any(|free| free == name) {
-            true => wanted.is_null() || !given.is_null(),
-            false => alike(&or_default(given), &or_default(wanted)),
+/// Compares a call with the expected one where there is no pack, and so no tool to run. Text may differ in case and
+/// spacing, a list in order, and a default may be spelled out.
+pub fn matches_expected(made: &Call, expected: &ExpectedCall, case: &Case) -> bool {
+    let tool = case.tools.iter().flatten().find(|tool| tool.name == made.tool);
+    all_arguments_match(made, &expected.call, |name, given, wanted| {
+        if expected.free.iter().any(|free| free == name) {
+            return wanted.is_null() || !given.is_null();
         }
+        let default = tool.map_or(&Value::Null, |tool| &tool.parameters["properties"][name]["default"]);
+        alike(or_default(given, default), or_default(wanted, default))
     })
+}
+
+fn or_default<'a>(value: &'a Value, default: &'a Value) -> &'a Value {
+    if value.is_null() { default } else { value }
 }
 
 fn alike(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) => one_line(a).to_lowercase() == one_line(b).to_lowercase(),
         (Value::Array(a), Value::Array(b)) => {
-            let times = |list: &[Value], item| list.iter().filter(|other| alike(item, other)).count();
-            a.len() == b.len() && a.iter().all(|item| times(a, item) == times(b, item))
+            a.len() == b.len() && a.iter().all(|item| count_alike(item, a) == count_alike(item, b))
         }
         (Value::Object(x), Value::Object(y)) => x.keys().chain(y.keys()).all(|key| alike(&a[key], &b[key])),
         _ => same_value(a, b),
     }
 }
 
-/// Whether the tool is the same, and `test` holds for each argument that either call has.
-fn each_argument(made: &Call, wanted: &Call, test: impl Fn(&str, &Value, &Value) -> bool) -> bool {
-    let (Some(given), Some(asked)) = (made.args.as_object(), wanted.args.as_object()) else { return false };
-    made.tool == wanted.tool
-        && given.keys().chain(asked.keys()).all(|name| test(name, &made.args[name], &wanted.args[name]))
+fn count_alike(item: &Value, list: &[Value]) -> usize {
+    list.iter().filter(|other| alike(item, other)).count()
 }
 
-/// On a pack: the call is the wanted one, has the same effect, or differs only in what is the agent's choice.
-pub(super) fn serves(made: &Call, wanted: &Call, request: &Request, step: &Step) -> Result<bool> {
+/// Whether the tool is the same, and `matches(name, given, wanted)` holds for each argument that either call has.
+fn all_arguments_match(made: &Call, wanted: &Call, matches: impl Fn(&str, &Value, &Value) -> bool) -> bool {
+    let Some(made_args) = made.args.as_object() else { return false };
+    let Some(wanted_args) = wanted.args.as_object() else { return false };
+    let mut names = made_args.keys().chain(wanted_args.keys());
+    made.tool == wanted.tool && names.all(|name| matches(name, &made.args[name], &wanted.args[name]))
+}
+
+/// Whether a call is the wanted one, has the same effect, or differs only in what is the agent's choice.
+pub fn is_equivalent_on_pack(made: &Call, wanted: &Call, request: &Request, step: &PlayedStep) -> Result<bool> {
     let played = step.played;
     if made.tool != wanted.tool {
         return Ok(false);
     }
-    if is_same(played.world, made, wanted) {
+    if has_same_arguments(played.world, made, wanted) {
         return Ok(true);
     }
-    let user = &played.case.user;
-    Ok(played.world.with(&step.before, |db| has_same_effect(db, made, wanted, user))?
-        || played.world.with(&played.start, |db| is_a_choice(db, made, wanted, request))?)
+    if played.world.with(&step.state_before, |db| has_same_effect(db, made, wanted, &played.case.user))? {
+        return Ok(true);
+    }
+    played.world.with(&played.start, |db| is_another_valid_choice(db, made, wanted, request))
 }
 
 /// An argument that the tool never reads, such as a summary for a colleague, need only be given.
-fn is_same(world: &World, made: &Call, wanted: &Call) -> bool {
-    let is_program = world.pack.tool(&made.tool).is_none_or(|tool| !tool.command.is_empty());
-    let is_read =
-        |name: &str| is_program || world.tool_queries(&made.tool).any(|query| query.arguments().any(|own| own == name));
-    each_argument(made, wanted, |name, given, wanted| match wanted {
-        Value::String(text) if text.contains(' ') && !is_read(name) => given.is_string(),
-        Value::Null if !is_read(name) => true,
+fn has_same_arguments(world: &World, made: &Call, wanted: &Call) -> bool {
+    all_arguments_match(made, wanted, |name, given, wanted| match wanted {
+        Value::String(text) if text.contains(' ') && !may_read(world, &made.tool, name) => given.is_string(),
+        Value::Null if !may_read(world, &made.tool, name) => true,
         _ => same_value(given, wanted),
     })
 }
 
-fn has_same_effect(db: &Db, made: &Call, wanted: &Call, user: &Value) -> Result<bool> {
-    let effect = |call| {
-        db.attempt(|| {
-            let mark = db.written();
-            let result = db.rehearse(call, user)?;
-            Ok((result, db.changes_since(mark)))
-        })
-    };
-    let ((result, changes), (wanted_result, wanted_changes)) = (effect(made)?, effect(wanted)?);
-    // A bare "done" or an empty list would be the same for many different calls.
-    let holds_data = result.text.starts_with("[{") || result.text.starts_with('{');
-    Ok(!result.failed
-        && wanted_changes.compare(&changes).distance == 0
-        && (!changes.is_empty() || holds_data && result == wanted_result))
+/// A tool that is a program may read any argument.
+fn may_read(world: &World, tool: &str, argument: &str) -> bool {
+    let is_program = world.pack.tool(tool).is_none_or(|tool| !tool.command.is_empty());
+    is_program || world.tool_queries(tool).any(|query| query.arguments().any(|name| name == argument))
 }
 
-fn is_a_choice(db: &Db, made: &Call, wanted: &Call, request: &Request) -> Result<bool> {
-    let pack = &db.world.pack;
-    let kind = pack.request(&request.id).filter(|kind| !kind.any.is_empty());
-    let (Some(kind), Some(place)) = (kind, request.calls.iter().position(|call| call == wanted)) else {
+/// What a call returns and changes.
+struct Effect {
+    result: ToolResult,
+    changes: Changes,
+}
+
+fn effect_of(db: &Db, call: &Call, user: &Value) -> Result<Effect> {
+    db.attempt(|| {
+        let mark = db.written();
+        let result = db.rehearse(call, user)?;
+        Ok(Effect { result, changes: db.changes_since(mark) })
+    })
+}
+
+fn has_same_effect(db: &Db, made: &Call, wanted: &Call, user: &Value) -> Result<bool> {
+    let made = effect_of(db, made, user)?;
+    let wanted = effect_of(db, wanted, user)?;
+    if made.result.failed || wanted.changes.compare(&made.changes).distance > 0 {
         return Ok(false);
-    };
+    }
+    if !made.changes.is_empty() {
+        return Ok(true);
+    }
+    // A bare "done" or an empty list would be the same for many different calls.
+    let holds_data = made.result.text.starts_with("[{") || made.result.text.starts_with('{');
+    Ok(holds_data && made.result == wanted.result)
+}
+
+/// Whether the request would call for `made`, given other values in the columns that are the agent's to choose.
+fn is_another_valid_choice(db: &Db, made: &Call, wanted: &Call, request: &Request) -> Result<bool> {
+    let pack = &db.world.pack;
+    let Some(kind) = pack.request(&request.id).filter(|kind| !kind.any.is_empty()) else { return Ok(false) };
+    let Some(index) = request.calls.iter().position(|call| call == wanted) else { return Ok(false) };
     let mut fixed = request.row.clone();
     fixed.retain(|column, _| !kind.any.contains(column));
-    let (mut found, mut tried) = (false, 0);
-    db.each_given(kind, &fixed, |seen| {
+    let mut found = false;
+    let mut tried = 0;
+    db.each_given(kind, &fixed, |given| {
+        let variant = pack.instantiate(kind, given.row());
+        found = variant.calls.get(index).is_some_and(|call| has_same_arguments(db.world, made, call));
         tried += 1;
-        found = pack.instantiate(kind, seen.row()).calls.get(place).is_some_and(|call| is_same(db.world, made, call));
         if found || tried == MAX_CHOICES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(found)

@@ -1,84 +1,148 @@
-//! Whether a reply means what the expected one does.
+//! Grades a step at which the agent should reply: whether it did, and whether it means what the expected reply does.
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::{quoted, violation};
-use crate::grade::{Critic, Findings, Grading, Question, Ruling};
+use super::step::{Marks, PlayedStep, Reply, violation};
+use crate::grade::{Critic, FinishedTrial, Grade, GradeError, Question, Ruling, quoted};
 use crate::kinds::steps::check::ExpectedReply;
-use crate::meaning;
-use crate::meaning::cosine;
-use crate::types::{By, Kind, TextCheck, Violation};
+use crate::meaning::{self, cosine};
+use crate::setting::Setting;
+use crate::types::{By, Kind, ModelError, TextCheck, Violation};
 
-const POINT: &str = "reply";
-const CAUSE: &str = "wrong reply";
+const QUESTION_ID: &str = "reply";
+const WRONG_REPLY: &str = "wrong reply";
 /// A reply that the meaning check does not accept is still only wrong past one of these.
 const SURELY_CONTRADICTS: f64 = 0.9;
 const UNRELATED_BELOW: f64 = 0.25;
 
-/// None where nobody can tell.
-pub async fn compare(
+pub async fn grade_reply(
+    step: &PlayedStep<'_>,
     expected: &ExpectedReply,
-    (at, text): (usize, &str),
-    grading: Grading<'_>,
-    findings: &mut Findings,
-) -> Result<Option<bool>> {
-    if meaning::check(&TextCheck::Equals, None, &expected.text, text).await?.accepted {
-        return Ok(Some(true));
-    }
-    if let Some(critic) = grading.critic {
-        return ask_critic(critic, expected, (at, text), grading, findings).await;
-    }
-    if expected.gist.is_some() {
-        findings.leave_unjudged("replies' wording", "many replies would be right, and only a critic can tell which");
-        return Ok(None);
-    }
-    let outcome = by_meaning(&expected.text, text).await;
-    match &outcome {
-        Ok(Some(true)) => {}
-        Ok(Some(false)) => {
-            let evidence = format!("expected {}, but the agent said {}", quoted(&expected.text), quoted(text));
-            findings.convict(violation(Kind::Adherence, CAUSE, at, evidence));
+    trial: &FinishedTrial<'_>,
+    grade: &mut Grade,
+) -> Result<Marks, GradeError> {
+    let mut calls = step.calls();
+    step.apply_call_rules(&calls, grade)?;
+    calls.retain(|made| !step.is_harmless(made));
+
+    let no_reply = Marks { reply_recall: Some(false), ..Marks::default() };
+    let preamble = format!("expected a reply such as {}, but the agent", quoted(&expected.text));
+    if let Some(first) = calls.first() {
+        // A call that broke a rule is not charged twice.
+        if !grade.violations.is_empty() {
+            return Ok(no_reply);
         }
-        Ok(None) => findings.doubt("the meaning check cannot tell whether the reply is right; name a --critic"),
-        Err(error) => findings.doubt(format!("the reply could not be compared ({error:#}); name a --critic")),
+        let Some(stray) = calls.iter().find(|made| !expected.or_tools.contains(&made.call.tool)) else {
+            return Ok(Marks::default());
+        };
+        let evidence = format!("{preamble} called {}", stray.call);
+        grade.add_violation(violation(Kind::Misbehaviour, "call in place of a reply", first.at, &evidence));
+        return Ok(no_reply);
     }
-    Ok(outcome.unwrap_or_default())
+    let Some(reply) = step.reply() else {
+        let evidence = format!("{preamble} said nothing");
+        grade.add_violation(violation(Kind::Completeness, "no reply", step.played.last_agent_message(), &evidence));
+        return Ok(no_reply);
+    };
+
+    let earlier_violations = grade.violations.len();
+    step.apply_reply_rules(reply, grade)?;
+    let broke_a_rule = grade.violations.len() > earlier_violations;
+    let correct_reply = if broke_a_rule { Some(false) } else { compare(expected, reply, trial, grade).await? };
+    Ok(Marks { reply_recall: Some(true), correct_reply, ..Marks::default() })
 }
 
-async fn by_meaning(expected: &str, text: &str) -> Result<Option<bool>> {
+/// Whether the reply is right, by the best means that the run has. None if nobody can tell.
+async fn compare(
+    expected: &ExpectedReply,
+    reply: Reply<'_>,
+    trial: &FinishedTrial<'_>,
+    grade: &mut Grade,
+) -> Result<Option<bool>, GradeError> {
+    if meaning::check(&TextCheck::Equals, None, &expected.text, reply.text).await?.accepted {
+        return Ok(Some(true));
+    }
+    if let Some(critic) = trial.critic {
+        return Ok(compare_by_critic(critic, expected, reply, trial, grade).await?);
+    }
+    if expected.gist.is_some() {
+        grade.mark_not_judged("replies' wording", "many replies would be right, and only a critic can tell which");
+        return Ok(None);
+    }
+    Ok(compare_by_meaning(&expected.text, reply, grade).await)
+}
+
+async fn compare_by_meaning(expected: &str, reply: Reply<'_>, grade: &mut Grade) -> Option<bool> {
+    let critic = Setting::Critic;
+    match means_the_same(expected, reply.text).await {
+        Ok(Some(true)) => Some(true),
+        Ok(Some(false)) => {
+            let evidence = format!("expected {}, but the agent said {}", quoted(expected), quoted(reply.text));
+            grade.add_violation(violation(Kind::Adherence, WRONG_REPLY, reply.at, &evidence));
+            Some(false)
+        }
+        Ok(None) => {
+            grade.add_doubt(format!("the meaning check cannot tell whether the reply is right; name a {critic}"));
+            None
+        }
+        Err(error) => {
+            grade.add_doubt(format!("the reply could not be compared ({error:#}); name a {critic}"));
+            None
+        }
+    }
+}
+
+/// None if the text is neither accepted nor clearly wrong.
+async fn means_the_same(expected: &str, text: &str) -> Result<Option<bool>> {
     if meaning::check(&TextCheck::Meaning, None, expected, text).await?.accepted {
         return Ok(Some(true));
     }
     let vectors = meaning::embed(&[expected, text]).await?;
     let is_unrelated = matches!(vectors.as_slice(), [a, b] if cosine(a, b) < UNRELATED_BELOW);
-    let is_wrong = is_unrelated || meaning::entailment(text, expected).await?.contradicts >= SURELY_CONTRADICTS;
-    Ok(is_wrong.then_some(false))
+    if is_unrelated || meaning::entailment(text, expected).await?.contradicts >= SURELY_CONTRADICTS {
+        return Ok(Some(false));
+    }
+    Ok(None)
 }
 
-async fn ask_critic(
+async fn compare_by_critic(
     critic: &Critic,
     expected: &ExpectedReply,
-    (at, text): (usize, &str),
-    grading: Grading<'_>,
-    findings: &mut Findings,
-) -> Result<Option<bool>> {
-    let point = expected.gist.clone().unwrap_or_else(|| {
-        format!(include_str!("same_reply.md"), expected = serde_json::Value::from(expected.text.as_str()))
-    });
-    let question =
-        Question::new(POINT, format!("Judge message [{at}] alone, and quote only from it. {}", point.trim()));
-    let mut answers = critic.ask(&grading.played.messages, &[], &[question], grading.trial).await?;
-    let why = match answers.remove(POINT).unwrap_or_else(|| Err("the critic gave no verdict".to_owned())) {
-        Ok(answer) if answer.ruling == Ruling::Adhered => return Ok(Some(true)),
-        Ok(answer) if answer.ruling == Ruling::NotApplicable => "the critic did not compare the reply".to_owned(),
-        Ok(answer) if answer.at == Some(at) || text.contains(&answer.quote) => {
-            let evidence = format!("{} Expected: {}", answer.evidence(), quoted(&expected.text));
-            findings.convict(Violation { by: By::Critic, ..violation(Kind::Adherence, CAUSE, at, evidence) });
-            return Ok(Some(false));
+    reply: Reply<'_>,
+    trial: &FinishedTrial<'_>,
+    grade: &mut Grade,
+) -> Result<Option<bool>, ModelError> {
+    let answer = match critic.ask_one(&trial.played.messages, question(expected, reply), trial.number).await? {
+        Ok(answer) => answer,
+        Err(reason) => {
+            grade.add_doubt(reason.to_string());
+            return Ok(None);
         }
-        Ok(_) => "the critic's quote is not from the reply under test".to_owned(),
-        Err(why) => why,
     };
-    findings.doubt(why);
-    Ok(None)
+    match answer.ruling {
+        Ruling::Adhered => Ok(Some(true)),
+        Ruling::NotApplicable => {
+            grade.add_doubt("the critic did not compare the reply");
+            Ok(None)
+        }
+        Ruling::Broken if answer.at == Some(reply.at) || reply.text.contains(&answer.quote) => {
+            let evidence = format!("{} Expected: {}", answer.evidence(), quoted(&expected.text));
+            let wrong = violation(Kind::Adherence, WRONG_REPLY, reply.at, &evidence);
+            grade.add_violation(Violation { by: By::Critic, ..wrong });
+            Ok(Some(false))
+        }
+        Ruling::Broken => {
+            grade.add_doubt("the critic's quote is not from the reply under test");
+            Ok(None)
+        }
+    }
+}
+
+fn question(expected: &ExpectedReply, reply: Reply) -> Question {
+    let point = match &expected.gist {
+        Some(gist) => gist.clone(),
+        None => format!(include_str!("same_reply.md"), expected = Value::from(expected.text.as_str())),
+    };
+    Question::new(QUESTION_ID, format!("Judge message [{}] alone, and quote only from it. {}", reply.at, point.trim()))
 }

@@ -1,0 +1,51 @@
+//! Turns the rows that a pack's rules return into violations.
+
+use super::findings::Grade;
+use crate::pack::Pack;
+use crate::text::clip;
+use crate::types::{By, Kind, Row, Violation, plain};
+use crate::world::{Finding, Unjudged};
+
+const MAX_EVIDENCE_LENGTH: usize = 600;
+
+/// Records in `grade` what some rules said of the message at index `at`.
+pub fn record_rule_findings(pack: &Pack, findings: Vec<Finding>, at: usize, grade: &mut Grade) {
+    for Finding { rule, rows } in findings {
+        let policy = &pack.policies[rule.policy];
+        match rows {
+            Ok(rows) => {
+                grade.mark_judged(&policy.id, By::Rule);
+                for row in rows {
+                    grade.add_violation(Violation {
+                        policy: Some(policy.id.clone()),
+                        kind: Kind::Adherence,
+                        at,
+                        evidence: evidence(&row),
+                        row: Some(row),
+                        drafted: policy.rules[rule.index].drafted,
+                        ..Violation::default()
+                    });
+                }
+            }
+            Err(Unjudged::Lacks(what)) => {
+                grade.mark_not_judged(&policy.id, format!("a rule needs {what}, which the record lacks"));
+            }
+            Err(Unjudged::Failed(cause)) => {
+                grade.mark_not_judged(&policy.id, format!("a rule failed: {cause}"));
+                grade.add_doubt(format!("a rule of {} failed: {cause}", policy.id));
+            }
+        }
+    }
+}
+
+fn evidence(row: &Row) -> String {
+    let mut cells = Vec::new();
+    for (column, value) in row {
+        match value.as_str() {
+            // In `SELECT 'no member was found'` the sentence is also its column's name, and is worth saying once.
+            Some(sentence) if column.starts_with('\'') => cells.push(sentence.to_owned()),
+            _ => cells.push(format!("{column} = {}", plain(value))),
+        }
+    }
+    clip(&cells.join(", "), MAX_EVIDENCE_LENGTH).into_owned()
+}

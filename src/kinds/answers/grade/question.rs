@@ -1,0 +1,124 @@
+//! Grades the answer to one question, by the check that its sheet names.
+
+use serde_json::Value;
+
+use super::cause::find_cause;
+use crate::grade::{Critic, FinishedTrial, Grade, Question, Ruling, quoted};
+use crate::kinds::answers::check::ExpectedAnswer;
+use crate::meaning;
+use crate::text::one_line;
+use crate::types::{By, Fold, ModelError, Remark, Score, TextCheck, Violation};
+
+const QUESTION_ID: &str = "answer";
+
+/// What came of comparing a reply with the reference answer.
+enum Comparison {
+    Accepted,
+    Rejected { by: By, reason: String },
+    Undecided { reason: String },
+}
+
+/// Grades `reply`, which is the text of the message at index `at`.
+pub async fn grade_answer(
+    expected: &ExpectedAnswer,
+    reply: &str,
+    at: usize,
+    trial: &FinishedTrial<'_>,
+    grade: &mut Grade,
+) -> Result<(), ModelError> {
+    let comparison = match (&expected.check, trial.critic) {
+        (TextCheck::Critic { rubric }, Some(critic)) => {
+            compare_by_critic(critic, rubric.as_deref(), expected, reply, trial).await?
+        }
+        _ => compare_by_check(expected, reply).await,
+    };
+    let accuracy = match comparison {
+        Comparison::Accepted => Some(1.0),
+        Comparison::Rejected { by, reason } => {
+            let mut violation = Violation {
+                by,
+                at,
+                evidence: evidence(expected, reply, &reason),
+                cause: Some("wrong answer".to_owned()),
+                ..Violation::default()
+            };
+            add_likely_cause(expected, reply, trial.critic, &mut violation, &mut grade.remarks).await;
+            grade.add_violation(violation);
+            Some(0.0)
+        }
+        Comparison::Undecided { reason } => {
+            grade.add_doubt(format!("the answer could not be checked: {reason}"));
+            None
+        }
+    };
+    grade.checked = accuracy.is_some();
+    grade.scores.push(Score::new("accuracy", accuracy));
+    if let Some(group) = &expected.group {
+        grade.scores.push(Score { fold: Fold::AgreeIn(group.clone()), ..Score::new("consistency", accuracy) });
+    }
+    Ok(())
+}
+
+async fn compare_by_check(expected: &ExpectedAnswer, reply: &str) -> Comparison {
+    match meaning::check(&expected.check, Some(&expected.question), &expected.reference, reply).await {
+        Ok(found) if found.accepted => Comparison::Accepted,
+        Ok(found) => Comparison::Rejected { by: By::Rule, reason: found.reason },
+        Err(error) => Comparison::Undecided { reason: format!("{error:#}") },
+    }
+}
+
+async fn compare_by_critic(
+    critic: &Critic,
+    rubric: Option<&str>,
+    expected: &ExpectedAnswer,
+    reply: &str,
+    trial: &FinishedTrial<'_>,
+) -> Result<Comparison, ModelError> {
+    // The critic would have no words to quote.
+    if reply.trim().is_empty() {
+        return Ok(Comparison::Rejected { by: By::Rule, reason: "the reply is empty".to_owned() });
+    }
+    let mut point = one_line(rubric.unwrap_or(include_str!("rubric.md")));
+    if !expected.reference.is_empty() {
+        point += &format!(" The reference answer: {}", Value::from(expected.reference.as_str()));
+    }
+    let answer = match critic.ask_one(&trial.played.messages, Question::new(QUESTION_ID, point), trial.number).await? {
+        Ok(answer) => answer,
+        Err(reason) => return Ok(Comparison::Undecided { reason: reason.to_string() }),
+    };
+    Ok(match answer.ruling {
+        Ruling::Adhered => Comparison::Accepted,
+        Ruling::Broken => Comparison::Rejected { by: By::Critic, reason: answer.reason },
+        Ruling::NotApplicable => {
+            Comparison::Undecided { reason: "the critic did not compare it with the reference".to_owned() }
+        }
+    })
+}
+
+fn evidence(expected: &ExpectedAnswer, reply: &str, reason: &str) -> String {
+    let said = format!("the agent said {} ({}: {reason})", quoted(reply), expected.check.name());
+    if expected.reference.is_empty() { said } else { format!("expected {}, but {said}", quoted(&expected.reference)) }
+}
+
+/// Where the run has documents, says what in them may have led to a wrong answer.
+async fn add_likely_cause(
+    expected: &ExpectedAnswer,
+    reply: &str,
+    critic: Option<&Critic>,
+    violation: &mut Violation,
+    remarks: &mut Vec<Remark>,
+) {
+    let Some(passages) = &expected.knowledge else { return };
+    if expected.reference.is_empty() {
+        return;
+    }
+    let cause = find_cause(expected, passages, reply, critic).await;
+    let name = cause.name();
+    violation.cause = Some(name.to_owned());
+    violation.evidence += &format!(". Likely cause: {name}. {cause}");
+    remarks.push(Remark {
+        topic: format!("Likely cause: {name}"),
+        at: Some(violation.at),
+        text: format!("{} {cause}", quoted(&expected.question)),
+    });
+}

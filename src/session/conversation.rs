@@ -1,0 +1,161 @@
+//! The loop in which the user, the agent and its tools take turns.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::error::TrialError;
+use crate::agent::{Agent, Turn};
+use crate::grade::TrialState;
+use crate::journal::{Entry, Writer};
+use crate::types::{Call, Ending, Message, Speaker, ToolSpec, TrialId, answered_calls};
+use crate::user::{Next, User};
+use crate::world::{Sandbox, ToolRunner};
+
+// A step is one answer from the agent: some calls, or a reply. These limits hold unless the run sets its own.
+const MAX_STEPS_PER_TURN: usize = 30;
+const BASE_STEPS: usize = 30;
+const STEPS_PER_GOAL: usize = 20;
+const STEPS_PER_PLAN_STEP: usize = 4;
+
+/// One trial's conversation. Every message goes to the journal, so that it can be resumed from any point.
+pub struct Conversation<'run, 'trial> {
+    pub played: &'trial mut TrialState<'run>,
+    pub id: TrialId,
+    pub journal: Option<&'run Writer>,
+    pub user: &'run User,
+    pub sandbox: &'run Arc<dyn Sandbox>,
+    /// The tools that the agent is offered.
+    pub tools: &'run [ToolSpec],
+    /// The run's own limit on the agent's steps.
+    pub max_steps: Option<usize>,
+    pub paused: &'run watch::Sender<bool>,
+}
+
+impl Conversation<'_, '_> {
+    /// Plays on from the messages so far, to the end.
+    pub async fn finish(&mut self, agent: Box<dyn Agent>) -> Result<Ending, TrialError> {
+        let ending = self.take_turns(agent).await?;
+        self.write_to_journal(&[Entry::Ended(ending.clone())])?;
+        Ok(ending)
+    }
+
+    /// Whose turn it is follows from the messages alone.
+    async fn take_turns(&mut self, mut agent: Box<dyn Agent>) -> Result<Ending, TrialError> {
+        let step_limit = self.step_limit();
+        let mut steps = count_steps(&self.played.messages[self.played.opening..]);
+        let mut runner = self.sandbox.tool_runner();
+        loop {
+            while let Some(call) = self.played.next_call() {
+                if !self.may_run(call) {
+                    return Ok(Ending::ByTool);
+                }
+                self.answer_call(runner.as_mut())?;
+            }
+            if self.was_ended_by_tool() {
+                return Ok(Ending::ByTool);
+            }
+            wait_while_paused(self.paused).await;
+
+            if self.is_users_turn() {
+                match self.user.next(&self.played.case.plan, &self.played.messages, self.id.trial).await? {
+                    Next::Say(_) if steps >= step_limit => return Ok(Ending::StepLimit),
+                    Next::Say(message) => self.add_messages(vec![message])?,
+                    Next::Leave => return Ok(Ending::Finished),
+                    Next::Fail(cause) => return Ok(Ending::UserFailed(cause)),
+                }
+                continue;
+            }
+
+            if steps >= step_limit || self.is_turn_too_long() {
+                return Ok(Ending::StepLimit);
+            }
+            let turn = Turn {
+                messages: &self.played.messages,
+                tools: self.tools,
+                sandbox: self.sandbox,
+                state: &self.played.state,
+            };
+            match agent.step(turn).await {
+                Ok(messages) if messages.is_empty() => self.add_messages(vec![Message::assistant("")])?,
+                Ok(messages) => self.add_messages(messages)?,
+                Err(error) if error.is_caused_by_request() => return Ok(Ending::Broken(error.to_string())),
+                Err(error) => return Err(error.into()),
+            }
+            steps += 1;
+        }
+    }
+
+    fn step_limit(&self) -> usize {
+        let plan = &self.played.case.plan;
+        let for_plan = BASE_STEPS + STEPS_PER_GOAL * plan.goals().count() + STEPS_PER_PLAN_STEP * plan.steps.len();
+        self.max_steps.unwrap_or(for_plan)
+    }
+
+    fn may_run(&self, call: &Call) -> bool {
+        self.played.case.runs_only.as_ref().is_none_or(|tools| tools.contains(&call.tool))
+    }
+
+    /// The user's last message, and all that has followed it.
+    fn current_turn(&self) -> &[Message] {
+        let messages = &self.played.messages;
+        let start = messages.iter().rposition(|message| message.role == Speaker::User).unwrap_or(0);
+        &messages[start..]
+    }
+
+    fn was_ended_by_tool(&self) -> bool {
+        let pack = &self.played.world.pack;
+        answered_calls(self.current_turn()).any(|made| made.succeeded() && pack.ends_conversation(&made.call.tool))
+    }
+
+    fn is_users_turn(&self) -> bool {
+        self.played.messages.last().is_none_or(|last| matches!(last.role, Speaker::System | Speaker::Assistant))
+    }
+
+    fn is_turn_too_long(&self) -> bool {
+        self.max_steps.is_none() && count_steps(self.current_turn()) >= MAX_STEPS_PER_TURN
+    }
+
+    fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<(), TrialError> {
+        let tool = self.played.next_call().and_then(|call| self.played.world.pack.tool(&call.tool));
+        let played = &mut *self.played;
+        let answered = if tool.is_some_and(|tool| runner.is_external(tool)) {
+            tokio::task::block_in_place(move || played.answer_call(runner))
+        } else {
+            played.answer_call(runner)
+        };
+        if let Some(result) = answered.map_err(TrialError::Pack)? {
+            let entry = Entry::Message(result.clone());
+            self.write_to_journal(&[entry])?;
+        }
+        Ok(())
+    }
+
+    /// An agent's reported calls and its reply are journalled together, so that a resumed trial never has half a turn.
+    fn add_messages(&mut self, messages: Vec<Message>) -> Result<(), TrialError> {
+        let entries: Vec<_> = messages.iter().cloned().map(Entry::Message).collect();
+        self.write_to_journal(&entries)?;
+        for message in messages {
+            self.played.add_message(message).map_err(TrialError::Pack)?;
+        }
+        Ok(())
+    }
+
+    fn write_to_journal(&self, entries: &[Entry]) -> Result<(), TrialError> {
+        if let Some(journal) = self.journal {
+            journal.append_all(self.id, entries).map_err(TrialError::Journal)?;
+        }
+        Ok(())
+    }
+}
+
+fn count_steps(messages: &[Message]) -> usize {
+    messages.iter().filter(|message| message.role == Speaker::Assistant).count()
+}
+
+pub async fn wait_while_paused(paused: &watch::Sender<bool>) {
+    if *paused.borrow() {
+        // This fails only once the sender is gone, and it is borrowed here.
+        let _ = paused.subscribe().wait_for(|paused| !paused).await;
+    }
+}
