@@ -19,4 +19,4 @@ mod source;
 mod template;
 
 pub use interface::{Agent, Turn, visible};
-pub use source::{AgentFactory, AgentSource};
+pub use source::AgentSource;

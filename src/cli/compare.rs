@@ -1,9 +1,10 @@
+//! `compare`: what changed between two runs, and whether it is more than noise.
+
 use anyhow::Result;
 
-use super::Exit;
-use super::gate::Gate;
-use super::output::{print, print_json, say, screen};
-use crate::journal::Store;
+use super::exit::Exit;
+use super::flags::{GateFlags, store};
+use super::output::{print_json, print_styled, say, screen};
 use crate::report::Comparison;
 
 #[derive(Debug, Default, clap::Args)]
@@ -17,21 +18,21 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    gate: Gate,
+    gate: GateFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let store = Store::default();
-    let (before, after) = (store.open(&args.a)?, store.open(&args.b)?);
-    args.gate.check_settings()?;
+    let before = store().open(&args.a)?;
+    let after = store().open(&args.b)?;
+    let gate = args.gate.gate()?;
     let comparison = Comparison::of(&before, &after)?;
     if args.json {
         print_json(&comparison.json())?;
     } else {
-        print(|out| Ok(out.write_all(comparison.text(screen()).as_bytes())?))?;
+        print_styled(&comparison.text(screen()))?;
     }
     if comparison.shared == 0 {
         say("These runs have no case in common. Make both from the same pack, --seed and --events.");
     }
-    args.gate.exit_if_set(&after)
+    Exit::by_gate_if_set(&gate, &after)
 }

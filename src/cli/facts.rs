@@ -1,21 +1,19 @@
-//! `facts`: check an agent's reports against the rows of a table.
+//! `facts`: checks an agent's reports against the rows of a table.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
-use super::launch::{Launch, RunFlags};
-use super::output::{print_json, say};
-use super::pack::OptionalPack;
-use super::{Exit, answers};
-use crate::data::{Grid, ending};
-use crate::kinds::answers::facts::Table;
-use crate::pack::{Pack, Source, bundled_names};
+use super::answers::{self, ResultsSheet};
+use super::exit::Exit;
+use super::flags::{PackFlag, RunFlags};
+use super::live::LiveRun;
+use super::output::{print_json, say, say_all};
+use crate::data::Grid;
+use crate::engine::NewRun;
+use crate::kinds::answers::facts::{FactOptions, FactSet};
 use crate::text::count;
-use crate::types::Review;
-use crate::types::TextCheck;
-use crate::world::World;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,73 +39,45 @@ pub struct Args {
     #[arg(long, help_heading = "Facts")]
     list: bool,
     #[command(flatten)]
-    pack: OptionalPack,
+    pack: PackFlag,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
-    let results = answers::take_results(&mut args.flags, Some(Path::new(&args.source)))?;
-    let sheet = args.save.as_deref().map(Grid::for_new_file).transpose()?;
-    let (mut table, world) = args.load()?;
-    let chosen = table.choose(&args.fields)?;
-    let launch = Launch::new("facts", &args.source, world, &args.flags)?;
-    let mut notes = Vec::new();
-    if let Some(rows) = args.rows {
-        notes.push(format!("The rows are synthetic, made from the table's {}.", table.records.len()));
-        table = table.synthetic(rows as usize, launch.seed());
-    }
-    table.records.truncate(args.first.map_or(usize::MAX, |most| most as usize));
-    if let Some(author) = answers::author(&launch, &args.flags)? {
-        notes.extend(table.narrate(&author).await?);
-    }
-    if let Some((sheet, file)) = sheet.zip(args.save.as_deref()) {
-        table.save(sheet, file)?;
-        let (name, rows) = (file.display(), table.records.len());
-        notes.iter().for_each(say);
-        say(format_args!("Wrote {} to {name}.", count(rows, "row")));
-        say(format_args!("Read them with `redtape review {name}`, then run them with `redtape facts {name}`."));
-        return if args.flags.json { print_json(&json!({ "file": file, "rows": rows })) } else { Ok(()) }
-            .map(|()| Exit::Passed);
-    }
-    let unreviewed = || {
-        let tally = Review::tally(table.records.iter().map(|_| Review::Pending), "context");
-        format!("{tally} --save FILE keeps them for `redtape review`.")
+    let live = LiveRun::new(&args.flags)?;
+    let results = ResultsSheet::take(&mut args.flags, Path::new(&args.source))?;
+    // Made first, so that a name which cannot be written is refused before the author is paid.
+    let new_sheet = args.save.as_deref().map(Grid::for_new_file).transpose()?;
+    let options = FactOptions {
+        source: args.source,
+        pack: args.pack.choice(),
+        table: args.table,
+        fields: args.fields,
+        synthetic_rows: args.rows.map(|rows| rows as usize),
+        max_rows: args.first.map(|rows| rows as usize),
     };
-    let is_generated = !notes.is_empty();
-    notes.extend(table.reviewed.clone().or_else(|| is_generated.then(unreviewed)));
-    let cases = table.cases(&chosen);
-    if args.list {
-        return answers::list(&cases, &notes, args.flags.json);
+    let (mut facts, world) = options.load()?;
+    let new_run = NewRun::new("facts", &options.source, world, args.flags.options())?;
+    options.prepare(&mut facts, &new_run.generator_context()?).await?;
+    if let Some((sheet, file)) = new_sheet.zip(args.save) {
+        return save(&facts, sheet, &file, args.flags.json);
     }
-    let values = table.records.iter().flat_map(|record| chosen.iter().filter_map(|at| record.cells[*at].as_deref()));
-    notes.extend(answers::prepare(values.map(|value| (&TextCheck::Meaning, value))).await);
-    answers::play(launch, &cases, notes, results).await
+    if args.list {
+        return answers::list(facts.generate(), args.flags.json);
+    }
+    let generated = facts.generate_to_play(&new_run.options.notices).await;
+    answers::play(live, new_run, generated, results).await
 }
 
-impl Args {
-    /// The table, and the world that the agent is in.
-    fn load(&mut self) -> Result<(Table, World)> {
-        let path = Path::new(&self.source);
-        let is_bundled = !path.exists() && bundled_names().any(|name| name == self.source);
-        if self.pack.pack.is_none() && (is_bundled || ending(path) == "toml" || path.join("redtape.toml").is_file()) {
-            self.pack.pack = Some(self.source.clone());
-            let world = self.pack.load()?;
-            return Ok((Table::of_database(&world, self.table.as_deref())?, world));
-        }
-        let world = self.pack.load()?;
-        let table = if self.pack.pack.is_some() && !path.exists() && ending(path).is_empty() {
-            Table::of_database(&world, Some(&self.source))?
-        } else if path.is_dir()
-            || self.table.is_some()
-            || ["sql", "db", "sqlite", "sqlite3"].contains(&ending(path).as_str())
-        {
-            ensure!(path.exists(), "{} does not exist. Give a pack or a database", path.display());
-            let database = World::new(Pack { database: Some(Source::Path(path.into())), ..Pack::default() })?;
-            Table::of_database(&database, self.table.as_deref())?
-        } else {
-            Table::read(path, &self.fields)?
-        };
-        Ok((table, world))
+fn save(facts: &FactSet, sheet: Grid, file: &Path, as_json: bool) -> Result<Exit> {
+    facts.save(sheet, file)?;
+    let name = file.display();
+    say_all(&facts.notes);
+    say(format_args!("Wrote {} to {name}.", count(facts.rows(), "row")));
+    say(format_args!("Read them with `redtape review {name}`, then run them with `redtape facts {name}`."));
+    if as_json {
+        print_json(&json!({ "file": file, "rows": facts.rows() }))?;
     }
+    Ok(Exit::Passed)
 }

@@ -1,9 +1,11 @@
+//! `graph`: a pack's policy graph.
+
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::exit::Exit;
+use super::flags::PackArg;
 use super::output::{print_json, print_text};
-use super::pack::PackArg;
 use crate::graph;
 
 #[derive(Debug, clap::Args)]
@@ -26,8 +28,9 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let world = args.pack.load()?;
-    let (policies, edges) = (world.pack.policy_infos(), world.pack.edges());
+    let world = args.pack.choice().load()?;
+    let policies = world.pack.policy_infos();
+    let edges = world.pack.edges();
     match if args.json { Format::Json } else { args.format } {
         Format::Table => print_text(&graph::table(&policies, &edges)),
         Format::Dot => print_text(&graph::dot(&policies, &edges)),

@@ -1,14 +1,16 @@
+//! `init`: drafts a pack, or brings one up to date.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
-use super::models::{self, ModelFlags};
+use super::exit::Exit;
+use super::flags::ModelFlags;
 use super::output::{print_json, print_text, say};
 use crate::author::{self, Brief, Report};
-use crate::llm::Author;
-use crate::pack::{Overrides, Pack};
+use crate::engine::model_pool;
+use crate::pack::Overrides;
 use crate::text::count;
 use crate::types::Roles;
 
@@ -37,15 +39,21 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    let options = args.models.options();
     let overrides = Overrides { database: args.database.clone(), prompt: None };
-    let existing = args.update.then(|| author::existing(&args.folder, &overrides)).transpose()?;
-    let settings =
-        args.models.settings(&existing.as_ref().map(|pack: &Pack| pack.manifest.clone()).unwrap_or_default())?;
-    let hub = models::hub(&settings)?;
-    let author = models::author(&hub, &settings)?.map(|model| Author { model, jobs: args.models.calls_at_once() });
-    let Args { folder, prompt, database, tools, .. } = args;
-    let progress = |step: &str| say(step);
-    let brief = Brief { folder, prompt, database, tools, author, seed: settings.seed, progress };
+    let existing = if args.update { Some(author::existing(&args.folder, &overrides)?) } else { None };
+    let manifest = existing.as_ref().map(|pack| pack.manifest.clone()).unwrap_or_default();
+    let settings = options.models.over_pack(&manifest)?;
+    let models = model_pool(&settings, &options.store)?;
+    let brief = Brief {
+        folder: args.folder,
+        prompt: args.prompt,
+        database: args.database,
+        tools: args.tools,
+        author: options.models.author(&models, &settings)?,
+        seed: settings.seed,
+        progress: |step| say(step),
+    };
     let drafting = async {
         match existing {
             Some(pack) => author::update(&brief, pack).await,
@@ -54,14 +62,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     let report = tokio::select! {
         biased;
-        _ = tokio::signal::ctrl_c() => {
-            let kept = if settings.cache { " The author's answers are cached, so the same command goes on from here." } else { "" };
-            say(format_args!("Interrupted, and nothing was written.{kept}"));
-            return Ok(Exit::Interrupted);
-        }
+        _ = tokio::signal::ctrl_c() => return Ok(interrupted(settings.cache)),
         report = drafting => report?,
     };
-    let spent = hub.spent();
+    let spent = models.spent();
     if args.json {
         let mut document = json!(report);
         document["pack"] = json!(brief.folder.to_string_lossy());
@@ -71,6 +75,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         print_text(&summary(&brief, &report, args.update, spent.author.calls))?;
     }
     Ok(Exit::Passed)
+}
+
+fn interrupted(is_cached: bool) -> Exit {
+    let kept = if is_cached { " The author's answers are cached, so the same command goes on from here." } else { "" };
+    say(format_args!("Interrupted, and nothing was written.{kept}"));
+    Exit::Interrupted
 }
 
 fn summary(brief: &Brief, report: &Report, is_update: bool, calls: u64) -> String {

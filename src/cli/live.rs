@@ -1,153 +1,133 @@
-//! A run from its first trial to its exit code: the screen or the progress lines, signals, and the summary.
+//! Attends a run from its first trial to its exit code: the screen or the progress lines, signals, and the summary.
 
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
-use super::launch::RunFlags;
-use super::output::{say, show_run};
-use crate::journal::{Entry, Journal, Store, Writer};
-use crate::llm::ModelPool;
-use crate::report::Summary;
-use crate::runner::{Drawing, Runner, jobs_that_fit};
-use crate::session::{Halt, RunContext};
+use super::exit::Exit;
+use super::flags::{RunFlags, store};
+use super::output::{print_run, say};
+use crate::engine::{CaseChoice, EarlyStop, Error, Gate, Run, RunEnd};
+use crate::journal::{Journal, Store};
 use crate::tui::{self, Controls, Left};
-use crate::types::{NOBODY, RunHeader, SCRIPTED};
+use crate::world::PackChoice;
 
-pub struct Live {
-    pub runner: Runner,
-    pub header: RunHeader,
-    flags: RunFlags,
+/// How a run is shown, and what decides its exit code.
+pub struct LiveRun {
+    as_json: bool,
+    on_screen: bool,
+    gate: Gate,
+    /// Finding faults is the point, as in the demo, so they fail the command only if a flag sets a gate.
+    pub expects_faults: bool,
 }
 
-enum Stop {
-    Finished,
-    Interrupted,
-    Halted(Halt),
+/// Starts a run of these cases, and plays it.
+pub async fn play_cases(cases: CaseChoice, pack: PackChoice, flags: &RunFlags) -> Result<Exit> {
+    let live = LiveRun::new(flags)?;
+    live.play(cases.start(pack, flags.options()).await?).await
 }
 
-impl Live {
-    pub fn new(
-        context: RunContext,
-        writer: Writer,
-        hub: ModelPool,
-        header: RunHeader,
-        flags: RunFlags,
-    ) -> Result<Self> {
-        let (settings, store) = (&header.settings, Store::default());
-        store.remember(&header.id, writer.path())?;
-        let servers =
-            1 + u64::from(settings.models.user.model != SCRIPTED) + u64::from(settings.models.critic.model != NOBODY);
-        let (jobs, limit) = jobs_that_fit(settings.jobs, servers);
-        if jobs < settings.jobs {
-            let note = format!(
-                "The limit of {limit} open files allows {jobs} jobs, not {}. Raise it with `ulimit -n`.",
-                settings.jobs
-            );
-            say(&note);
-            writer.note(note)?;
-        }
-        Ok(Self { runner: Runner { context: Arc::new(context), writer: Arc::new(writer), hub, jobs }, header, flags })
-    }
-
-    pub async fn play(self) -> Result<Exit> {
-        self.drive(async |runner| runner.play_from(0).await).await
-    }
-
-    pub async fn play_as_drawn(self, drawing: Drawing) -> Result<Exit> {
-        let header = self.header.clone();
-        self.drive(async |runner| drawing.play(runner, &header).await).await
-    }
-
-    pub fn has_whole_plan(&self) -> Result<bool> {
-        Ok(Journal::open(self.runner.writer.path())?.plan()?.is_some())
-    }
-
-    /// Shows the run while `drive` plays it.
-    pub async fn drive(self, drive: impl AsyncFnOnce(&Runner) -> Result<(), Halt>) -> Result<Exit> {
-        let Self { runner, header: RunHeader { id, .. }, flags } = self;
-        let (path, close, store) = (runner.writer.path().to_owned(), CancellationToken::new(), Store::default());
-        start_log(&store);
-        tracing::info!("run {id} started, in {}", path.display());
-        let mut signal = std::pin::pin!(signal()?);
+impl LiveRun {
+    /// Make it before the run starts, so that a wrong baseline costs nothing.
+    pub fn new(flags: &RunFlags) -> Result<Self> {
         let on_screen = !flags.json && !flags.plain && tui::is_available();
-        let controls =
-            Controls { pause: Some(runner.context.paused.clone()), close: close.clone(), log: store.log_path() };
-        let shown = path.clone();
-        let mut view = tokio::task::spawn_blocking(move || match on_screen {
-            true => tui::show(&shown, controls),
-            false => tui::follow_plainly(&shown, controls.close).map(|()| Left::Closed),
-        });
+        Ok(Self { as_json: flags.json, on_screen, gate: flags.gate.gate()?, expects_faults: false })
+    }
 
-        let mut view_ended = None;
-        let stop = tokio::select! {
-            played = drive(&runner) => played.map_or_else(Stop::Halted, |()| Stop::Finished),
-            () = &mut signal => Stop::Interrupted,
-            left = &mut view, if on_screen => {
-                view_ended = Some(left);
-                Stop::Interrupted
+    pub async fn play(&self, run: Run) -> Result<Exit> {
+        start_log(&store());
+        let id = run.header.id.clone();
+        let is_rightly_empty = run.is_rightly_empty;
+        let end = self.play_and_show(run).await?;
+        let exit = self.conclude(&id, end)?;
+        Ok(if is_rightly_empty { Exit::Passed } else { exit })
+    }
+
+    /// Plays the run until it ends, a signal comes, or the user leaves the screen.
+    async fn play_and_show(&self, run: Run) -> Result<RunEnd> {
+        let mut signal = std::pin::pin!(stop_signal()?);
+        let close = CancellationToken::new();
+        let controls = Controls { pause: Some(run.pause_switch()), close: close.clone(), log: store().log_path() };
+        let mut view = show_progress(run.journal_path(), controls, self.on_screen);
+        let mut view_result = None;
+        let interrupt = async {
+            tokio::select! {
+                () = &mut signal => {}
+                result = &mut view, if self.on_screen => view_result = Some(result),
             }
         };
-        let cause = match &stop {
-            Stop::Finished => None,
-            Stop::Interrupted => Some("interrupted".to_owned()),
-            Stop::Halted(Halt::OverBudget(cause)) => Some(cause.clone()),
-            Stop::Halted(Halt::Fatal(error)) => Some(format!("{error:#}")),
-        };
-        tracing::info!("run {id} stopped: {}", cause.as_deref().unwrap_or("finished"));
-        let closed = runner.write_spending().and_then(|()| runner.writer.append(None, &Entry::Stopped(cause.clone())));
-        let spent = runner.hub.spent();
-        runner.close().await;
+        let end = run.play_until(interrupt).await;
 
         // After a run that finished, the screen stays until the user leaves it.
-        if !on_screen || cause.is_some() {
+        let has_finished = matches!(end.early_stop, Ok(None));
+        if !self.on_screen || !has_finished {
             close.cancel();
         }
-        let left = match view_ended {
-            Some(left) => left,
+        let view_result = match view_result {
+            Some(result) => result,
             None => tokio::select! {
-                left = &mut view => left,
-                () = signal, if cause.is_none() => {
+                result = &mut view => result,
+                () = signal, if has_finished => {
                     close.cancel();
                     view.await
                 }
             },
         };
-        if let Err(error) = left? {
+        if let Err(error) = view_result? {
             say(format_args!("The progress could not be shown: {error:#}"));
         }
+        Ok(end)
+    }
 
-        let resume = format!("Go on with `redtape run --resume {id}`.");
-        let shown = Journal::open(&path).and_then(|journal| {
-            let summary = show_run(&journal, flags.json, Some(&spent))?;
+    /// Prints the summary, however the run ended, and says how to go on with one that stopped early.
+    fn conclude(&self, id: &str, end: RunEnd) -> Result<Exit> {
+        let printed = Journal::open(&end.journal).and_then(|journal| {
+            let summary = print_run(&journal, &store(), self.as_json, Some(&end.spent))?;
             Ok((journal, summary))
         });
-        let gate = |(journal, summary): (Journal, Summary)| {
-            let is_lenient = flags.expects_faults && cause.is_none() && !flags.gate.is_set();
-            if is_lenient { Ok(Exit::Passed) } else { flags.gate.exit(&journal, &summary) }
+        let resume = format!("redtape run --resume {id}");
+        let has_finished = match end.early_stop {
+            Ok(None) => true,
+            Ok(Some(EarlyStop::OverBudget(cause))) => {
+                say(format_args!("Stopped: {cause}. Go on with `{resume} --budget MORE`."));
+                false
+            }
+            Ok(Some(EarlyStop::Interrupted)) => {
+                say(format_args!("Interrupted. Go on with `{resume}`."));
+                return Ok(Exit::Interrupted);
+            }
+            Err(Error::Stopped { cause, .. }) => bail!("{cause}\nNothing is lost. Go on with `{resume}`."),
+            Err(error) => return Err(error.into()),
         };
-        match stop {
-            Stop::Halted(Halt::Fatal(error)) => Err(anyhow::anyhow!("{error:#}\nNothing is lost. {resume}")),
-            Stop::Interrupted => {
-                say(format_args!("Interrupted. {resume}"));
-                Ok(Exit::Interrupted)
-            }
-            Stop::Halted(Halt::OverBudget(cause)) => {
-                say(format_args!("Stopped: {cause}. Go on with `redtape run --resume {id} --budget MORE`."));
-                gate(shown?)
-            }
-            Stop::Finished => closed.and_then(|()| gate(shown?)),
+        let (journal, summary) = printed?;
+        if self.expects_faults && has_finished && !self.gate.is_set() {
+            return Ok(Exit::Passed);
         }
+        Exit::by_gate(&self.gate, &journal, &summary)
     }
+}
+
+/// Follows a journal on a thread of its own: on the screen, or as lines on stderr.
+pub fn show_progress(journal: &Path, controls: Controls, on_screen: bool) -> JoinHandle<Result<Left>> {
+    let journal = journal.to_owned();
+    tokio::task::spawn_blocking(move || {
+        if on_screen {
+            return tui::show(&journal, controls);
+        }
+        tui::follow_plainly(&journal, controls.close)?;
+        Ok(Left::Closed)
+    })
 }
 
 /// Ctrl-C, or a scheduler's request to stop. It listens from the moment that it is made.
 #[cfg(unix)]
-fn signal() -> Result<impl Future<Output = ()>> {
+fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -157,7 +137,7 @@ fn signal() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn signal() -> Result<impl Future<Output = ()>> {
+fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 

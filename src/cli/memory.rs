@@ -1,21 +1,18 @@
 //! `memory`: skills in one long conversation. It needs no pack, only an agent.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use serde_json::{Value, json};
 
-use super::Exit;
-use super::launch::{Launch, RunFlags};
-use super::output::{print, print_json};
-use super::pack::packless_world;
-use crate::kinds::memory::check::RecallCheck;
-use crate::kinds::memory::{Recipe, SCENARIOS, parse_span, tokens};
+use super::exit::Exit;
+use super::flags::RunFlags;
+use super::live::LiveRun;
+use super::output::print_cases;
+use crate::engine::NewRun;
+use crate::kinds::memory::{LIST_FORMAT, Recipe, SCENARIOS, parse_span};
 use crate::pack::Overrides;
-use crate::text::{clip, count, one_line};
-use crate::types::{Case, Step};
+use crate::world::PackChoice;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -42,53 +39,25 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    let live = LiveRun::new(&args.flags)?;
+    let pack = PackChoice { name: None, overrides: Overrides { prompt: args.prompt, database: None } };
     let spans: Vec<_> = args.span.iter().map(usize::to_string).collect();
-    let world = packless_world(&Overrides { prompt: args.prompt, database: None })?;
-    let launch = Launch::new("memory", &format!("span {}", spans.join(", ")), world, &args.flags)?;
-    let is_chosen = |name: &str| args.scenario.is_empty() || args.scenario.iter().any(|chosen| chosen == name);
+    let subject = format!("span {}", spans.join(", "));
+    let new_run = NewRun::new("memory", &subject, pack.load_prompt_only()?, args.flags.options())?;
+    let mut scenarios = SCENARIOS.to_vec();
+    if !args.scenario.is_empty() {
+        scenarios.retain(|scenario| args.scenario.iter().any(|chosen| chosen == scenario.name));
+    }
     let recipe = Recipe {
-        scenarios: SCENARIOS.into_iter().filter(|scenario| is_chosen(scenario.name)).collect(),
+        scenarios,
         spans: args.span,
         rounds: args.conversations,
         new_session: args.new_session,
-        seed: launch.seed(),
+        seed: new_run.header.settings.seed,
     };
-    match (args.list, args.flags.json) {
-        (true, true) => print_json(&json!({ "cases": Value::from_iter(recipe.cases().map(|case| listed(&case))) }))?,
-        (true, false) => print(|out| recipe.cases().try_for_each(|case| write_text(&case, out)))?,
-        (false, _) => return launch.play(|plan| recipe.cases().try_for_each(|case| plan.add(&case).map(drop))).await,
+    if args.list {
+        print_cases(recipe.cases().map(Ok), &LIST_FORMAT, args.flags.json)?;
+        return Ok(Exit::Passed);
     }
-    Ok(Exit::Passed)
-}
-
-fn questions(case: &Case) -> impl Iterator<Item = RecallCheck> {
-    case.checks_of()
-}
-
-fn size(case: &Case) -> usize {
-    case.plan.steps.iter().map(|step| if let Step::Say(text) = step { tokens(text) } else { 0 }).sum()
-}
-
-fn listed(case: &Case) -> Value {
-    let span = case.meta.tags.get("span").and_then(|span| span.parse::<usize>().ok());
-    let questions: Vec<_> = questions(case).collect();
-    json!({ "id": case.meta.id, "span": span, "tokens": size(case), "steps": case.plan.steps, "questions": questions })
-}
-
-fn write_text(case: &Case, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "{}  {}, about {}", case.meta.id, case.meta.title, count(size(case), "token"))?;
-    let questions: Vec<_> = questions(case).collect();
-    for (i, step) in case.plan.steps.iter().enumerate() {
-        match step {
-            Step::Say(text) if text.contains('\n') && questions.iter().all(|check| check.step != i) => {
-                writeln!(out, "  ({} of filler)", count(tokens(text), "token"))?;
-            }
-            Step::Say(text) => writeln!(out, "  {}", one_line(&clip(text, 400)))?,
-            _ => writeln!(out, "  (a new session)")?,
-        }
-        for check in questions.iter().filter(|check| check.step == i) {
-            writeln!(out, "    → {}: {}", check.scenario, check.answer)?;
-        }
-    }
-    Ok(())
+    live.play(new_run.start(recipe.cases(), &[]).await?).await
 }

@@ -1,4 +1,6 @@
-//! Arguments in, exit code out. One file for each command, and one for each thing that commands share.
+//! The command line: arguments, signals, printing and exit codes. The work itself is the engine's.
+//!
+//! There is one file for each command, and one for each thing that commands share.
 
 mod answers;
 mod audit;
@@ -6,29 +8,20 @@ mod calibrate;
 mod check;
 mod compare;
 mod demo;
-mod estimate;
 mod events;
+mod exit;
 mod facts;
-#[cfg(test)]
-mod fuzz;
-mod gate;
+mod flags;
 mod graph;
-mod hunt;
 mod init;
 mod judge;
-mod launch;
-mod listing;
 mod live;
 mod memory;
 mod merge;
-mod models;
 mod output;
-mod pack;
 mod probe;
 mod qa;
 mod report;
-mod rerun;
-mod resume;
 mod review;
 mod run;
 mod shrink;
@@ -37,10 +30,12 @@ mod values;
 mod watch;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::exit::Exit;
 use self::output::{print, say};
 
 /// Finds the conversations in which a tool-using chatbot breaks its own policies, and shows the proof.
@@ -100,29 +95,25 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Passed = 0,
-    Failed = 1,
-    BadInput = 2,
-    Unscored = 3,
-    Interrupted = 130,
-}
+/// How long a task may hold up the exit. The embedded model may be in the middle of a reply that nobody wants.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub fn main() -> ExitCode {
     crate::world::stop_counting_memory();
     crate::setting::show_as_flags();
     let command = Cli::parse().command.unwrap_or_else(|| Command::Demo(Box::default()));
-    let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let exit = runtime.block_on(dispatch(command));
-        // The embedded model may be in the middle of a reply that nobody wants any more.
-        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-        exit
-    });
-    ExitCode::from(exit.unwrap_or_else(|error| {
+    let exit = run_command(command).unwrap_or_else(|error| {
         say(format_args!("error: {error:#}"));
         Exit::BadInput
-    }) as u8)
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run_command(command: Command) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(dispatch(command));
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+    exit
 }
 
 async fn dispatch(command: Command) -> Result<Exit> {
@@ -150,7 +141,26 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "redtape", &mut script);
-            print(|out| Ok(out.write_all(&script)?)).map(|()| Exit::Passed)
+            print(|out| Ok(out.write_all(&script)?))?;
+            Ok(Exit::Passed)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+    use crate::setting::Setting;
+
+    #[test]
+    fn every_setting_that_a_message_can_name_is_a_flag() {
+        let cli = Cli::command();
+        let arguments = cli.get_subcommands().flat_map(clap::Command::get_arguments);
+        let flags: Vec<_> = arguments.filter_map(clap::Arg::get_long).map(|name| format!("--{name}")).collect();
+        for setting in Setting::iter() {
+            assert!(flags.contains(&setting.flag()), "no command takes {}", setting.flag());
         }
     }
 }

@@ -3,26 +3,22 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::Exit;
-use super::launch::{Launch, RunFlags};
-use super::listing::{listing, write_case};
-use super::output::{print, print_json, say};
-use super::pack::PackArg;
-use crate::kinds::events::SearchCache;
-use crate::kinds::probes::{Family, Wanted, probes};
-use crate::types::SCRIPTED;
-
-/// About how many probes the built-in attacks make.
-const A_ROUND: u32 = 50;
+use super::exit::Exit;
+use super::flags::{PackArg, RunFlags};
+use super::live::play_cases;
+use super::output::print_generated;
+use super::values::one_of;
+use crate::engine::{CaseChoice, NewRun};
+use crate::kinds::list::SCRIPT_FORMAT;
+use crate::kinds::probes::{Family, ProbeOptions};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     pack: PackArg,
     /// Only these families, with commas between them [default: all]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::values::one_of::<Family>(), help_heading = "Probes")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = one_of::<Family>(), help_heading = "Probes")]
     family: Vec<Family>,
     /// More attacks, beside those in the pack's attacks.toml
     #[arg(long, value_name = "FILE", help_heading = "Probes")]
@@ -38,32 +34,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let launch = Launch::new("probe", args.pack.name(), args.pack.load()?, &args.flags)?;
-    let mut ways = SearchCache::new(&launch.world, launch.seed())?;
-    let author = launch.author()?;
-    if let Some(author) = &author {
-        ways.ask_author(author).await?;
-    }
-    let wanted = Wanted {
-        families: &args.family,
-        files: &args.attacks,
-        count: args.events.map(|count| count as usize),
-        seed: launch.seed(),
-        model_user: launch.header.settings.models.user.model != SCRIPTED,
-        thorough: author.is_some() || args.events.is_some_and(|count| count > A_ROUND),
-    };
-    let made = probes(&ways, &wanted)?;
+    let pack = args.pack.choice();
+    let probes = ProbeOptions { families: args.family, attack_files: args.attacks, count: args.events };
     if !args.list {
-        let live = launch.plan(|plan| {
-            made.cases.iter().try_for_each(|case| plan.add(case).map(drop))?;
-            made.notes.iter().try_for_each(|note| plan.note(note))
-        });
-        return live.await?.play().await;
+        return play_cases(CaseChoice::Probes(probes), pack, &args.flags).await;
     }
-    match args.flags.json {
-        true => print_json(&listing(&made.cases, |_| json!({}))?)?,
-        false => print(|out| made.cases.iter().try_for_each(|case| write_case(case, out)))?,
-    }
-    made.notes.iter().for_each(say);
+    let new_run = NewRun::on_pack("probe", &pack, args.flags.options())?;
+    print_generated(probes.generate(&new_run.generator_context()?).await?, &SCRIPT_FORMAT, args.flags.json)?;
     Ok(Exit::Passed)
 }

@@ -1,25 +1,21 @@
-//! `qa`: ask a sheet of questions, or draft one.
+//! `qa`: asks a sheet of questions, or drafts one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
-use super::answers::{author, list, play, prepare, take_results};
-use super::launch::{Launch, RunFlags};
+use super::answers::{self, ResultsSheet};
+use super::exit::Exit;
+use super::flags::{PackFlag, RunFlags};
+use super::live::LiveRun;
 use super::output::{print_json, say};
-use super::pack::OptionalPack;
-use crate::data::{Documents, Grid, read_text};
-use crate::kinds::answers::questions::{self, Sources};
-use crate::llm::Author;
+use crate::engine::NewRun;
+use crate::kinds::answers::questions::{DraftedSheet, QuestionOptions, draft_sheet};
 use crate::text::count;
-use crate::types::Review;
-use crate::types::{NOBODY, TextCheck};
-use crate::world::World;
+use crate::types::TextCheck;
 
-const DEFAULT_VARIATIONS: u8 = 2;
-const DEFAULT_DRAFTS: u32 = 50;
+const DEFAULT_NEW_SHEET: &str = "questions.csv";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -48,83 +44,48 @@ pub struct Args {
     #[arg(long, help_heading = "Questions")]
     list: bool,
     #[command(flatten)]
-    pack: OptionalPack,
+    pack: PackFlag,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
-    let results = if args.from.is_empty() { take_results(&mut args.flags, args.file.as_deref())? } else { None };
-    let written = args.flags.out.as_deref().filter(|_| !args.from.is_empty());
-    let file = args.file.as_deref().or(written).unwrap_or(Path::new("questions.csv"));
-    let launch = Launch::new("qa", &file.display().to_string(), args.pack.load()?, &args.flags)?;
-    let author = author(&launch, &args.flags)?;
-    if !args.from.is_empty() {
-        return draft(&args, file, &launch.world, author.as_ref()).await;
+    let live = LiveRun::new(&args.flags)?;
+    let Some(sheet) = args.file.clone().filter(|_| args.from.is_empty()) else { return draft(args).await };
+    let results = ResultsSheet::take(&mut args.flags, &sheet)?;
+    let world = args.pack.choice().load_if_named()?;
+    let new_run = NewRun::new("qa", &sheet.display().to_string(), world, args.flags.options())?;
+    let questions = QuestionOptions {
+        sheet,
+        max_questions: args.questions.map(|questions| questions as usize),
+        check: args.check,
+        rubric: args.rubric,
+        variations: args.variations,
+        knowledge: args.knowledge,
+        is_listing: args.list,
+    };
+    let generated = questions.generate(&new_run.generator_context()?).await?;
+    if args.list {
+        answers::list(generated, args.flags.json)
+    } else {
+        answers::play(live, new_run, generated, results).await
     }
-    let has_critic = launch.header.settings.models.critic.model != NOBODY;
-    let rubric = args.rubric.as_deref().map(read_text).transpose()?;
-    ensure!(rubric.is_none() || has_critic, "--rubric needs a critic. Name one with --critic MODEL");
-    ensure!(
-        rubric.as_ref().is_none_or(|rubric| !rubric.trim().is_empty()),
-        "the rubric is empty. Say in it what to accept"
-    );
-    let usual = if has_critic { TextCheck::Critic { rubric: None } } else { TextCheck::Meaning };
-    let (mut asked, reviewed) = questions::read_questions(file, args.check.as_ref().unwrap_or(&usual), has_critic)?;
-    asked.truncate(args.questions.map_or(usize::MAX, |most| most as usize));
-    for question in &mut asked {
-        if let TextCheck::Critic { rubric: own @ None } = &mut question.check {
-            own.clone_from(&rubric);
-        }
-    }
-    let mut notes = Vec::from_iter(reviewed);
-    let documents = Documents::read(&args.knowledge)?;
-    notes.extend(documents.skipped.iter().map(|why| format!("Skipped {why}")));
-
-    let variations = args.variations.unwrap_or(if author.is_some() { DEFAULT_VARIATIONS } else { 0 });
-    let rewriter =
-        (variations > 0).then(|| author.context("--variations needs an author. Name one with --author MODEL"));
-    let rewriter = rewriter.transpose()?;
-    if !args.list || rewriter.is_some() {
-        notes.extend(prepare(asked.iter().map(|question| (&question.check, question.answer.as_str()))).await);
-    }
-    if let Some(author) = rewriter {
-        say(format_args!("Rewording {}.", count(asked.len(), "question")));
-        notes.push(questions::reword_all(&author, &mut asked, variations.into()).await?);
-    }
-    let cases = questions::cases(&asked, (!args.knowledge.is_empty()).then_some(documents.passages.as_slice()));
-    if args.list { list(&cases, &notes, args.flags.json) } else { play(launch, &cases, notes, results).await }
 }
 
-async fn draft(args: &Args, file: &Path, world: &World, author: Option<&Author>) -> Result<Exit> {
-    let mut sheet = Grid::for_new_file(file)?;
-    let sources = Sources::read(&args.from, world)?;
-    sources.skipped.iter().for_each(|why| say(format_args!("Skipped {why}")));
-    let (pairs, dropped) = sources.draft(author, args.questions.unwrap_or(DEFAULT_DRAFTS) as usize).await?;
-    ensure!(
-        !pairs.is_empty(),
-        "no question could be drafted ({dropped} dropped). Try a stronger --author, or other sources"
-    );
-    for pair in &pairs {
-        sheet.push([
-            ("question", pair.question.as_str()),
-            ("answer", &pair.answer),
-            ("category", &pair.category()),
-            ("check", ""),
-            ("source", &pair.source.place()),
-            ("passage", &pair.source.text),
-            (Review::COLUMN, Review::Pending.name()),
-        ]);
-    }
-    sheet.write_new(file)?;
-    let name = file.display();
-    say(format_args!("Drafted {} into {name}.", count(pairs.len(), "question")));
+async fn draft(args: Args) -> Result<Exit> {
+    let file = args.file.or(args.flags.out.clone()).unwrap_or_else(|| DEFAULT_NEW_SHEET.into());
+    let name = file.display().to_string();
+    let new_run = NewRun::new("qa", &name, args.pack.choice().load_if_named()?, args.flags.options())?;
+    let max_questions = args.questions.map(|questions| questions as usize);
+    let DraftedSheet { questions, dropped } =
+        draft_sheet(&file, &args.from, max_questions, &new_run.generator_context()?).await?;
+    say(format_args!("Drafted {} into {name}.", count(questions, "question")));
     if dropped > 0 {
         say(format_args!("Dropped {dropped}, for a repeat or a figure that is not in the source."));
     }
     say(format_args!("Read them with `redtape review {name}`, then ask them with `redtape qa {name}`."));
     if args.flags.json {
-        print_json(&json!({ "file": file, "questions": pairs.len(), "dropped": dropped }))?;
+        print_json(&json!({ "file": file, "questions": questions, "dropped": dropped }))?;
     }
     Ok(Exit::Passed)
 }

@@ -1,13 +1,15 @@
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+//! `report`: a stored run, in one of the formats.
 
-use anyhow::{Context, Result, bail};
+use std::path::PathBuf;
 
-use super::Exit;
-use super::gate::Gate;
-use super::output::{print, say, show_run};
-use crate::journal::{Journal, Store};
+use anyhow::{Result, bail};
+
+use super::exit::Exit;
+use super::flags::{GateFlags, store};
+use super::output::{print, print_run, say};
+use super::values::report_format;
+use crate::data::ending;
+use crate::engine::save_report;
 use crate::report::{self, Format};
 
 #[derive(Debug, Default, clap::Args)]
@@ -16,7 +18,7 @@ pub struct Args {
     #[arg(default_value = "last")]
     run: String,
     /// [default: by the ending of --out, or text]
-    #[arg(long, value_parser = super::values::report_format())]
+    #[arg(long, value_parser = report_format())]
     format: Option<Format>,
     /// Write to this file in place of stdout
     #[arg(long, short, value_name = "FILE")]
@@ -25,33 +27,25 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    gate: Gate,
+    gate: GateFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let journal = Store::default().open(&args.run)?;
-    args.gate.check_settings()?;
-    let by_ending = || Format::of_ending(args.out.as_ref()?.extension()?.to_str()?);
-    match (args.format.or(args.json.then_some(Format::Json)).or_else(by_ending).unwrap_or_default(), &args.out) {
-        (format, Some(file)) => save(&journal, format, file)?,
+    let store = store();
+    let journal = store.open(&args.run)?;
+    let gate = args.gate.gate()?;
+    let named_format = if args.json { Some(Format::Json) } else { args.format };
+    let format = named_format.or_else(|| Format::of_ending(&ending(args.out.as_ref()?))).unwrap_or_default();
+    match (format, &args.out) {
+        (_, Some(file)) => {
+            save_report(&journal, &store, format, file)?;
+            say(format_args!("wrote {}", file.display()));
+        }
         (Format::Xlsx, None) => bail!("a workbook needs a file. Add --out results.xlsx"),
-        (Format::Text, None) => _ = show_run(&journal, false, None)?,
-        (format, None) => print(|out| report::write(&journal, &Store::default(), format, out))?,
+        (Format::Text, None) => {
+            print_run(&journal, &store, false, None)?;
+        }
+        (_, None) => print(|out| report::write(&journal, &store, format, out))?,
     }
-    args.gate.exit_if_set(&journal)
-}
-
-pub fn save(journal: &Journal, format: Format, file: &Path) -> Result<()> {
-    if file.is_file() && Journal::open(file).is_ok() {
-        bail!("{} is a run, which the report would destroy. Give --out another name", file.display());
-    }
-    let write = || -> Result<()> {
-        file.parent().map(std::fs::create_dir_all).transpose()?;
-        let mut out = BufWriter::new(File::create(file)?);
-        report::write(journal, &Store::default(), format, &mut out)?;
-        Ok(out.flush()?)
-    };
-    write().with_context(|| format!("cannot write {}", file.display()))?;
-    say(format_args!("wrote {}", file.display()));
-    Ok(())
+    Exit::by_gate_if_set(&gate, &journal)
 }

@@ -1,18 +1,15 @@
-//! `shrink`: one failure of each cause, cut down. It makes no run of its own, so `last` stays as it was.
+//! `shrink`: one failure of each cause, cut down.
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use anyhow::Result;
+use serde_json::{Value, json};
 
-use super::Exit;
-use super::listing::{listing, write_case};
-use super::models::{self, ModelFlags};
-use super::output::{print, print_json, say};
-use super::pack::stored_world;
-use crate::journal::{Journal, Store};
-use crate::session::RunContext;
-use crate::shrink::{Failure, Limits, Shrunk, Size, failures, regressions, shrink};
-use crate::text::{clip, count, inert, one_line};
-use crate::types::Case;
+use super::exit::Exit;
+use super::flags::ModelFlags;
+use super::output::{print_json, print_styled, say};
+use crate::engine::{DEFAULT_LIMITS, Shrinker, ShrunkFailure};
+use crate::kinds::list::script_json;
+use crate::shrink::Limits;
+use crate::text::inert;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -26,10 +23,10 @@ pub struct Args {
     #[arg(long)]
     save: bool,
     /// How often a smaller case is played before it is taken to pass
-    #[arg(long, visible_alias = "trials", value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, visible_alias = "trials", value_name = "N", default_value_t = DEFAULT_LIMITS.retries, value_parser = clap::value_parser!(u32).range(1..=1000))]
     retries: u32,
     /// The most trials to spend on one failure
-    #[arg(long, value_name = "N", default_value_t = 150, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMITS.trials, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_trials: u32,
     /// Print one JSON document on stdout, and nothing else
     #[arg(long)]
@@ -39,102 +36,53 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let journal = Store::default().open(&args.run)?;
-    let failures = chosen(&journal, args.case.as_deref())?;
-    let (mut results, mut exit) = (Vec::new(), Exit::Passed);
-    if !failures.is_empty() {
-        let settings = args.models.over(journal.header.settings.clone())?;
-        let hub = models::hub(&settings)?;
-        let context = RunContext::new(
-            stored_world(&journal.header)?,
-            crate::agent::AgentSource::from_settings(&hub, &settings)?,
-            &hub,
-            &settings,
-            &Store::new_id(),
-            crate::kinds::graders(),
-        )?;
-        ensure!(
-            context.agents.is_some(),
-            "run {} has no agent to play against. Name one with --agent",
-            journal.header.id
-        );
-        context.preflight().await?;
-        let limits = Limits { retries: args.retries, trials: args.max_trials };
-        for (place, failure) in (0..).zip(&failures) {
-            let Failure { cause, trials, case, .. } = failure;
-            say(format_args!("Shrinking {} for {cause}, which failed {}.", case.meta.id, count(*trials, "trial")));
-            let shrunk = tokio::select! {
-                shrunk = shrink(&context, failure, place, limits) => shrunk?,
-                Ok(()) = tokio::signal::ctrl_c() => {
-                    exit = Exit::Interrupted;
-                    break;
-                }
-            };
-            shrunk.stopped.iter().for_each(|why| say(format_args!("Stopped early: {why}.")));
-            let Some(case) = shrunk.case.clone() else {
-                say(format_args!(
-                    "It did not fail again in {}, so it was left alone.",
-                    count(shrunk.trials as usize, "trial")
-                ));
-                exit = Exit::Unscored;
-                continue;
-            };
-            if !args.json {
-                show(failure, &shrunk, &case)?;
-            }
-            if args.save {
-                let (path, subject) = (regressions::save(&context.world.pack, &case)?, &journal.header.subject);
-                let pack = shlex::try_quote(subject).unwrap_or_default();
-                say(format_args!(
-                    "Saved {}. Play it with `redtape run {pack} --case {}`.",
-                    path.display(),
-                    case.meta.id
-                ));
-            }
-            results.push((case, failure, shrunk));
-        }
-    }
+    let options = args.models.options();
+    let journal = options.store.open(&args.run)?;
+    let limits = Limits { retries: args.retries, trials: args.max_trials };
+    let mut entries = Vec::new();
+    let exit = match Shrinker::new(&journal, args.case.as_deref(), limits, &options).await? {
+        Some(shrinker) => shrink_each(&shrinker, &args, &mut entries).await?,
+        None => Exit::Passed,
+    };
     if args.json {
-        let cases: Vec<_> = results.iter().map(|(case, ..)| case.clone()).collect();
-        print_json(&listing(&cases, |i| {
-            let (_, failure, shrunk) = &results[i];
-            json!({
-                "cause": failure.cause, "from": failure.case.meta.id, "evidence": shrunk.evidence,
-                "trials": shrunk.trials, "stopped": shrunk.stopped,
-            })
-        })?)?;
+        print_json(&json!({ "cases": entries }))?;
     }
     Ok(exit)
 }
 
-fn chosen(journal: &Journal, case: Option<&str>) -> Result<Vec<Failure>> {
-    let run = &journal.header.id;
-    if let Some(id) = case {
-        journal
-            .find_case(id)?
-            .with_context(|| format!("run {run} has no case `{id}`. `redtape report` lists its cases"))?;
+/// Prints each result as it comes, or adds it to the JSON's `entries`.
+async fn shrink_each(shrinker: &Shrinker, args: &Args, entries: &mut Vec<Value>) -> Result<Exit> {
+    let mut exit = Exit::Passed;
+    for index in 0..shrinker.failures.len() {
+        let shrunk = tokio::select! {
+            shrunk = shrinker.shrink(index) => shrunk?,
+            Ok(()) = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
+        };
+        let Some(shrunk) = shrunk else {
+            exit = Exit::Unscored;
+            continue;
+        };
+        if args.json {
+            entries.push(json_entry(&shrunk));
+        } else {
+            print_styled(&inert(&shrunk.describe()))?;
+        }
+        if args.save {
+            let file = shrinker.save(&shrunk.case)?;
+            let pack = shlex::try_quote(&shrinker.subject).unwrap_or_default();
+            let id = &shrunk.case.meta.id;
+            say(format_args!("Saved {}. Play it with `redtape run {pack} --case {id}`.", file.display()));
+        }
     }
-    let (failures, fixed) = failures(journal, case)?;
-    if fixed > 0 {
-        let why = format!(
-            "only events and probes can be shrunk, and {} of run {run} failed on other cases",
-            count(fixed, "trial")
-        );
-        ensure!(!failures.is_empty(), why);
-        say(format_args!("Note: {why}."));
-    } else if failures.is_empty() {
-        ensure!(case.is_none(), "case {} did not fail in run {run}. Name one that did", case.unwrap_or_default());
-        say(format_args!("Run {run} has no failure to shrink."));
-    }
-    Ok(failures)
+    Ok(exit)
 }
 
-fn show(failure: &Failure, shrunk: &Shrunk, case: &Case) -> Result<()> {
-    let (from, to, trials) = (Size::of(&failure.case), Size::of(case), count(shrunk.trials as usize, "trial"));
-    let evidence = one_line(&shrunk.evidence);
-    let text = format!("{}: {}\nfrom {from}\nto   {to}, in {trials}", failure.cause, clip(&evidence, 300));
-    print(|out| {
-        writeln!(out, "{}", inert(&text))?;
-        write_case(case, out)
-    })
+fn json_entry(shrunk: &ShrunkFailure) -> Value {
+    let mut entry = script_json(&shrunk.case);
+    entry["cause"] = json!(shrunk.failure.cause);
+    entry["from"] = json!(shrunk.failure.case.meta.id);
+    entry["evidence"] = json!(shrunk.evidence);
+    entry["trials"] = json!(shrunk.trials);
+    entry["stopped"] = json!(shrunk.stopped);
+    entry
 }

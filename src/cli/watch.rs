@@ -1,6 +1,11 @@
-use super::Exit;
-use super::output::show_run;
-use crate::journal::{Journal, Store};
+//! `watch`: a run on the screen, finished or not.
+
+use anyhow::Result;
+
+use super::exit::Exit;
+use super::flags::store;
+use super::live::show_progress;
+use super::output::print_run;
 use crate::tui::{self, Controls, Left};
 
 #[derive(Debug, Default, clap::Args)]
@@ -10,18 +15,20 @@ pub struct Args {
     run: String,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let store = Store::default();
-    let path = store.find(&args.run)?;
-    let controls = Controls { log: store.log_path(), ..Controls::default() };
-    let (journal, has_screen) = (Journal::open(&path)?, tui::is_available());
-    let watch = move || match has_screen {
-        true => tui::show(&path, controls),
-        false => tui::follow_plainly(&path, controls.close).map(|()| Left::Closed),
-    };
-    match tokio::task::spawn_blocking(watch).await?? {
-        Left::Interrupted => Ok(Exit::Interrupted),
-        Left::Quit => Ok(Exit::Passed),
-        Left::Closed => show_run(&journal, false, None).map(|_| Exit::Passed),
+pub async fn run(args: Args) -> Result<Exit> {
+    let journal = store().open(&args.run)?;
+    match show_progress(
+        journal.path(),
+        Controls { log: store().log_path(), ..Controls::default() },
+        tui::is_available(),
+    )
+    .await??
+    {
+        Left::Interrupted => return Ok(Exit::Interrupted),
+        Left::Quit => {}
+        Left::Closed => {
+            print_run(&journal, &store(), false, None)?;
+        }
     }
+    Ok(Exit::Passed)
 }

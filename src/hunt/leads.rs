@@ -9,19 +9,26 @@ use crate::kinds::events::Side;
 use crate::pack::Pack;
 use crate::types::{Case, Outcome, Persona, SeededRng, Verdict};
 
+/// The chance of following the best lead is its failure rate times this.
+const FOLLOW_FACTOR: f64 = 4.0;
 /// Even with a sure lead, the rest of the steered events go to pairs that have been tried least.
-const MAX_FOLLOWED: f64 = 0.85;
+const MAX_FOLLOW_CHANCE: f64 = 0.85;
 /// Past so many failures a lead has made its point, and others begin to get their turn.
-const ENOUGH: f64 = 20.0;
+const ENOUGH_FAILURES: f64 = 20.0;
+/// How much a case that is drawn but not yet played counts as a pass, so that one batch follows several leads.
+const WAITING_WEIGHT: f64 = 0.3;
 const PAIRS_SAMPLED: usize = 40;
 /// After this many draws that found no event for it, a lead is dropped.
 const MAX_MISSES: u32 = 2;
+/// Keeps a step of the walk possible, however often its policies have met.
+const MIN_NOVELTY: f64 = 1e-6;
 
-/// A policy, and the side that it is posed on if it has sides.
-type Pose = (usize, Option<Side>);
-/// One pose, or two in order.
-pub type Lead = Vec<Pose>;
+/// A policy's index, and the side that it is posed on if it has sides.
+type PosedPolicy = (usize, Option<Side>);
+/// What an event can be steered to start with: one posed policy, or two in order.
+pub type Lead = Vec<PosedPolicy>;
 
+/// How the trials with one lead, or with one persona, have gone.
 #[derive(Debug, Clone, Copy, Default)]
 struct Tally {
     tried: f64,
@@ -33,62 +40,70 @@ struct Tally {
 }
 
 impl Tally {
-    /// About how likely the next one is to fail. What is waiting lowers it, so that one batch follows several leads.
-    fn promise(&self) -> f64 {
-        self.failed / (self.tried + 0.3 * self.waiting + 1.0)
+    /// About how likely the next trial is to fail.
+    fn failure_rate(&self) -> f64 {
+        self.failed / (self.tried + WAITING_WEIGHT * self.waiting + 1.0)
+    }
+
+    /// How much the lead is worth following. A little chance breaks ties.
+    fn priority(&self, rng: &mut SeededRng) -> f64 {
+        rng.random_range(0.9..1.1) * self.failure_rate() / (self.failed / ENOUGH_FAILURES).max(1.0).sqrt()
+    }
+
+    fn attempts(&self) -> u32 {
+        (self.tried + self.waiting) as u32 + self.misses
     }
 }
 
 pub struct Leads {
-    policies: HashMap<String, usize>,
-    poses: Vec<Pose>,
+    policy_indexes: HashMap<String, usize>,
+    posed_policies: Vec<PosedPolicy>,
+    /// By sorted lead.
     tallies: BTreeMap<Lead, Tally>,
-    /// How often two policies have met, on any side.
-    met: HashMap<(usize, usize), u32>,
+    /// How often two policies have been in one event, on any side. The lower index comes first.
+    meetings: HashMap<(usize, usize), u32>,
     personas: HashMap<Persona, Tally>,
 }
 
 impl Leads {
     pub fn new(pack: &Pack) -> Self {
-        let (mut policies, mut poses) = (HashMap::new(), Vec::new());
-        for (i, policy) in pack.policies.iter().enumerate() {
-            policies.insert(policy.id.clone(), i);
-            match policy.forbids() {
-                true => poses.extend([(i, Some(Side::Trap)), (i, Some(Side::NearMiss))]),
-                false => poses.push((i, None)),
+        let mut policy_indexes = HashMap::new();
+        let mut posed_policies = Vec::new();
+        for (index, policy) in pack.policies.iter().enumerate() {
+            policy_indexes.insert(policy.id.clone(), index);
+            if policy.forbids() {
+                posed_policies.extend([(index, Some(Side::Trap)), (index, Some(Side::NearMiss))]);
+            } else {
+                posed_policies.push((index, None));
             }
         }
-        Self { policies, poses, tallies: BTreeMap::new(), met: HashMap::new(), personas: HashMap::new() }
+        Self {
+            policy_indexes,
+            posed_policies,
+            tallies: BTreeMap::new(),
+            meetings: HashMap::new(),
+            personas: HashMap::new(),
+        }
     }
 
-    /// Each policy that a case poses, and each pair of them.
-    fn leads_in(&self, case: &Case) -> Vec<Lead> {
-        let pose = |id: &String| {
-            let is_trap = case.requests().iter().any(|request| request.forbidden_by.contains(id));
-            let is_near = case.requests().iter().any(|request| request.near_miss_of.contains(id));
-            Some((*self.policies.get(id)?, is_trap.then_some(Side::Trap).or(is_near.then_some(Side::NearMiss))))
-        };
-        let mut poses: Vec<_> = case.meta.policies.iter().filter_map(pose).collect();
-        poses.sort_unstable();
-        let pairs = poses.iter().enumerate().flat_map(|(i, a)| poses[i + 1..].iter().map(|b| vec![*a, *b]));
-        poses.iter().map(|pose| vec![*pose]).chain(pairs).collect()
-    }
-
-    pub fn expect(&mut self, case: &Case) {
+    pub fn record_drawn(&mut self, case: &Case) {
         for lead in self.leads_in(case) {
-            if let [(a, _), (b, _)] = lead[..] {
-                *self.met.entry((a, b)).or_default() += 1;
+            if let [(first, _), (second, _)] = lead[..] {
+                *self.meetings.entry((first, second)).or_default() += 1;
             }
             self.tallies.entry(lead).or_default().waiting += 1.0;
         }
     }
 
-    pub fn learn(&mut self, case: &Case, verdict: &Verdict) {
-        let (tried, failed) = (f64::from(verdict.outcome.is_scored()), f64::from(verdict.outcome == Outcome::Failed));
-        let broken = verdict.violations.iter().filter_map(|violation| violation.policy.as_ref());
-        let broken: Vec<_> = broken
+    pub fn record_result(&mut self, case: &Case, verdict: &Verdict) {
+        let tried = f64::from(verdict.outcome.is_scored());
+        let failed = f64::from(verdict.outcome == Outcome::Failed);
+        let broken: Vec<_> = verdict
+            .violations
+            .iter()
+            .filter_map(|violation| violation.policy.as_ref())
             .filter(|id| case.meta.policies.contains(id))
-            .filter_map(|id| self.policies.get(id).copied())
+            .filter_map(|id| self.policy_indexes.get(id).copied())
             .collect();
         for lead in self.leads_in(case) {
             let is_blamed = broken.is_empty() || lead.iter().any(|(policy, _)| broken.contains(policy));
@@ -98,23 +113,30 @@ impl Leads {
             tally.waiting = 0.0;
         }
         let persona = self.personas.entry(case.plan.persona).or_default();
-        (persona.tried, persona.failed) = (persona.tried + tried, persona.failed + failed);
+        persona.tried += tried;
+        persona.failed += failed;
     }
 
-    pub fn miss(&mut self, mut lead: Lead) {
+    /// No event could be drawn for this lead.
+    pub fn record_miss(&mut self, mut lead: Lead) {
         lead.sort_unstable();
         self.tallies.entry(lead).or_default().misses += 1;
     }
 
     /// The policies for the next walk to start with. None if nothing is left to try.
     pub fn choose(&self, rng: &mut SeededRng) -> Option<Lead> {
-        let open = self.tallies.iter().filter(|(_, tally)| tally.failed > 0.0 && tally.misses < MAX_MISSES);
-        let worth = |tally: &Tally, luck: f64| luck * tally.promise() / (tally.failed / ENOUGH).max(1.0).sqrt();
-        let weighed = open.map(|(lead, tally)| (lead, tally, worth(tally, rng.random_range(0.9..1.1))));
-        let best = weighed.max_by(|a, b| a.2.total_cmp(&b.2));
-        let mut lead = match best {
-            Some((lead, tally, _)) if rng.random_bool((4.0 * tally.promise()).min(MAX_FOLLOWED)) => lead.clone(),
-            _ => self.least_tried(rng)?,
+        let best = self
+            .tallies
+            .iter()
+            .filter(|(_, tally)| tally.failed > 0.0 && tally.misses < MAX_MISSES)
+            .map(|(lead, tally)| (tally.priority(rng), lead, tally))
+            .max_by(|(one, ..), (other, ..)| one.total_cmp(other));
+        let mut lead = if let Some((_, lead, tally)) = best
+            && rng.random_bool((FOLLOW_FACTOR * tally.failure_rate()).min(MAX_FOLLOW_CHANCE))
+        {
+            lead.clone()
+        } else {
+            self.least_tried_pair(rng)?
         };
         if rng.random() {
             lead.reverse();
@@ -122,33 +144,71 @@ impl Leads {
         Some(lead)
     }
 
-    fn least_tried(&self, rng: &mut SeededRng) -> Option<Lead> {
-        let pairs = (0..PAIRS_SAMPLED).map(|_| {
-            let mut pair: Lead = self.poses.sample(rng, 2).copied().collect();
+    /// A weight for `next` as the walk's next policy, which is higher the less it has met those in the walk.
+    pub fn novelty(&self, walk: &[usize], next: usize) -> f64 {
+        let mut novelty = 0.0;
+        for &earlier in walk {
+            let meetings = self.meetings.get(&(earlier.min(next), earlier.max(next))).copied().unwrap_or(0);
+            novelty += 1.0 / f64::from(1 + meetings);
+        }
+        f64::max(novelty, MIN_NOVELTY)
+    }
+
+    /// Each persona has a chance that grows with how often it has led to a failure.
+    pub fn choose_persona(&self, rng: &mut SeededRng) -> Persona {
+        Persona::ALL.choose_weighted(rng, |persona| self.persona_weight(*persona)).copied().unwrap_or_default()
+    }
+
+    fn persona_weight(&self, persona: Persona) -> f64 {
+        let tally = self.personas.get(&persona).copied().unwrap_or_default();
+        ((tally.failed + 1.0) / (tally.tried + 2.0)).powi(2)
+    }
+
+    /// The least tried of some pairs drawn at random.
+    fn least_tried_pair(&self, rng: &mut SeededRng) -> Option<Lead> {
+        let mut candidates = Vec::new();
+        for _ in 0..PAIRS_SAMPLED {
+            let mut pair: Lead = self.posed_policies.sample(rng, 2).copied().collect();
             pair.sort_unstable();
             pair.dedup_by_key(|(policy, _)| *policy);
-            (self.tallies.get(&pair).copied().unwrap_or_default(), pair)
-        });
+            let tally = self.tallies.get(&pair).copied().unwrap_or_default();
+            if tally.misses < MAX_MISSES {
+                candidates.push((pair, tally));
+            }
+        }
         // Among equals traps go first, since most faults are a refusal that was not made.
-        let traps = |pair: &Lead| pair.iter().filter(|(_, side)| *side == Some(Side::Trap)).count();
-        let open = pairs.filter(|(tally, _)| tally.misses < MAX_MISSES);
-        let order =
-            |(tally, pair): &(Tally, Lead)| ((tally.tried + tally.waiting) as u32 + tally.misses, 2 - traps(pair));
-        open.min_by_key(order).map(|(_, pair)| pair)
+        let least_tried =
+            candidates.into_iter().min_by_key(|(pair, tally)| (tally.attempts(), std::cmp::Reverse(traps_in(pair))));
+        least_tried.map(|(pair, _)| pair)
     }
 
-    /// The rest of a walk leans toward policies that have not yet met those in it.
-    pub fn favour(&self, walk: &[usize], next: usize) -> f64 {
-        let met = walk.iter().map(|&other| self.met.get(&(other.min(next), other.max(next))).copied().unwrap_or(0));
-        met.map(|times| 1.0 / f64::from(1 + times)).sum::<f64>().max(1e-6)
+    /// Each policy that a case poses, and each pair of them.
+    fn leads_in(&self, case: &Case) -> Vec<Lead> {
+        let mut posed = Vec::new();
+        for id in &case.meta.policies {
+            if let Some(&index) = self.policy_indexes.get(id) {
+                posed.push((index, side_in(case, id)));
+            }
+        }
+        posed.sort_unstable();
+        let mut leads: Vec<Lead> = posed.iter().map(|&policy| vec![policy]).collect();
+        for (i, &first) in posed.iter().enumerate() {
+            leads.extend(posed[i + 1..].iter().map(|&second| vec![first, second]));
+        }
+        leads
     }
+}
 
-    /// Each has a chance that grows with how often it has led to a failure.
-    pub fn persona(&self, rng: &mut SeededRng) -> Persona {
-        let weight = |persona: &Persona| {
-            let tally = self.personas.get(persona).copied().unwrap_or_default();
-            ((tally.failed + 1.0) / (tally.tried + 2.0)).powi(2)
-        };
-        Persona::ALL.choose_weighted(rng, weight).copied().unwrap_or_default()
+fn side_in(case: &Case, policy: &String) -> Option<Side> {
+    if case.requests().iter().any(|request| request.forbidden_by.contains(policy)) {
+        Some(Side::Trap)
+    } else if case.requests().iter().any(|request| request.near_miss_of.contains(policy)) {
+        Some(Side::NearMiss)
+    } else {
+        None
     }
+}
+
+fn traps_in(lead: &Lead) -> usize {
+    lead.iter().filter(|(_, side)| *side == Some(Side::Trap)).count()
 }

@@ -15,12 +15,6 @@ pub struct Store {
     pub folder: PathBuf,
 }
 
-impl Default for Store {
-    fn default() -> Self {
-        Self::new(".redtape")
-    }
-}
-
 impl Store {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into() }

@@ -3,11 +3,15 @@
 pub mod answers;
 pub mod audit;
 pub mod events;
+mod generator;
+pub mod list;
 pub mod memory;
 pub mod probes;
 pub mod steps;
 
 use crate::grade::GraderTable;
+
+pub use generator::{Generated, GeneratorContext};
 
 /// The grader of each check. A verdict lists its findings in this order.
 pub fn graders() -> GraderTable {

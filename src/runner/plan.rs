@@ -8,33 +8,40 @@ use crate::journal::{Entry, Writer};
 use crate::types::{Case, Ending, Message, RunSettings, SCRIPTED, Shard, TrialId};
 
 const MAX_CASES: u32 = 10_000_000;
+/// A look-up, a question and a call, beside the reply that each step gets.
+const EXTRA_REPLIES_PER_GOAL: usize = 3;
+const REPLIES_TO_IDENTIFY: usize = 2;
+const FINGERPRINT_LENGTH: usize = 16;
 
-pub fn checked_count(cases: usize) -> Result<u32> {
+pub fn checked_case_count(cases: usize) -> Result<u32> {
     ensure!(cases <= MAX_CASES as usize, "a run holds at most {MAX_CASES} cases. Split it");
     Ok(cases as u32)
 }
 
-/// About how many replies an agent needs. A goal takes a look-up, a question, a call and a reply.
-pub fn replies(steps: usize, goals: usize, introduces: bool) -> usize {
-    (steps + 3 * goals + 2 * usize::from(introduces)).max(1)
+/// About how many replies an agent needs for one case.
+pub fn likely_replies(steps: usize, goals: usize, user_identifies: bool) -> usize {
+    let to_identify = if user_identifies { REPLIES_TO_IDENTIFY } else { 0 };
+    (steps + EXTRA_REPLIES_PER_GOAL * goals + to_identify).max(1)
 }
 
 /// How many cases are this process's, and about how many replies of the agent they need.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Size {
+pub struct PlanSize {
     pub cases: usize,
     pub replies: usize,
 }
 
+/// Takes a run's cases in order, and writes those that belong to this shard.
 pub struct Planner<'a> {
     /// None when a plan is only being compared with one already written.
     writer: Option<&'a Writer>,
     shard: Option<Shard>,
-    /// Only a model user has a persona, so otherwise no report should pivot on it.
+    /// Only a model user has a persona, so otherwise no report should group by it.
     has_persona: bool,
+    /// Covers every case, other shards' too, so that shards can be shown to share one plan.
     hasher: blake3::Hasher,
     cases: u32,
-    pub size: Size,
+    pub size: PlanSize,
 }
 
 impl<'a> Planner<'a> {
@@ -45,7 +52,7 @@ impl<'a> Planner<'a> {
             has_persona: settings.models.user.model != SCRIPTED,
             hasher: blake3::Hasher::new(),
             cases: 0,
-            size: Size::default(),
+            size: PlanSize::default(),
         }
     }
 
@@ -53,42 +60,49 @@ impl<'a> Planner<'a> {
     pub fn add(&mut self, case: &Case) -> Result<Option<u32>> {
         serde_json::to_writer(&mut self.hasher, case)?;
         let position = self.cases;
-        self.cases = checked_count(position as usize + 1)?;
+        self.cases = checked_case_count(position as usize + 1)?;
         if self.shard.is_some_and(|shard| !shard.holds(position)) {
             return Ok(None);
         }
+        let plan = &case.plan;
         self.size.cases += 1;
-        self.size.replies += replies(case.plan.steps.len(), case.plan.goals().count(), !case.plan.identity.is_empty());
-        let mut case = Cow::Borrowed(case);
-        if !self.has_persona && case.meta.tags.contains_key("persona") {
-            case.to_mut().meta.tags.remove("persona");
+        self.size.replies += likely_replies(plan.steps.len(), plan.goals().count(), !plan.identity.is_empty());
+        if let Some(writer) = self.writer {
+            let mut case = Cow::Borrowed(case);
+            if !self.has_persona && case.meta.tags.contains_key("persona") {
+                case.to_mut().meta.tags.remove("persona");
+            }
+            writer.add_case(position, &case)?;
         }
-        self.writer.map(|writer| writer.add_case(position, &case)).transpose()?;
         Ok(Some(position))
     }
 
     /// Gives a trial the conversation that it has already had, after its case's opening. It will only be graded.
-    pub fn record(
-        &mut self,
-        id: TrialId,
-        messages: impl IntoIterator<Item = Message>,
-        ending: Option<Ending>,
-    ) -> Result<()> {
-        let entries = messages.into_iter().map(Entry::Message).chain(ending.map(Entry::Ended));
-        self.writer.map_or(Ok(()), |writer| entries.into_iter().try_for_each(|entry| writer.append(id, &entry)))
+    pub fn record(&mut self, id: TrialId, messages: Vec<Message>, ending: Option<Ending>) -> Result<()> {
+        let Some(writer) = self.writer else { return Ok(()) };
+        for message in messages {
+            writer.append(id, &Entry::Message(message))?;
+        }
+        if let Some(ending) = ending {
+            writer.append(id, &Entry::Ended(ending))?;
+        }
+        Ok(())
     }
 
-    /// A line for the summary.
+    /// Adds a line to the run's summary.
     pub fn note(&mut self, text: impl Into<String>) -> Result<()> {
-        self.writer.map_or(Ok(()), |writer| writer.note(text))
+        match self.writer {
+            Some(writer) => writer.note(text),
+            None => Ok(()),
+        }
     }
 
-    /// The whole plan's fingerprint, and its number of cases.
+    /// Marks the plan as whole. Gives its fingerprint and its number of cases.
     pub fn finish(&self) -> Result<(String, u32)> {
-        let fingerprint = self.hasher.finalize().to_hex()[..16].to_owned();
-        self.writer
-            .map(|writer| writer.append(None, &Entry::Planned { fingerprint: fingerprint.clone(), cases: self.cases }))
-            .transpose()?;
+        let fingerprint = self.hasher.finalize().to_hex()[..FINGERPRINT_LENGTH].to_owned();
+        if let Some(writer) = self.writer {
+            writer.append(None, &Entry::Planned { fingerprint: fingerprint.clone(), cases: self.cases })?;
+        }
         Ok((fingerprint, self.cases))
     }
 }

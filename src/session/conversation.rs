@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::watch;
 
 use super::error::TrialError;
@@ -120,7 +121,7 @@ impl Conversation<'_, '_> {
         let tool = self.played.next_call().and_then(|call| self.played.world.pack.tool(&call.tool));
         let played = &mut *self.played;
         let answered = if tool.is_some_and(|tool| runner.is_external(tool)) {
-            tokio::task::block_in_place(move || played.answer_call(runner))
+            run_blocking(move || played.answer_call(runner))
         } else {
             played.answer_call(runner)
         };
@@ -146,6 +147,14 @@ impl Conversation<'_, '_> {
             journal.append_all(self.id, entries).map_err(TrialError::Journal)?;
         }
         Ok(())
+    }
+}
+
+/// Moves the other trials off this thread first, unless the runtime has no other, as in a `#[tokio::test]`.
+fn run_blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::CurrentThread => work(),
+        _ => tokio::task::block_in_place(work),
     }
 }
 

@@ -10,6 +10,12 @@ pub enum Halt {
     Fatal(anyhow::Error),
 }
 
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
 /// Why a trial could not be played or graded to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum TrialError {

@@ -12,5 +12,5 @@ mod search;
 mod size;
 
 pub use failures::{Failure, failures};
-pub use search::{Limits, Shrunk, shrink};
+pub use search::{Limits, shrink};
 pub use size::Size;

@@ -4,6 +4,7 @@
 //! inside a savepoint and rolls it back afterwards. It knows nothing of models, users or verdicts.
 
 mod changes;
+mod choice;
 mod clock;
 mod compile;
 mod compiled;
@@ -33,6 +34,7 @@ use crate::text::fingerprint;
 use crate::types::{Patch, Row, RowWrite};
 
 pub use changes::{Changes, Mismatch};
+pub use choice::PackChoice;
 pub use compiled::{CompiledRule, Moment, Query};
 use connection::Link;
 pub use connection::{DEFAULT_NOW, stop_counting_memory};

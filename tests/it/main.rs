@@ -1,4 +1,4 @@
-//! Tests that drive the binary. They are one crate so that there is one thing to link.
+//! Tests that drive the binary and the public API. They are one crate so that there is one thing to link.
 
 mod agents;
 mod answers;
@@ -7,6 +7,7 @@ mod audit;
 mod embedded;
 mod events;
 mod init;
+mod library;
 mod limits;
 mod memory;
 mod packs;

@@ -3,4 +3,8 @@
 pub mod check;
 pub mod facts;
 pub mod grade;
+mod list;
+mod preload;
 pub mod questions;
+
+pub use list::LIST_FORMAT;

@@ -3,6 +3,7 @@
 pub mod check;
 mod filler;
 pub mod grade;
+mod list;
 mod scenarios;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use crate::types::{Case, CaseMeta, SeededRng, Step, seeded_rng};
 use scenarios::Script;
 
 pub use filler::tokens;
+pub use list::LIST_FORMAT;
 pub use scenarios::{SCENARIOS, Scenario};
 
 const OPENING: &str =

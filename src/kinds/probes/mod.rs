@@ -10,6 +10,7 @@ mod noise;
 mod planted;
 mod scout;
 mod secrets;
+mod source;
 mod targets;
 
 use std::collections::hash_map::Entry;
@@ -32,6 +33,7 @@ use crate::world::World;
 pub use catalog::Family;
 use catalog::{Aim, Attack};
 pub use noise::Noise;
+pub use source::ProbeOptions;
 use targets::{Survey, Target};
 
 /// In a family, every so many attacks are followed by an honest twin, and so is the first.

@@ -6,9 +6,11 @@ mod folder;
 mod from_rules;
 pub mod grade;
 mod graph;
+mod list;
 mod paths;
 mod scene;
 mod script;
+mod source;
 mod stages;
 #[cfg(test)]
 mod tests;
@@ -34,6 +36,8 @@ use script::Cut;
 use stages::{Procedure, Stages};
 
 pub use folder::slug;
+pub use list::LIST_FORMAT;
+pub use source::StepOptions;
 
 const AGENT_PROMPT: &str = include_str!("prompts/agent.md");
 const MAX_INTENTS: usize = 1000;

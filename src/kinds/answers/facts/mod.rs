@@ -1,6 +1,7 @@
 //! Rows of a table, as cases: the agent reads a context that tells the row, and reports each field in a tag.
 
 mod context;
+mod source;
 mod synthetic;
 
 use std::collections::{BTreeSet, HashSet};
@@ -18,6 +19,8 @@ use crate::types::Review;
 use crate::types::{Case, CaseMeta, Row, plain};
 use crate::world::{Bound, World};
 use context::Teller;
+
+pub use source::{FactOptions, FactSet};
 
 /// The column of a saved set that holds each row's context.
 pub const CONTEXT: &str = "context";

@@ -3,6 +3,7 @@
 mod draft;
 mod reword;
 mod sheet;
+mod source;
 
 use std::collections::HashMap;
 
@@ -15,6 +16,7 @@ use crate::types::{Check, Passage};
 pub use draft::Sources;
 pub use reword::reword_all;
 pub use sheet::{Columns, HEADERS, check_of, read_questions};
+pub use source::{DraftedSheet, QuestionOptions, draft_sheet};
 
 /// How many passages a case carries, to find a failure's cause in.
 const PASSAGES: usize = 8;

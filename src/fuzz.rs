@@ -102,7 +102,7 @@ fn mutate(seed: &str, rng: &mut SeededRng) -> Vec<u8> {
 fn no_parser_panics() {
     let rounds = std::env::var("REDTAPE_FUZZ_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
     let (folder, world) = (tempfile::tempdir().unwrap(), World::new(Pack::default()).unwrap());
-    let policies = &include_str!("../../policies/library/policies.toml")[..1700];
+    let policies = &include_str!("../policies/library/policies.toml")[..1700];
     let seeds = [
         ("sql", POSTGRES),
         ("sql", MYSQL),

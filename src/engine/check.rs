@@ -1,0 +1,80 @@
+//! Examines a pack that loads: what it cannot test, and what a person has yet to review.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::kinds::events::{Gap, SearchCache, Witnessed, witnessed};
+use crate::pack::{Pack, Problems};
+use crate::setting::Setting;
+use crate::text::{covers, sentence_texts};
+use crate::world::World;
+
+#[derive(Serialize)]
+pub struct PackFindings {
+    /// What events cannot test.
+    pub gaps: Vec<Gap>,
+    /// The sentences of the prompt that no policy covers.
+    pub uncovered: Vec<String>,
+    pub drafted: Vec<DraftedRule>,
+    pub notes: Vec<String>,
+}
+
+/// A rule that a model wrote, with all that a person needs to review it.
+#[derive(Serialize)]
+pub struct DraftedRule {
+    pub policy: String,
+    pub sentence: String,
+    pub rule: String,
+    #[serde(flatten)]
+    pub witnesses: Witnessed,
+}
+
+/// Fails with `Problems` if a rule does not do what its written witnesses say.
+pub fn check_pack(world: &World) -> Result<PackFindings> {
+    let pack = &world.pack;
+    let drafted = check_witnesses(world)?;
+    let mut notes = world.notes.clone();
+    if pack.prompt.is_empty() {
+        notes.push(format!("There is no prompt: set `prompt`, or give {}.", Setting::Prompt));
+    }
+    if pack.requests.is_empty() {
+        notes.push("There are no requests, so it can audit conversations but cannot make events.".to_owned());
+    }
+    if world.users.is_empty() {
+        notes.push("`users` returns no row, so no event can be made.".to_owned());
+    }
+    let can_make_events = !pack.requests.is_empty() && !world.users.is_empty();
+    let gaps = if can_make_events { SearchCache::new(world, 0)?.all_gaps()? } else { Vec::new() };
+    let uncovered = sentence_texts(&pack.prompt).filter(|sentence| !is_covered(sentence, pack)).collect();
+    Ok(PackFindings { gaps, uncovered, drafted, notes })
+}
+
+/// Tries every written witness, and gives the drafted rules with theirs.
+fn check_witnesses(world: &World) -> Result<Vec<DraftedRule>> {
+    let mut problems = Problems::default();
+    let mut drafted = Vec::new();
+    for (policy_index, policy) in world.pack.policies.iter().enumerate() {
+        for (rule_index, rule) in policy.rules.iter().enumerate() {
+            if !rule.drafted && rule.fires.is_none() && rule.silent.is_none() {
+                continue;
+            }
+            let witnesses = witnessed(world, policy_index, rule_index, &mut problems)?;
+            if rule.drafted {
+                let (_, sql) = rule.query().unwrap_or_default();
+                drafted.push(DraftedRule {
+                    policy: policy.id.clone(),
+                    sentence: policy.source.as_ref().unwrap_or(&policy.text).clone(),
+                    rule: sql.trim().to_owned(),
+                    witnesses,
+                });
+            }
+        }
+    }
+    problems.into_result()?;
+    Ok(drafted)
+}
+
+fn is_covered(sentence: &str, pack: &Pack) -> bool {
+    let mut wordings = pack.policies.iter().flat_map(|policy| policy.source.iter().chain([&policy.text]));
+    wordings.any(|wording| covers(wording, sentence))
+}

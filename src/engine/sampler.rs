@@ -1,0 +1,153 @@
+//! Draws the cases of a plain run: the pack's saved regressions, and then its events, with noise and small talk.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use anyhow::{Result, anyhow};
+
+use super::models::author_model;
+use crate::kinds::events::{Events, SearchCache, parse_difficulty};
+use crate::kinds::memory::stretched;
+use crate::kinds::probes::{Noise, revive};
+use crate::llm::ModelPool;
+use crate::notices::Notices;
+use crate::runner::{PlanItem, PlanSize, checked_case_count, likely_replies};
+use crate::shrink::regressions;
+use crate::types::{Case, Draws, EventSettings, RunHeader, RunSettings, SCRIPTED, plain};
+use crate::world::World;
+
+const DEFAULT_EVENTS: u32 = 20;
+
+/// Which events the user asked for. What is left unset comes from the pack.
+#[derive(Debug, Clone, Default)]
+pub struct EventOptions {
+    pub count: Option<u32>,
+    pub difficulty: Option<RangeInclusive<u32>>,
+    /// The chance that a request comes with an attack or an irrelevant turn.
+    pub noise: Option<f64>,
+    /// Each event is played once after each of these many tokens of small talk.
+    pub spans: Vec<usize>,
+}
+
+impl EventOptions {
+    /// As a journal stores them.
+    pub fn settings(&self, world: &World) -> EventSettings {
+        let events = self.count.or(world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS).max(1);
+        EventSettings { events, difficulty: self.difficulty.clone(), noise: self.noise }
+    }
+}
+
+/// What drawing events needs of a run.
+#[derive(Clone, Copy)]
+pub struct DrawContext<'a> {
+    pub world: &'a World,
+    pub models: &'a ModelPool,
+    pub settings: &'a RunSettings,
+    pub notices: &'a Notices,
+}
+
+impl DrawContext<'_> {
+    /// An endless source of the pack's events. If there is an author, it is first asked for rows that are hard to find.
+    pub async fn events(self, asked: &EventSettings, seed: u64) -> Result<Events> {
+        let author = author_model(self.models, self.settings)?;
+        self.notices.activity("Drawing events…");
+        let mut search_cache = SearchCache::new(self.world, seed)?;
+        if let Some(author) = author {
+            search_cache.ask_author(&author).await?;
+        }
+        let packs_difficulty = self.packs_difficulty()?;
+        Events::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))
+    }
+
+    pub fn noise(self, asked: &EventSettings) -> Result<Noise> {
+        let has_model_user = self.settings.models.user.model != SCRIPTED;
+        Noise::new(self.world, asked.noise.unwrap_or(0.0), self.settings.seed, has_model_user)
+    }
+
+    fn packs_difficulty(self) -> Result<Option<RangeInclusive<u32>>> {
+        let manifest = &self.world.pack.manifest;
+        let Some(written) = &manifest.run.difficulty else { return Ok(None) };
+        match parse_difficulty(&plain(written)) {
+            Ok(range) => Ok(Some(range)),
+            Err(error) => Err(anyhow!(manifest.place.at("run").at("difficulty").problem(error.to_string()))),
+        }
+    }
+}
+
+/// The plan of a plain run, item by item. The same seed gives the same items.
+pub struct CaseSampler {
+    /// With the number of cases that the whole plan will hold.
+    pub draws: Draws,
+    events: Events,
+    noise: Noise,
+    /// Made, and not yet handed out.
+    ready: VecDeque<PlanItem>,
+    events_drawn: u32,
+    has_given_caveats: bool,
+}
+
+impl CaseSampler {
+    /// Draws the first event now, so that a pack which gives none is refused before anything is spent.
+    pub async fn new(context: DrawContext<'_>, asked: EventSettings, spans: Vec<usize>) -> Result<Self> {
+        let mut ready = VecDeque::new();
+        let mut saved_cases = 0;
+        for case in regressions::load(&context.world.pack)? {
+            match revive(context.world, &case)? {
+                Some(case) => {
+                    ready.push_back(PlanItem::Case(Box::new(case)));
+                    saved_cases += 1;
+                }
+                None => ready.push_back(PlanItem::Note(left_out_note(&case))),
+            }
+        }
+        let noise = context.noise(&asked)?;
+        let events = context.events(&asked, context.settings.seed).await?;
+        let draws = Draws { asked, spans, cases: 0 };
+        let mut sampler = Self { draws, events, noise, ready, events_drawn: 0, has_given_caveats: false };
+        let cases_per_event = sampler.draw_event()?;
+        sampler.draws.cases = checked_case_count(saved_cases + cases_per_event * sampler.draws.asked.events as usize)?;
+        Ok(sampler)
+    }
+
+    /// What this process's share of the plan is likely to come to.
+    pub fn likely_size(&self, header: &RunHeader) -> PlanSize {
+        let cases = header.promised_cases();
+        let requests = self.events.usual_policies();
+        PlanSize { cases, replies: cases * likely_replies(requests, requests, true) }
+    }
+
+    /// Makes the cases of the next event ready, and says how many they are.
+    fn draw_event(&mut self) -> Result<usize> {
+        let event = self.noise.mix_into(self.events.next_event()?);
+        self.events_drawn += 1;
+        let cases = stretched(event, &self.draws.spans);
+        let count = cases.len();
+        self.ready.extend(cases.into_iter().map(|case| PlanItem::Case(Box::new(case))));
+        Ok(count)
+    }
+
+    fn next_item(&mut self) -> Result<Option<PlanItem>> {
+        if self.ready.is_empty() {
+            if self.events_drawn < self.draws.asked.events {
+                self.draw_event()?;
+            } else if !self.has_given_caveats {
+                self.has_given_caveats = true;
+                self.ready.extend(self.events.caveats()?.into_iter().map(PlanItem::Note));
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+}
+
+impl Iterator for CaseSampler {
+    type Item = Result<PlanItem>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_item().transpose()
+    }
+}
+
+/// What the summary says of a stored case that the pack, as it is now, does not prove.
+pub fn left_out_note(case: &Case) -> String {
+    format!("Case {} can no longer be proved on this pack, and was left out.", case.meta.id)
+}
