@@ -1,174 +1,160 @@
-//! The types that a column of text cells stands for.
+//! Works out the type that a column of text cells stands for, and reads its values.
 
-use std::iter::Peekable;
-use std::str::Chars;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::json::MAX_DEPTH;
+use super::python;
 use crate::text::pattern;
+use crate::types::{Row, nested, plain};
 
 /// Longer runs of digits are ids, which a float would round.
 const MAX_DIGITS: usize = 15;
+/// What stands for a missing value among numbers or booleans, in any case.
+const MISSING_VALUES: [&str; 9] = ["", "null", "none", "nan", "n/a", "na", "#n/a", "\\n", "-"];
+/// What does so among texts, where `NA` and `None` may be meant.
+const MISSING_TEXTS: [&str; 3] = ["", "NULL", "\\N"];
+const TOTAL_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+
+static WITH_DECIMAL_POINT: LazyLock<Regex> = LazyLock::new(|| number_pattern("\\.", ','));
+static WITH_DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| number_pattern(",", '.'));
 
 #[derive(Clone, Copy)]
-enum Kind {
-    Truth,
-    /// A number with this decimal mark.
-    Number(char),
+enum ColumnType {
+    Boolean,
+    Number { decimal_mark: char },
+}
+
+impl ColumnType {
+    /// The value of a cell, or None if it is not of this type.
+    fn read(self, cell: &str) -> Option<Value> {
+        if MISSING_VALUES.iter().any(|missing| cell.eq_ignore_ascii_case(missing)) {
+            return Some(Value::Null);
+        }
+        match self {
+            Self::Boolean => cell.to_ascii_lowercase().parse().ok().map(Value::Bool),
+            Self::Number { decimal_mark } => read_number(cell, decimal_mark),
+        }
+    }
 }
 
 /// A column's values. It has a type only if every cell fits, so `00123` keeps `124` beside it as text.
-/// `likes_commas` settles a column that reads either way, as `1,250` and `12.000` do.
-pub fn typed(cells: &[&str], likes_commas: bool) -> Vec<Value> {
-    let marks = if likes_commas { [',', '.'] } else { ['.', ','] };
-    let is_gap = |cell: &str| {
-        let gaps = ["", "null", "none", "nan", "n/a", "na", "#n/a", "\\n", "-"];
-        gaps.iter().any(|gap| cell.eq_ignore_ascii_case(gap))
-    };
-    for kind in [Kind::Number(marks[0]), Kind::Number(marks[1]), Kind::Truth] {
-        let read = |cell: &&str| if is_gap(cell) { Some(Value::Null) } else { kind.read(cell) };
-        let values: Vec<Value> = cells.iter().map(read).collect::<Option<_>>().unwrap_or_default();
+/// `prefers_comma` picks the decimal mark of a column that reads either way, as `1,250` and `12.000` do.
+pub fn typed(cells: &[&str], prefers_comma: bool) -> Vec<Value> {
+    let point = ColumnType::Number { decimal_mark: '.' };
+    let comma = ColumnType::Number { decimal_mark: ',' };
+    let candidates =
+        if prefers_comma { [comma, point, ColumnType::Boolean] } else { [point, comma, ColumnType::Boolean] };
+    for column_type in candidates {
+        let Some(values) = cells.iter().map(|cell| column_type.read(cell)).collect::<Option<Vec<Value>>>() else {
+            continue;
+        };
         if values.iter().any(Value::is_f64) {
+            // One fraction makes them all floats.
             return values.iter().map(|value| value.as_f64().into()).collect();
-        } else if values.iter().any(|value| !value.is_null()) {
+        }
+        if values.iter().any(|value| !value.is_null()) {
             return values;
         }
     }
-    let text = |cell: &&str| match *cell {
-        "" | "NULL" | "\\N" => Value::Null,
-        cell => nested(cell).unwrap_or_else(|| cell.into()),
-    };
-    cells.iter().map(text).collect()
+    cells.iter().map(|cell| read_text_cell(cell)).collect()
+}
+
+/// A row's value as the text of a cell, which is empty for null.
+pub fn text_of(row: &Row, column: &str) -> String {
+    match row.get(column) {
+        None | Some(Value::Null) => String::new(),
+        Some(value) => plain(value),
+    }
 }
 
 /// The decimal mark of a cell that is a number with only one of the two.
-pub fn sure_mark(cell: &str) -> Option<char> {
-    match ['.', ','].map(|mark| cell.contains(mark) && number(cell, mark).is_some()) {
-        [true, _] if number(cell, ',').is_none() => Some('.'),
-        [_, true] if number(cell, '.').is_none() => Some(','),
-        _ => None,
-    }
-}
-
-/// Whether a row only adds up those above it.
-pub fn is_total(cells: &[String]) -> bool {
-    let mut filled = cells.iter().filter(|cell| !cell.is_empty()).peekable();
-    let label = filled.next().map(|cell| cell.trim_end_matches(':').to_lowercase()).unwrap_or_default();
-    ["total", "totals", "grand total", "sum"].contains(&label.as_str())
-        && filled.peek().is_some()
-        && filled.all(|cell| number(cell, '.').or_else(|| number(cell, ',')).is_some())
-}
-
-impl Kind {
-    fn read(self, cell: &str) -> Option<Value> {
-        match self {
-            Self::Truth => cell.to_ascii_lowercase().parse::<bool>().ok().map(Value::Bool),
-            Self::Number(mark) => number(cell, mark),
-        }
-    }
-}
-
-fn number(cell: &str, mark: char) -> Option<Value> {
-    static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [(',', "\\."), ('.', ",")].map(|(group, mark)| {
-            let whole = format!("0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{group}'’\u{a0}\u{202f}][0-9]{{3}})+");
-            let spaced = format!("[1-9][0-9]{{0,2}}( [0-9]{{3}})+{mark}[0-9]+|[1-9][0-9]{{0,2}} [0-9]{{3}}");
-            let fraction = format!("{mark}[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+");
-            pattern(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$"))
-        })
-    });
-    // Accountants write a debt as (7.50) or 7.50-.
-    let debt = cell.strip_prefix('(').map_or(cell.strip_suffix('-'), |rest| rest.strip_suffix(')'));
-    if let Some(amount) = debt.filter(|amount| amount.contains(mark) && !amount.contains(['(', '-'])) {
-        return number(&format!("-{amount}"), mark);
-    }
-    if !FORMS[usize::from(mark == ',')].is_match(cell) {
-        return None;
-    }
-    let plain = |c: char| match c {
-        _ if c == mark => Some('.'),
-        '−' => Some('-'),
-        '0'..='9' | '-' | '+' | 'e' | 'E' => Some(c),
-        _ => None,
-    };
-    let plain: String = cell.chars().filter_map(plain).collect();
-    if plain.contains(['.', 'e', 'E']) {
-        serde_json::Number::from_f64(plain.parse().ok()?).map(Value::Number)
+pub fn certain_decimal_mark(cell: &str) -> Option<char> {
+    if is_number_only_with(cell, '.', ',') {
+        Some('.')
+    } else if is_number_only_with(cell, ',', '.') {
+        Some(',')
     } else {
-        plain.parse::<i64>().ok().filter(|_| plain.len() <= MAX_DIGITS).map(Value::from)
+        None
     }
 }
 
-/// The array or object that a cell spells, as JSON or as Python prints it.
-fn nested(cell: &str) -> Option<Value> {
-    if !(cell.starts_with(['[', '{']) || cell.starts_with('(') && cell.contains(',')) {
+fn is_number_only_with(cell: &str, mark: char, other_mark: char) -> bool {
+    cell.contains(mark) && read_number(cell, mark).is_some() && read_number(cell, other_mark).is_none()
+}
+
+/// Whether a row only adds up those above it: it has a label such as "Total", and then nothing but numbers.
+pub fn is_total(cells: &[String]) -> bool {
+    let filled: Vec<&String> = cells.iter().filter(|cell| !cell.is_empty()).collect();
+    let Some((label, amounts)) = filled.split_first() else { return false };
+    TOTAL_LABELS.contains(&label.trim_end_matches(':').to_lowercase().as_str())
+        && !amounts.is_empty()
+        && amounts.iter().all(|cell| read_number(cell, '.').is_some() || read_number(cell, ',').is_some())
+}
+
+/// `mark` is the decimal mark as a pattern, and `group` is the other mark, which groups thousands.
+fn number_pattern(mark: &str, group: char) -> Regex {
+    let whole = format!("0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{group}'’\u{a0}\u{202f}][0-9]{{3}})+");
+    // Plain spaces group thousands only where the cell could hardly be a telephone number.
+    let spaced = format!("[1-9][0-9]{{0,2}}( [0-9]{{3}})+{mark}[0-9]+|[1-9][0-9]{{0,2}} [0-9]{{3}}");
+    let fraction = format!("{mark}[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+");
+    pattern(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$"))
+}
+
+fn read_number(cell: &str, decimal_mark: char) -> Option<Value> {
+    if let Some(amount) = negative_amount(cell, decimal_mark) {
+        return read_number(&format!("-{amount}"), decimal_mark);
+    }
+    let form = if decimal_mark == ',' { &WITH_DECIMAL_COMMA } else { &WITH_DECIMAL_POINT };
+    if !form.is_match(cell) {
         return None;
     }
-    crate::types::nested(cell).or_else(|| {
-        let mut rest = cell.chars().peekable();
-        python(&mut rest, 0).filter(|_| rest.next().is_none())
-    })
+    let digits = without_grouping(cell, decimal_mark);
+    if digits.contains(['.', 'e', 'E']) {
+        serde_json::Number::from_f64(digits.parse().ok()?).map(Value::Number)
+    } else if digits.len() <= MAX_DIGITS {
+        digits.parse::<i64>().ok().map(Value::from)
+    } else {
+        None
+    }
 }
 
-fn python(rest: &mut Peekable<Chars>, depth: usize) -> Option<Value> {
-    let peek = |rest: &mut Peekable<Chars>| {
-        while rest.next_if(|c| c.is_whitespace()).is_some() {}
-        rest.peek().copied()
+/// The amount in a cell such as `(7.50)` or `7.50-`, which is how accountants write a debt.
+fn negative_amount(cell: &str, decimal_mark: char) -> Option<&str> {
+    let amount = match cell.strip_prefix('(') {
+        Some(rest) => rest.strip_suffix(')')?,
+        None => cell.strip_suffix('-')?,
     };
-    let close = match peek(rest).filter(|_| depth < MAX_DEPTH)? {
-        '[' => ']',
-        '(' => ')',
-        '{' => '}',
-        '\'' | '"' => return python_text(rest),
-        _ => {
-            let word: String =
-                std::iter::from_fn(|| rest.next_if(|c| c.is_alphanumeric() || "+-.".contains(*c))).collect();
-            let word = word.to_lowercase();
-            return if ["none", "nan"].contains(&word.as_str()) { Some(Value::Null) } else { word.parse().ok() };
-        }
-    };
-    rest.next();
-    let (mut items, mut fields) = (Vec::new(), serde_json::Map::new());
-    while peek(rest)? != close {
-        let item = python(rest, depth + 1)?;
-        if close == '}' && peek(rest)? == ':' {
-            rest.next();
-            fields.insert(crate::types::plain(&item), python(rest, depth + 1)?);
-        } else {
-            items.push(item);
-        }
-        if peek(rest)? != close {
-            rest.next_if_eq(&',')?;
-        }
-    }
-    rest.next();
-    if close == '}' && items.is_empty() { Some(fields.into()) } else { fields.is_empty().then(|| items.into()) }
+    (amount.contains(decimal_mark) && !amount.contains(['(', '-'])).then_some(amount)
 }
 
-fn python_text(rest: &mut Peekable<Chars>) -> Option<Value> {
-    let quote = rest.next()?;
-    let coded = |rest: &mut Peekable<Chars>, digits| {
-        char::from_u32(u32::from_str_radix(&rest.take(digits).collect::<String>(), 16).ok()?)
-    };
-    let mut text = String::new();
-    loop {
-        text.push(match rest.next()? {
-            end if end == quote => return Some(text.into()),
-            '\\' => match rest.next()? {
-                'n' => '\n',
-                'r' => '\r',
-                't' => '\t',
-                'x' => coded(rest, 2)?,
-                'u' => coded(rest, 4)?,
-                'U' => coded(rest, 8)?,
-                itself => itself,
-            },
-            plain => plain,
-        });
+/// A number as Rust parses it.
+fn without_grouping(cell: &str, decimal_mark: char) -> String {
+    let mut digits = String::new();
+    for c in cell.chars() {
+        match c {
+            _ if c == decimal_mark => digits.push('.'),
+            '−' => digits.push('-'),
+            '0'..='9' | '-' | '+' | 'e' | 'E' => digits.push(c),
+            _ => {}
+        }
     }
+    digits
+}
+
+/// A cell of a column that has no other type. It may spell an array or an object, as JSON or as Python prints it.
+fn read_text_cell(cell: &str) -> Value {
+    if MISSING_TEXTS.contains(&cell) {
+        return Value::Null;
+    }
+    let may_be_tuple = cell.starts_with('(') && cell.contains(',');
+    if (cell.starts_with(['[', '{']) || may_be_tuple)
+        && let Some(value) = nested(cell).or_else(|| python::parse_literal(cell))
+    {
+        return value;
+    }
+    cell.into()
 }
 
 #[cfg(test)]

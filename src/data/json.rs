@@ -1,4 +1,4 @@
-//! JSON read in file order and only as deep as needed, which is what makes large files quick.
+//! Reads JSON in file order, and only as deep as is needed, which is what makes large files quick.
 
 use std::borrow::Cow;
 
@@ -15,24 +15,29 @@ pub struct Fields<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Fields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields(Vec::new()))
+        deserializer.deserialize_map(FieldsVisitor)
     }
 }
 
-impl<'de> Visitor<'de> for Fields<'de> {
-    type Value = Self;
+/// A field's name, which is borrowed from the file unless it has escapes.
+#[derive(Deserialize)]
+struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct FieldsVisitor;
+
+impl<'de> Visitor<'de> for FieldsVisitor {
+    type Value = Fields<'de>;
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        #[derive(Deserialize)]
-        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-        while let Some((Name(name), value)) = map.next_entry()? {
-            self.0.push((name, value));
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Fields<'de>, A::Error> {
+        let mut fields = Vec::new();
+        while let Some((FieldName(name), value)) = map.next_entry()? {
+            fields.push((name, value));
         }
-        Ok(self)
+        Ok(Fields(fields))
     }
 }
 
@@ -56,7 +61,9 @@ pub fn offset_in(text: &str, value: &RawValue) -> usize {
 /// Valid JSON without the white space between its tokens.
 pub fn compact(json: &str) -> Result<String> {
     let mut kept = Vec::with_capacity(json.len());
-    let (mut in_string, mut escaped, mut depth) = (false, false, 0_usize);
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut depth = 0_usize;
     for byte in json.bytes() {
         match byte {
             _ if escaped => escaped = false,

@@ -1,46 +1,46 @@
-//! Keys and references for tables that declare none, from names and values.
+//! Infers keys and references for tables that declare none, from their names and values.
 
 use anyhow::Result;
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
-use super::{quote, table_names};
+use super::names::{name_words, singular};
+use super::sqlite::{quote, table_names};
 
 /// How many of a column's first values stand for it.
 const SAMPLE_ROWS: usize = 200;
-/// The words that end an identifying column's name, likeliest first.
+/// The words that end the name of an identifying column, likeliest first.
 const ID_WORDS: [&str; 9] = ["id", "key", "uuid", "number", "no", "code", "ref", "sku", "username"];
+/// What a column is named after when it refers to another row of its own table.
+const SELF_REFERENCES: [&str; 2] = ["parent", "manager"];
+const MAX_CODE_BYTES: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct InferredKeys {
     pub table: String,
-    /// The declared key where there is one. Empty where nothing names a row.
+    /// The declared key where there is one. It is empty where nothing names a row.
     pub key: Vec<String>,
-    /// Column, parent table, parent column. Empty where the table declares references of its own.
-    pub references: Vec<(String, String, String)>,
+    /// Empty where the table declares references of its own.
+    pub references: Vec<InferredReference>,
 }
 
-struct Table {
-    name: String,
-    columns: Vec<String>,
-    declared_key: Vec<String>,
-    declares_references: bool,
-    /// The one column that names a row.
-    id: Option<String>,
+#[derive(Debug, Clone, PartialEq)]
+pub struct InferredReference {
+    pub column: String,
+    pub parent: String,
+    pub parent_column: String,
 }
 
 /// One entry for each table that has a key or a reference which it does not declare.
 pub fn infer_keys(db: &Connection) -> Result<Vec<InferredKeys>> {
     let names = table_names(db)?;
-    let tables: Vec<Table> = names.iter().map(|name| Table::read(db, name, &names)).collect::<Result<_>>()?;
-    // Where a schema declares references, a likeness of values alone is more likely chance.
+    let tables: Vec<TableOutline> =
+        names.iter().map(|name| TableOutline::read(db, name, &names)).collect::<Result<_>>()?;
     let trusts_values = !tables.iter().any(|table| table.declares_references);
+    let finder = ReferenceFinder { db, tables: &tables, trusts_values };
     let mut inferred = Vec::new();
     for table in &tables {
-        let mut references = Vec::new();
-        for column in table.columns.iter().filter(|_| !table.declares_references) {
-            references.extend(table.reference(db, column, &tables, trusts_values)?);
-        }
+        let references = finder.references_of(table)?;
         let key = match &table.id {
             Some(id) => vec![id.clone()],
             None if table.declared_key.is_empty() => table.key_of_references(db, &references)?,
@@ -53,73 +53,92 @@ pub fn infer_keys(db: &Connection) -> Result<Vec<InferredKeys>> {
     Ok(inferred)
 }
 
-/// The lower-case words of a name such as `orderItems`, `order_items` or `Order ID`.
-pub fn name_words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(letter);
+/// A column's name, read as that of an identifier.
+struct IdName {
+    /// What it is named after: `user` for `user_id`, and nothing for `id`.
+    subject: String,
+    /// The place of its last word in `ID_WORDS`.
+    word_rank: usize,
+}
+
+impl IdName {
+    fn parse(column: &str) -> Option<Self> {
+        let words = name_words(column);
+        let (last, subject) = words.split_last()?;
+        let word_rank = ID_WORDS.iter().position(|word| word == last)?;
+        Some(Self { subject: subject.join("_"), word_rank })
     }
-    crate::text::words(&spaced).collect()
 }
 
-/// `order_item` for `OrderItems`.
-pub fn singular(name: &str) -> String {
-    crate::text::singular(&name_words(name).join("_"))
+/// A column that may name the rows of its table. The likeliest sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct IdCandidate<'a> {
+    is_named_after_other: bool,
+    word_rank: usize,
+    column: &'a String,
 }
 
-/// What an identifying column is named after: `user` for `user_id`, and nothing for `id`.
-fn id_subject(column: &str) -> Option<String> {
-    let words = name_words(column);
-    let (last, subject) = words.split_last()?;
-    ID_WORDS.contains(&last.as_str()).then(|| subject.join("_"))
+/// What inference needs to know of a table.
+struct TableOutline {
+    name: String,
+    columns: Vec<String>,
+    declared_key: Vec<String>,
+    declares_references: bool,
+    /// The one column that names a row, whether declared or inferred.
+    id: Option<String>,
 }
 
-impl Table {
-    fn read(db: &Connection, name: &str, all: &[String]) -> Result<Self> {
-        let list = |sql: &str| -> Result<Vec<String>> {
-            Ok(db.prepare(sql)?.query_map([name], |row| row.get(0))?.collect::<Result<_, _>>()?)
-        };
+impl TableOutline {
+    fn read(db: &Connection, name: &str, all_tables: &[String]) -> Result<Self> {
         let mut table = Self {
             name: name.to_owned(),
-            columns: list("SELECT name FROM pragma_table_info(?)")?,
-            declared_key: list("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk")?,
-            declares_references: !list("SELECT \"from\" FROM pragma_foreign_key_list(?)")?.is_empty(),
+            columns: list_for_table(db, "SELECT name FROM pragma_table_info(?)", name)?,
+            declared_key: list_for_table(db, "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", name)?,
+            declares_references: !list_for_table(db, "SELECT \"from\" FROM pragma_foreign_key_list(?)", name)?
+                .is_empty(),
             id: None,
         };
-        table.id = match &table.declared_key[..] {
-            [] => table.likely_id(db, all)?,
+        table.id = match table.declared_key.as_slice() {
+            [] => table.infer_id(db, all_tables)?,
             [only] => Some(only.clone()),
             _ => None,
         };
         Ok(table)
     }
 
-    fn likely_id(&self, db: &Connection, all: &[String]) -> Result<Option<String>> {
-        let own = singular(&self.name);
-        let names_a_table = |subject: &str| all.iter().any(|table| singular(table) == subject);
-        let rank = |(place, column): (usize, &String)| {
-            let subject = id_subject(column)?;
-            let is_own = subject.is_empty() || subject == own;
-            let word = ID_WORDS.iter().position(|word| name_words(column).last().is_some_and(|last| last == word));
-            (is_own || place == 0 && !names_a_table(&subject)).then(|| (!is_own, word, column.clone()))
-        };
-        let mut candidates: Vec<_> = self.columns.iter().enumerate().filter_map(rank).collect();
-        candidates.sort();
-        let emails = self.columns.iter().filter(|column| name_words(column) == ["email"]).cloned();
-        for column in candidates.into_iter().map(|(.., column)| column).chain(emails) {
-            if self.is_unique(db, std::slice::from_ref(&column))? {
-                return Ok(Some(column));
+    /// The likeliest column by its name whose values are unique. An email address is the last resort.
+    fn infer_id(&self, db: &Connection, all_tables: &[String]) -> Result<Option<String>> {
+        let by_name = self.id_candidates(all_tables).into_iter().map(|candidate| candidate.column);
+        let emails = self.columns.iter().filter(|column| name_words(column) == ["email"]);
+        for column in by_name.chain(emails) {
+            if self.is_unique(db, std::slice::from_ref(column))? {
+                return Ok(Some(column.clone()));
             }
         }
         Ok(None)
     }
 
+    fn id_candidates(&self, all_tables: &[String]) -> Vec<IdCandidate<'_>> {
+        let own_subject = singular(&self.name);
+        let mut candidates = Vec::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            let Some(IdName { subject, word_rank }) = IdName::parse(column) else { continue };
+            let is_own = subject.is_empty() || subject == own_subject;
+            // The first column may be named after anything, so long as that is not some table.
+            if is_own || (index == 0 && !all_tables.iter().any(|table| singular(table) == subject)) {
+                candidates.push(IdCandidate { is_named_after_other: !is_own, word_rank, column });
+            }
+        }
+        candidates.sort();
+        candidates
+    }
+
+    /// Whether every row has all of these columns, and no two rows have the same.
     fn is_unique(&self, db: &Connection, columns: &[String]) -> Result<bool> {
-        let columns: Vec<_> = columns.iter().map(|column| quote(column)).collect();
-        let (table, list, filled) = (quote(&self.name), columns.join(", "), columns.join(" NOT NULL AND "));
+        let table = quote(&self.name);
+        let columns: Vec<String> = columns.iter().map(|column| quote(column)).collect();
+        let list = columns.join(", ");
+        let filled = columns.join(" NOT NULL AND ");
         let sql = format!(
             "SELECT count(*) = (SELECT count(*) FROM {table})
              FROM (SELECT DISTINCT {list} FROM {table} WHERE {filled} NOT NULL)"
@@ -128,66 +147,163 @@ impl Table {
     }
 
     /// A table that links others is keyed by its links, where no two rows share them.
-    fn key_of_references(&self, db: &Connection, references: &[(String, String, String)]) -> Result<Vec<String>> {
-        let links: Vec<String> = references.iter().map(|(column, ..)| column.clone()).collect();
+    fn key_of_references(&self, db: &Connection, references: &[InferredReference]) -> Result<Vec<String>> {
+        let links: Vec<String> = references.iter().map(|reference| reference.column.clone()).collect();
         Ok(if links.len() > 1 && self.is_unique(db, &links)? { links } else { Vec::new() })
     }
 
-    fn reference(
-        &self,
-        db: &Connection,
-        column: &str,
-        tables: &[Table],
-        trusts_values: bool,
-    ) -> Result<Option<(String, String, String)>> {
-        let name = name_words(column).join("_");
-        let subject = id_subject(column).unwrap_or_else(|| name.clone());
-        if subject.is_empty() || subject == singular(&self.name) {
-            return Ok(None);
-        }
+    /// The first values of a column that are not null or empty.
+    fn sample(&self, db: &Connection, column: &str) -> Result<Vec<Cell>> {
         let sql = format!("SELECT {0} FROM {1} WHERE {0} <> '' LIMIT {SAMPLE_ROWS}", quote(column), quote(&self.name));
-        let sample: Vec<Cell> = db.prepare(&sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let is_own_id = self.id.as_deref() == Some(column);
-        // Small integers are found in every table's key, so only a code such as `M17` speaks for itself.
-        let is_code = |cell: &Cell| matches!(cell, Cell::Text(text) if text.len() < 65 && !text.contains(' ') && text.contains(char::is_alphabetic));
-        let speaks = trusts_values && !is_own_id && !sample.is_empty() && sample.iter().all(is_code);
-        let is_named = |parent: &Table| {
-            let one = singular(&parent.name);
-            let shares_name = !is_own_id && parent.name != self.name && parent.id.as_deref() == Some(column);
-            let is_above = parent.name == self.name && ["parent", "manager"].contains(&subject.as_str());
-            shares_name || is_above || subject == one || subject.ends_with(&format!("_{one}"))
-        };
-        let by_value = tables.iter().filter(|parent| speaks && !is_named(parent) && parent.name != self.name);
-        for parent in tables.iter().filter(|parent| is_named(parent)).chain(by_value) {
-            let Some(id) = &parent.id else { continue };
-            let twin = parent.columns.iter().find(|other| *other == column && parent.name != self.name);
-            for target in [id].into_iter().chain(twin.filter(|twin| *twin != id && is_named(parent))) {
-                let holds = if sample.is_empty() { subject != name } else { parent.holds(db, target, &sample)? };
-                if holds && (target == id || parent.is_unique(db, std::slice::from_ref(target))?) {
-                    return Ok(Some((column.to_owned(), parent.name.clone(), target.clone())));
-                }
-            }
-        }
-        Ok(None)
+        Ok(db.prepare(&sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// Whether `column` holds nearly all of `sample`: exported data often has a few orphans.
-    fn holds(&self, db: &Connection, column: &str, sample: &[Cell]) -> Result<bool> {
-        let values: Vec<_> = sample.iter().map(|_| "(?)").collect();
+    /// Whether `column` holds nine in ten of `sample`. Exported data often has a few orphans.
+    fn holds_most(&self, db: &Connection, column: &str, sample: &[Cell]) -> Result<bool> {
         let sql = format!(
             "SELECT sum(column1 IN (SELECT {} FROM {})) * 10 >= count(*) * 9 FROM (VALUES {})",
             quote(column),
             quote(&self.name),
-            values.join(", ")
+            vec!["(?)"; sample.len()].join(", ")
         );
         let holds: Option<bool> = db.query_row(&sql, rusqlite::params_from_iter(sample), |row| row.get(0))?;
         Ok(holds.unwrap_or(false))
     }
 }
 
+fn list_for_table(db: &Connection, sql: &str, table: &str) -> Result<Vec<String>> {
+    Ok(db.prepare(sql)?.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// A column that may refer to another table.
+struct ChildColumn<'a> {
+    table: &'a TableOutline,
+    name: &'a str,
+    /// What it is named after: `user` for both `user_id` and `user`.
+    subject: String,
+    /// Whether its name ends in one of `ID_WORDS`.
+    is_named_as_id: bool,
+    sample: Vec<Cell>,
+}
+
+impl ChildColumn<'_> {
+    fn is_id_of_own_table(&self) -> bool {
+        self.table.id.as_deref() == Some(self.name)
+    }
+
+    /// Whether its name points to `parent`.
+    fn names(&self, parent: &TableOutline) -> bool {
+        let parent_subject = singular(&parent.name);
+        if self.subject == parent_subject || self.subject.ends_with(&format!("_{parent_subject}")) {
+            return true;
+        }
+        if parent.name == self.table.name {
+            SELF_REFERENCES.contains(&self.subject.as_str())
+        } else {
+            !self.is_id_of_own_table() && parent.id.as_deref() == Some(self.name)
+        }
+    }
+
+    /// Small integers are found in every table's key, so only a code such as `M17` shows a reference by itself.
+    fn holds_codes(&self) -> bool {
+        !self.sample.is_empty() && self.sample.iter().all(is_code)
+    }
+
+    /// Whether its values are those of a column of `parent`. Where it has none, its name has to be that of an id.
+    fn matches(&self, db: &Connection, parent: &TableOutline, parent_column: &str) -> Result<bool> {
+        if self.sample.is_empty() {
+            return Ok(self.is_named_as_id);
+        }
+        parent.holds_most(db, parent_column, &self.sample)
+    }
+
+    fn reference_to(&self, parent: &TableOutline, parent_column: &str) -> InferredReference {
+        InferredReference {
+            column: self.name.to_owned(),
+            parent: parent.name.clone(),
+            parent_column: parent_column.to_owned(),
+        }
+    }
+}
+
+fn is_code(cell: &Cell) -> bool {
+    let Cell::Text(text) = cell else { return false };
+    text.len() <= MAX_CODE_BYTES && !text.contains(' ') && text.contains(char::is_alphabetic)
+}
+
+struct ReferenceFinder<'a> {
+    db: &'a Connection,
+    tables: &'a [TableOutline],
+    /// Whether values alone can show a reference. In a schema that declares some, a likeness is more likely chance.
+    trusts_values: bool,
+}
+
+impl ReferenceFinder<'_> {
+    fn references_of(&self, table: &TableOutline) -> Result<Vec<InferredReference>> {
+        let mut references = Vec::new();
+        if table.declares_references {
+            return Ok(references);
+        }
+        for name in &table.columns {
+            let id_name = IdName::parse(name);
+            let is_named_as_id = id_name.is_some();
+            let subject = id_name.map_or_else(|| name_words(name).join("_"), |id_name| id_name.subject);
+            if subject.is_empty() || subject == singular(&table.name) {
+                continue;
+            }
+            let child = ChildColumn { table, name, subject, is_named_as_id, sample: table.sample(self.db, name)? };
+            if let Some(reference) = self.by_name(&child)? {
+                references.push(reference);
+            } else if let Some(reference) = self.by_values(&child)? {
+                references.push(reference);
+            }
+        }
+        Ok(references)
+    }
+
+    /// Looks in the tables that the column's name points to: at their id, and then at a unique column of the same name.
+    fn by_name(&self, child: &ChildColumn) -> Result<Option<InferredReference>> {
+        for parent in self.tables.iter().filter(|parent| child.names(parent)) {
+            let Some(id) = &parent.id else { continue };
+            if child.matches(self.db, parent, id)? {
+                return Ok(Some(child.reference_to(parent, id)));
+            }
+            if parent.name != child.table.name
+                && let Some(namesake) = parent.columns.iter().find(|column| *column == child.name)
+                && namesake != id
+                && child.matches(self.db, parent, namesake)?
+                && parent.is_unique(self.db, std::slice::from_ref(namesake))?
+            {
+                return Ok(Some(child.reference_to(parent, namesake)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks at the id of every other table.
+    fn by_values(&self, child: &ChildColumn) -> Result<Option<InferredReference>> {
+        if !self.trusts_values || child.is_id_of_own_table() || !child.holds_codes() {
+            return Ok(None);
+        }
+        for parent in self.tables.iter().filter(|parent| !child.names(parent) && parent.name != child.table.name) {
+            if let Some(id) = &parent.id
+                && child.matches(self.db, parent, id)?
+            {
+                return Ok(Some(child.reference_to(parent, id)));
+            }
+        }
+        Ok(None)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn describe(keys: &InferredKeys) -> String {
+        let references: Vec<_> = keys.references.iter().map(|r| (&r.column, &r.parent, &r.parent_column)).collect();
+        format!("{} {:?} {references:?}", keys.table, keys.key)
+    }
 
     #[test]
     fn keys_come_from_names_and_are_checked_against_values() {
@@ -199,8 +315,7 @@ mod tests {
              CREATE TABLE notes (id, box_id); INSERT INTO notes VALUES (1, 77), (1, 78);",
         )
         .unwrap();
-        let found: Vec<_> = infer_keys(&db).unwrap();
-        let found: Vec<_> = found.iter().map(|k| format!("{} {:?} {:?}", k.table, k.key, k.references)).collect();
+        let found: Vec<String> = infer_keys(&db).unwrap().iter().map(describe).collect();
         let expected = [
             r#"people ["code"] []"#,
             r#"Boxes ["BoxID"] [("owner", "people", "code")]"#,

@@ -1,19 +1,22 @@
 //! One table of text cells, from CSV, TSV, a workbook or JSON Lines, however it was saved.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{cells, json, text};
-use crate::text::{count, unused};
-use crate::types::{Row, plain};
+use super::sheet_rows::{
+    SAMPLE_ROWS, SheetRow, detect_separator, distinct_names, find_header, is_same_header, split_rows,
+};
+use super::{cells, json, text, workbook};
+use crate::text::count;
+use crate::types::Row;
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How many rows are looked at to find the separator and the header.
-pub(super) const SAMPLE_ROWS: usize = 60;
+/// How workbooks start: xlsx and ods as a zip file, and xls as an OLE one.
+const WORKBOOK_SIGNATURES: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
+/// A row that is added to the end of a file. If it does not come back, an unclosed quote has swallowed it.
+const SENTINEL_ROW: &str = "\u{1}";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sheet {
@@ -21,29 +24,23 @@ pub struct Sheet {
     pub columns: Vec<String>,
     /// In file order, without the empty ones.
     pub rows: Vec<SheetRow>,
-    /// The values themselves, where the file had types of its own.
-    values: Option<Vec<Row>>,
+    /// The rows with their own types, where the file was JSON.
+    json_records: Option<Vec<Row>>,
     separator: Option<u8>,
-    /// The first row that stopped short of the header: its line and its length.
-    short_row: Option<(usize, usize)>,
+    first_short_row: Option<ShortRow>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct SheetRow {
-    /// Where the row starts in the file, from 1.
-    pub line: usize,
-    /// Trimmed, and one for each column.
-    pub cells: Vec<String>,
+/// A row that has fewer cells than the header.
+#[derive(Debug, Clone, PartialEq)]
+struct ShortRow {
+    line: usize,
+    cells: usize,
 }
 
-impl SheetRow {
-    pub(super) fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    pub(super) fn matches(&self, wanted: &[&str]) -> usize {
-        wanted.iter().filter(|name| self.cells.iter().any(|cell| same_header(cell, name))).count()
-    }
+/// A cell such as `41.000`, whose point may be a decimal point or may group thousands.
+pub(super) struct AmbiguousNumber<'a> {
+    pub column: &'a str,
+    pub cell: &'a str,
 }
 
 impl Sheet {
@@ -51,19 +48,90 @@ impl Sheet {
     pub fn read(path: &Path, wanted_headers: &[&str]) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = text::read_bytes(path)?;
-        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-            let rows = super::workbook::rows(bytes, wanted_headers);
-            let rows =
-                rows.with_context(|| format!("{name}: cannot read this as a workbook. Save it as xlsx or CSV"))?;
+        if WORKBOOK_SIGNATURES.iter().any(|signature| bytes.starts_with(signature)) {
+            let rows = workbook::rows(bytes, wanted_headers)
+                .with_context(|| format!("{name}: cannot read this as a workbook. Save it as xlsx or CSV"))?;
             return Self::from_rows(&name, rows, wanted_headers);
         }
         Self::parse(&name, &text::file_text(bytes).context(name.clone())?, wanted_headers)
     }
 
-    /// The place of the column with this header, whatever its case, spacing or plural.
+    fn parse(name: &str, text: &str, wanted: &[&str]) -> Result<Self> {
+        let start = text.trim_start();
+        let is_json = start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{');
+        if is_json { Self::from_json(name, text) } else { Self::from_separated(name, text, wanted) }
+    }
+
+    fn from_separated(name: &str, text: &str, wanted: &[&str]) -> Result<Self> {
+        let stated = stated_separator(text);
+        let separator = stated.unwrap_or_else(|| detect_separator(text, wanted));
+        let mut rows = split_rows(&format!("{text}\n{SENTINEL_ROW}"), separator, usize::MAX);
+        if let Some(last) = rows.pop()
+            && last.cells != [SENTINEL_ROW]
+        {
+            bail!("{name}:{}: a quote that opens in this row is never closed. Close it, or double it", last.line);
+        }
+        if stated.is_some() && !rows.is_empty() {
+            rows.remove(0);
+        }
+        Ok(Self { separator: Some(separator), ..Self::from_rows(name, rows, wanted)? })
+    }
+
+    /// Finds the header, and drops all that is not data: titles, repeated headers, lines, a total and empty margins.
+    fn from_rows(name: &str, mut rows: Vec<SheetRow>, wanted: &[&str]) -> Result<Self> {
+        let header_index =
+            find_header(&rows, wanted).with_context(|| format!("{name} is empty. It needs a header row"))?;
+        let header = rows.drain(..=header_index).next_back().unwrap_or_default();
+        rows.retain(|row| row.cells != header.cells && !row.is_horizontal_line());
+        // A total is looked for only in a database's table, which has no wanted headers, and below at least two rows.
+        if wanted.is_empty() && rows.len() > 2 {
+            rows.pop_if(|last| cells::is_total(&last.cells));
+        }
+
+        let width = header.cells.len();
+        if let Some(long) = rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| !cell.is_empty())) {
+            bail!(
+                "{name}:{}: this row has {} cells, and the header has {width}. Quote a cell that holds the separator",
+                long.line,
+                long.cells.len()
+            );
+        }
+        let used: Vec<usize> =
+            (0..width).filter(|&i| header.is_filled(i) || rows.iter().any(|row| row.is_filled(i))).collect();
+        let used_width = used.last().map_or(0, |last| last + 1);
+        let first_short_row = rows
+            .iter()
+            .find(|row| row.cells.len() < used_width)
+            .map(|row| ShortRow { line: row.line, cells: row.cells.len() });
+        Ok(Self {
+            columns: distinct_names(header.select(&used).cells),
+            rows: rows.into_iter().map(|row| row.select(&used)).collect(),
+            first_short_row,
+            ..Self::default()
+        })
+    }
+
+    fn from_json(name: &str, text: &str) -> Result<Self> {
+        let records = json_records(name, text)?;
+        // A `Row` keeps its keys in the order in which they first came.
+        let mut all_fields = Row::new();
+        for record in &records {
+            all_fields.extend(record.fields.keys().map(|field| (field.clone(), Value::Null)));
+        }
+        let columns: Vec<String> = all_fields.into_iter().map(|(field, _)| field).collect();
+        let mut rows = Vec::new();
+        for record in &records {
+            let cells = columns.iter().map(|column| cells::text_of(&record.fields, column).trim().to_owned()).collect();
+            rows.push(SheetRow { line: record.line, cells });
+        }
+        let json_records = Some(records.into_iter().map(|record| record.fields).collect());
+        Ok(Self { columns, rows, json_records, ..Self::default() })
+    }
+
+    /// The index of the column with this header, whatever its case, spacing or plural.
     pub fn column(&self, header: &str) -> Option<usize> {
         let exact = self.columns.iter().position(|column| column == header);
-        exact.or_else(|| self.columns.iter().position(|column| same_header(column, header)))
+        exact.or_else(|| self.columns.iter().position(|column| is_same_header(column, header)))
     }
 
     /// The rows with each column's inferred type. An empty cell is null.
@@ -71,197 +139,106 @@ impl Sheet {
         self.typed_cells().into_iter().map(|row| self.columns.iter().cloned().zip(row).collect()).collect()
     }
 
+    /// Like `typed_rows`, without the names of the columns.
     pub(super) fn typed_cells(&self) -> Vec<Vec<Value>> {
-        if let Some(records) = &self.values {
-            let cells =
-                |record: &Row| self.columns.iter().map(|c| record.get(c).cloned().unwrap_or_default()).collect();
-            return records.iter().map(cells).collect();
+        if let Some(records) = &self.json_records {
+            return records.iter().map(|record| self.in_column_order(record)).collect();
         }
-        let likes_commas = self.likes_commas();
+        let prefers_comma = self.has_decimal_commas();
         let mut rows = vec![Vec::with_capacity(self.columns.len()); self.rows.len()];
-        for place in 0..self.columns.len() {
+        for index in 0..self.columns.len() {
             let column: Vec<&str> =
-                self.rows.iter().map(|row| row.cells.get(place).map_or("", String::as_str)).collect();
-            let values = cells::typed(&column, likes_commas);
-            rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
+                self.rows.iter().map(|row| row.cells.get(index).map_or("", String::as_str)).collect();
+            for (row, value) in rows.iter_mut().zip(cells::typed(&column, prefers_comma)) {
+                row.push(value);
+            }
         }
         rows
     }
 
+    fn in_column_order(&self, record: &Row) -> Vec<Value> {
+        self.columns.iter().map(|column| record.get(column).cloned().unwrap_or_default()).collect()
+    }
+
     /// The decimal mark of each cell near the top that can be read only one way.
-    fn sure_marks(&self) -> impl Iterator<Item = char> {
-        self.rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells).filter_map(|cell| cells::sure_mark(cell))
+    fn certain_decimal_marks(&self) -> Vec<char> {
+        let sample = self.rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells);
+        sample.filter_map(|cell| cells::certain_decimal_mark(cell)).collect()
     }
 
-    /// Whether the file's numbers have decimal commas: as its sure cells say, or else as its separator does.
-    fn likes_commas(&self) -> bool {
-        let (commas, points): (Vec<_>, Vec<_>) = self.sure_marks().partition(|mark| *mark == ',');
-        match (commas.is_empty(), points.is_empty()) {
-            (true, true) => {
-                self.separator == Some(b';')
-                    && self.rows.iter().flat_map(|row| &row.cells).any(|cell| cell.contains(','))
+    /// Whether the file's numbers have decimal commas: as its certain cells say, or else as its separator does.
+    fn has_decimal_commas(&self) -> bool {
+        let marks = self.certain_decimal_marks();
+        if marks.is_empty() {
+            let mut cells = self.rows.iter().flat_map(|row| &row.cells);
+            self.separator == Some(b';') && cells.any(|cell| cell.contains(','))
+        } else {
+            !marks.contains(&'.') && self.separator != Some(b',')
+        }
+    }
+
+    /// The first ambiguous number in each column, where semicolons hint that points group thousands and no cell
+    /// settles it.
+    pub(super) fn ambiguous_numbers(&self) -> Vec<AmbiguousNumber<'_>> {
+        let mut found = Vec::new();
+        if self.separator != Some(b';') || !self.certain_decimal_marks().is_empty() || self.has_decimal_commas() {
+            return found;
+        }
+        for (index, column) in self.columns.iter().enumerate() {
+            let mut sample = self.rows.iter().take(SAMPLE_ROWS).filter_map(|row| row.cells.get(index));
+            if let Some(cell) = sample.find(|cell| cells::typed(&[cell], false) != cells::typed(&[cell], true)) {
+                found.push(AmbiguousNumber { column, cell });
             }
-            (_, no_points) => no_points && self.separator != Some(b','),
         }
-    }
-
-    /// Where semicolons hint that `41.000` is a whole number, and no cell settles it: each column with such a cell.
-    pub(super) fn doubtful_points(&self) -> Vec<(&str, &str)> {
-        if self.separator != Some(b';') || self.sure_marks().next().is_some() || self.likes_commas() {
-            return Vec::new();
-        }
-        let doubtful = |place: usize| {
-            let mut column = self.rows.iter().take(SAMPLE_ROWS).filter_map(|row| row.cells.get(place));
-            column.find(|cell| cells::typed(&[cell], false) != cells::typed(&[cell], true))
-        };
-        self.columns
-            .iter()
-            .enumerate()
-            .filter_map(|(place, name)| Some((name.as_str(), doubtful(place)?.as_str())))
-            .collect()
+        found
     }
 
     /// A sheet may leave off its optional last cells. In a database, a short row has more likely lost one.
     pub(super) fn ensure_full_rows(&self, path: &Path) -> Result<()> {
-        let Some((line, length)) = self.short_row else { return Ok(()) };
-        let (has, wanted) = (count(length, "cell"), self.columns.len());
-        bail!("{}:{line}: this row has {has}, and the header has {wanted}. Add the missing ones", path.display())
-    }
-
-    fn parse(name: &str, text: &str, wanted: &[&str]) -> Result<Self> {
-        let start = text.trim_start();
-        if start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{') {
-            return Self::from_json(name, text);
-        }
-        let first_line = start.lines().next().unwrap_or_default().replace('"', "").to_lowercase();
-        let stated = first_line.strip_prefix("sep=").and_then(|rest| rest.bytes().next()).filter(u8::is_ascii);
-        let separator = stated.unwrap_or_else(|| likely_separator(text, wanted));
-        // A last row of our own shows whether a quote swallowed the rest of the file.
-        let mut rows = split_rows(&format!("{text}\n\u{1}"), separator, usize::MAX);
-        if let Some(last) = rows.pop().filter(|last| last.cells != ["\u{1}"]) {
-            bail!("{name}:{}: a quote that opens in this row is never closed. Close it, or double it", last.line);
-        }
-        rows.drain(..usize::from(stated.is_some()).min(rows.len()));
-        Ok(Self { separator: Some(separator), ..Self::from_rows(name, rows, wanted)? })
-    }
-
-    fn from_rows(name: &str, mut rows: Vec<SheetRow>, wanted: &[&str]) -> Result<Self> {
-        let place = header_place(&rows, wanted).with_context(|| format!("{name} is empty. It needs a header row"))?;
-        let header = rows.drain(..=place).next_back().unwrap_or_default();
-        let is_ruled = |row: &SheetRow| row.cells.iter().all(|cell| cell.chars().all(|c| "-=".contains(c)));
-        rows.retain(|row| row.cells != header.cells && !is_ruled(row));
-        if wanted.is_empty() && rows.len() > 2 {
-            rows.pop_if(|last| cells::is_total(&last.cells));
-        }
-        let width = header.cells.len();
-        if let Some(long) = rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| !cell.is_empty())) {
-            let (line, has) = (long.line, long.cells.len());
-            bail!(
-                "{name}:{line}: this row has {has} cells, and the header has {width}. Quote a cell that holds the separator"
-            );
-        }
-        // Spreadsheets save their margins too.
-        let is_filled = |row: &SheetRow, place: usize| row.cells.get(place).is_some_and(|cell| !cell.is_empty());
-        let used: Vec<usize> =
-            (0..width).filter(|&at| is_filled(&header, at) || rows.iter().any(|row| is_filled(row, at))).collect();
-        let short = rows.iter().find(|row| used.last().is_some_and(|last| row.cells.len() <= *last));
-        let short_row = short.map(|row| (row.line, row.cells.len()));
-        let keep = |SheetRow { line, mut cells }| SheetRow {
-            line,
-            cells: used.iter().map(|&at| cells.get_mut(at).map(std::mem::take).unwrap_or_default()).collect(),
-        };
-        let (columns, rows) = (distinct_names(keep(header).cells), rows.into_iter().map(keep).collect());
-        Ok(Self { columns, rows, short_row, ..Self::default() })
-    }
-
-    fn from_json(name: &str, text: &str) -> Result<Self> {
-        let mut documents = json::documents(name, text)?;
-        if let [only] = documents[..] {
-            documents = serde_json::from_str::<Vec<&RawValue>>(only.get()).unwrap_or(documents);
-        }
-        let (mut line, mut counted) = (1, 0);
-        let (mut lines, mut records, mut columns) = (Vec::new(), Vec::new(), Row::new());
-        for document in documents {
-            let offset = json::offset_in(text, document);
-            line += text.get(counted..offset).unwrap_or_default().matches('\n').count();
-            counted = offset;
-            ensure!(json::is_object(document), "{name}:{line}: a row must be a JSON object");
-            let record: Row = serde_json::from_str(document.get()).with_context(|| format!("{name}:{line}"))?;
-            if !record.is_empty() {
-                columns.extend(record.keys().map(|column| (column.clone(), Value::Null)));
-                lines.push(line);
-                records.push(record);
-            }
-        }
-        let columns: Vec<String> = columns.into_iter().map(|(column, _)| column).collect();
-        let row = |(line, record): (usize, &Row)| {
-            let cell = |column| record.get(column).filter(|value| !value.is_null()).map(plain).unwrap_or_default();
-            SheetRow { line, cells: columns.iter().map(|column| cell(column).trim().to_owned()).collect() }
-        };
-        let rows = lines.into_iter().zip(&records).map(row).collect();
-        Ok(Self { columns, rows, values: Some(records), ..Self::default() })
+        let Some(short) = &self.first_short_row else { return Ok(()) };
+        bail!(
+            "{}:{}: this row has {}, and the header has {}. Add the missing ones",
+            path.display(),
+            short.line,
+            count(short.cells, "cell"),
+            self.columns.len()
+        )
     }
 }
 
-fn same_header(cell: &str, wanted: &str) -> bool {
-    let bare = |name: &str| crate::text::words(name).collect::<String>();
-    let (cell, wanted) = (bare(cell), bare(wanted));
-    !cell.is_empty() && (cell == wanted || cell.strip_suffix('s') == Some(&wanted))
+/// The separator that a first line such as `sep=;` names, as Excel allows.
+fn stated_separator(text: &str) -> Option<u8> {
+    let first_line = text.trim_start().lines().next()?.replace('"', "").to_lowercase();
+    first_line.strip_prefix("sep=")?.bytes().next().filter(u8::is_ascii)
 }
 
-/// Column names that SQLite tells apart: a blank one is named by its place, and a repeat is numbered.
-pub(super) fn distinct_names(names: Vec<String>) -> Vec<String> {
-    let mut taken = HashSet::new();
-    let distinct = |(place, name): (usize, String)| {
-        let name = if name.is_empty() { format!("column_{}", place + 1) } else { name };
-        unused(&name, '_', |form| !taken.insert(form.to_lowercase()))
-    };
-    names.into_iter().enumerate().map(distinct).collect()
+struct JsonRecord {
+    line: usize,
+    fields: Row,
 }
 
-/// The first `most` rows that are not empty.
-fn split_rows(text: &str, separator: u8, most: usize) -> Vec<SheetRow> {
-    let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let row = |record: csv::StringRecord| {
-        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-        let blank_lines = text.bytes().skip(byte).take_while(|byte| *byte == b'\n').count();
-        SheetRow { line: line + blank_lines, cells: record.iter().map(|cell| cell.trim().to_owned()).collect() }
-    };
-    // Valid text in memory, read flexibly, has no way to fail.
-    reader.into_records().flatten().map(row).filter(|row| row.filled() > 0).take(most).collect()
-}
-
-/// The separator that finds the wanted headers, or else under which most rows are as wide as the header.
-fn likely_separator(text: &str, wanted: &[&str]) -> u8 {
-    let merit = |separator: &u8| {
-        let rows = split_rows(text, *separator, SAMPLE_ROWS);
-        let place = header_place(&rows, wanted)?;
-        let header = rows.get(place)?;
-        let width = header.cells.len();
-        let alike = rows.iter().skip(place).filter(|row| width > 1 && row.cells.len() == width).count();
-        Some((header.matches(wanted), alike, width))
-    };
-    SEPARATORS.into_iter().rev().max_by_key(merit).unwrap_or(b',')
-}
-
-/// Which row is the header: the first with the most wanted names, or else the first that is no title.
-fn header_place(rows: &[SheetRow], wanted: &[&str]) -> Option<usize> {
-    let sample = rows.get(..SAMPLE_ROWS).unwrap_or(rows);
-    let named = sample.iter().enumerate().rev().map(|(place, row)| (place, row.matches(wanted)));
-    if let Some((place, _)) = named.filter(|(_, matches)| *matches > 0).max_by_key(|(_, matches)| *matches) {
-        return Some(place);
+/// The objects of JSON Lines or of one JSON array, without the empty ones.
+fn json_records(name: &str, text: &str) -> Result<Vec<JsonRecord>> {
+    let mut documents = json::documents(name, text)?;
+    if let [only] = documents[..]
+        && let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(only.get())
+    {
+        documents = items;
     }
-    let mut tally: HashMap<usize, usize> = HashMap::new();
-    sample.iter().for_each(|row| *tally.entry(row.filled()).or_default() += 1);
-    let (usual, _) = tally.into_iter().max_by_key(|&(filled, rows)| (rows, filled))?;
-    let is_title = |(place, row): &(usize, &SheetRow)| {
-        let next = sample.get(place + 1);
-        let stands_apart = next.is_some_and(|next| next.line > row.line + 1 && next.filled() > row.filled());
-        let is_comment = row.cells.first().is_some_and(|cell| cell.starts_with("# "));
-        row.filled() * 2 <= usual || stands_apart || is_comment
-    };
-    Some(sample.iter().enumerate().find(|row| !is_title(row)).map_or(0, |(place, _)| place))
+    let mut records = Vec::new();
+    let mut line = 1;
+    let mut counted_to = 0;
+    for document in documents {
+        let offset = json::offset_in(text, document);
+        line += text.get(counted_to..offset).unwrap_or_default().matches('\n').count();
+        counted_to = offset;
+        ensure!(json::is_object(document), "{name}:{line}: a row must be a JSON object");
+        let fields: Row = serde_json::from_str(document.get()).with_context(|| format!("{name}:{line}"))?;
+        if !fields.is_empty() {
+            records.push(JsonRecord { line, fields });
+        }
+    }
+    Ok(records)
 }
 
 #[cfg(test)]
@@ -292,9 +269,12 @@ mod tests {
         assert_eq!(json!(sheet.typed_cells()), json!([["x", 2.5, 12000], ["y", 1.0, 3]]));
     }
 
+    fn error(text: &str) -> String {
+        Sheet::parse("q.csv", text, &[]).unwrap_err().to_string()
+    }
+
     #[test]
     fn faults_name_their_line() {
-        let error = |text| Sheet::parse("q.csv", text, &[]).unwrap_err().to_string();
         assert!(error("a,b\n1,2\n\n\n1,2,3\n").starts_with("q.csv:5: this row has 3 cells"));
         assert!(error("a,b\n1,\"2\n3,4\n").starts_with("q.csv:2: a quote"));
         assert!(error("\n \n").starts_with("q.csv is empty"));

@@ -1,11 +1,12 @@
 //! Cuts a SQL script into statements without parsing them, so that each can be run, or blamed, alone.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    Sqlite,
-    Postgres,
-    Mysql,
-}
+use super::scanner::{Dialect, TokenKind, tokens};
+
+/// How many of a statement's first words are enough to tell what kind it is.
+const OPENING_WORDS: usize = 6;
+/// The command by which a MySQL script changes what ends a statement.
+const DELIMITER_COMMAND: &str = "DELIMITER ";
+const END_OF_COPY_ROWS: &str = "\n\\.";
 
 #[derive(Debug, PartialEq)]
 pub struct Statement<'a> {
@@ -19,132 +20,109 @@ pub struct Statement<'a> {
 impl Statement<'_> {
     /// Its first words, in upper case, with a space after each.
     pub fn opening(&self) -> String {
-        let words = self.sql.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        words.take(6).map(|word| word.to_ascii_uppercase() + " ").collect()
+        opening_words(self.sql)
     }
 }
 
-pub struct Statements<'a> {
-    rest: &'a str,
-    line: usize,
-    dialect: Dialect,
-    delimiter: &'a str,
+fn opening_words(sql: &str) -> String {
+    let words = sql.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    words.take(OPENING_WORDS).map(|word| word.to_ascii_uppercase() + " ").collect()
 }
 
 pub fn statements(script: &str, dialect: Dialect) -> Statements<'_> {
     Statements { rest: script, line: 1, dialect, delimiter: ";" }
 }
 
+pub struct Statements<'a> {
+    rest: &'a str,
+    /// The line that `rest` starts on.
+    line: usize,
+    dialect: Dialect,
+    delimiter: &'a str,
+}
+
 impl<'a> Iterator for Statements<'a> {
     type Item = Statement<'a>;
 
     fn next(&mut self) -> Option<Statement<'a>> {
-        self.skip_gap();
+        self.skip_to_statement();
         if self.rest.is_empty() {
             return None;
         }
         let line = self.line;
-        let mut statement = Statement { line, sql: self.take(self.statement_length()).trim_end(), rows: "" };
-        self.take(self.delimiter.len());
-        if statement.opening().starts_with("COPY ") && statement.sql.to_lowercase().contains("from stdin") {
-            statement.rows = self.take(self.rest.find("\n\\.").unwrap_or(self.rest.len()));
-            self.take("\n\\.".len());
-        }
-        Some(statement)
+        let sql = self.take_bytes(self.statement_length()).trim_end();
+        self.take_bytes(self.delimiter.len());
+        let has_rows = opening_words(sql).starts_with("COPY ") && sql.to_lowercase().contains("from stdin");
+        let rows = if has_rows { self.take_copy_rows() } else { "" };
+        Some(Statement { line, sql, rows })
     }
 }
 
 impl<'a> Statements<'a> {
-    fn take(&mut self, length: usize) -> &'a str {
+    /// Takes the next `length` bytes, or all that are left.
+    fn take_bytes(&mut self, length: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at_checked(length).unwrap_or((self.rest, ""));
         self.rest = rest;
         self.line += taken.bytes().filter(|byte| *byte == b'\n').count();
         taken
     }
 
-    /// Passes white space, comments, and lines meant for a database's own shell.
-    fn skip_gap(&mut self) {
-        loop {
-            self.take(self.rest.len() - self.rest.trim_start().len());
-            let bytes = self.rest.as_bytes();
+    fn take_line(&mut self) -> &'a str {
+        self.take_bytes(self.rest.find('\n').map_or(self.rest.len(), |end| end + 1))
+    }
+
+    fn take_copy_rows(&mut self) -> &'a str {
+        let rows = self.take_bytes(self.rest.find(END_OF_COPY_ROWS).unwrap_or(self.rest.len()));
+        self.take_bytes(END_OF_COPY_ROWS.len());
+        rows
+    }
+
+    /// Passes white space, comments, empty statements, and lines that are meant for a database's own shell.
+    fn skip_to_statement(&mut self) {
+        while let Some(token) = tokens(self.rest, self.dialect).next() {
             if self.rest.starts_with(self.delimiter) {
-                self.take(self.delimiter.len());
-            } else if let Some(length) = comment_length(bytes, self.dialect) {
-                self.take(length);
-            } else if self.dialect == Dialect::Postgres && self.rest.starts_with('\\') {
-                self.take(past(bytes, 0, b"\n"));
-            } else if bytes.get(..10).is_some_and(|start| start.eq_ignore_ascii_case(b"DELIMITER ")) {
-                self.delimiter = self.take(past(bytes, 0, b"\n")).split_whitespace().nth(1).unwrap_or(";");
+                self.take_bytes(self.delimiter.len());
+            } else if matches!(token.kind, TokenKind::Space | TokenKind::Comment) {
+                self.take_bytes(token.text.len());
+            } else if self.dialect == Dialect::Postgres && token.text == "\\" {
+                self.take_line();
+            } else if self.is_at_delimiter_command() {
+                self.delimiter = self.take_line().split_whitespace().nth(1).unwrap_or(";");
             } else {
                 return;
             }
         }
     }
 
+    fn is_at_delimiter_command(&self) -> bool {
+        self.rest.get(..DELIMITER_COMMAND.len()).is_some_and(|start| start.eq_ignore_ascii_case(DELIMITER_COMMAND))
+    }
+
+    /// The length of the statement that `rest` starts with, without its delimiter.
     fn statement_length(&self) -> usize {
-        let bytes = self.rest.as_bytes();
-        let opening = Statement { line: 0, sql: self.rest, rows: "" }.opening();
-        // A SQLite trigger's body has semicolons of its own, and ends at `; END`.
-        let has_body = self.dialect == Dialect::Sqlite
-            && ["CREATE TRIGGER ", "CREATE TEMP TRIGGER "].iter().any(|start| opening.starts_with(start));
-        let mut since_semicolon = Vec::new();
-        let mut at = 0;
-        while let Some(rest @ [byte, ..]) = bytes.get(at..) {
-            if rest.starts_with(self.delimiter.as_bytes()) {
-                if !has_body || since_semicolon.eq_ignore_ascii_case(b"END") {
-                    return at;
+        // The body of a SQLite trigger has semicolons of its own, and ends at `; END`.
+        let is_trigger = self.is_at_sqlite_trigger();
+        let mut code_since_delimiter = String::new();
+        for token in tokens(self.rest, self.dialect) {
+            if self.rest[token.offset..].starts_with(self.delimiter) {
+                if !is_trigger || code_since_delimiter.eq_ignore_ascii_case("END") {
+                    return token.offset;
                 }
-                since_semicolon.clear();
-            } else if let Some(length) = comment_length(rest, self.dialect).or_else(|| self.quote_length(at)) {
-                at += length;
-                continue;
-            } else if has_body && !byte.is_ascii_whitespace() {
-                since_semicolon.push(*byte);
+                code_since_delimiter.clear();
+            } else if is_trigger && matches!(token.kind, TokenKind::Word | TokenKind::Number | TokenKind::Symbol) {
+                code_since_delimiter.push_str(token.text);
             }
-            at += 1;
         }
-        bytes.len()
+        self.rest.len()
     }
 
-    /// The length of the quoted text or name that starts at `at`, if one does.
-    fn quote_length(&self, at: usize) -> Option<usize> {
-        let (before, bytes) = self.rest.as_bytes().split_at_checked(at)?;
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-        match (*bytes.first()?, self.dialect) {
-            (b'[', Dialect::Sqlite) => Some(past(bytes, 1, b"]")),
-            (b'$', Dialect::Postgres) if !before.last().is_some_and(is_word) => {
-                let tag = bytes.get(..2 + bytes.iter().skip(1).take_while(|byte| is_word(byte)).count())?;
-                tag.ends_with(b"$").then(|| past(bytes, tag.len(), tag))
-            }
-            (quote @ (b'\'' | b'"' | b'`'), dialect) => {
-                let escapes = match (dialect, before) {
-                    (Dialect::Postgres, [.., gap, b'E' | b'e']) => !is_word(gap),
-                    _ => dialect == Dialect::Mysql && quote != b'`',
-                };
-                let mut end = 1;
-                while let Some(byte) = bytes.get(end).filter(|byte| **byte != quote) {
-                    end += if escapes && *byte == b'\\' { 2 } else { 1 };
-                }
-                Some(end + 1)
-            }
-            _ => None,
+    fn is_at_sqlite_trigger(&self) -> bool {
+        if self.dialect != Dialect::Sqlite {
+            return false;
         }
+        let opening = opening_words(self.rest);
+        opening.starts_with("CREATE TRIGGER ") || opening.starts_with("CREATE TEMP TRIGGER ")
     }
-}
-
-fn comment_length(bytes: &[u8], dialect: Dialect) -> Option<usize> {
-    match bytes {
-        [b'-', b'-', ..] => Some(past(bytes, 2, b"\n")),
-        [b'#', ..] if dialect == Dialect::Mysql => Some(past(bytes, 1, b"\n")),
-        [b'/', b'*', ..] => Some(past(bytes, 2, b"*/")),
-        _ => None,
-    }
-}
-
-/// The place just past the next `end` from `from` on, or else the end of `bytes`.
-fn past(bytes: &[u8], from: usize, end: &[u8]) -> usize {
-    let found = bytes.windows(end.len()).skip(from).position(|window| window == end);
-    found.map_or(bytes.len(), |at| from + at + end.len())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Reads a file's bytes, and turns bytes into text.
+//! Reads a file's name and bytes, and turns bytes into text.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -11,7 +11,7 @@ use encoding_rs::{UTF_8, WINDOWS_1252};
 const MAX_BYTES: u64 = 1 << 30;
 /// How much of a file is looked at to tell whether it is text.
 const SAMPLE_CHARS: usize = 8192;
-const BYTE_ORDER_MARK: char = '\u{feff}';
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 const CTRL_Z: char = '\x1a';
 const ESCAPE: char = '\x1b';
 
@@ -29,7 +29,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 /// Like `read_text`, for a file that has been read already.
-pub(super) fn file_text(bytes: Vec<u8>) -> Result<String> {
+pub fn file_text(bytes: Vec<u8>) -> Result<String> {
     let text = decode(&bytes);
     ensure!(!is_binary(&text), "this is a binary file, not text. Save or export it as UTF-8 text");
     // Joining two files can double the mark, and old tools end a file with Ctrl-Z.
@@ -48,12 +48,12 @@ fn is_binary(text: &str) -> bool {
     sample.contains(&'\0') || controls > max_controls || text.starts_with("%PDF-")
 }
 
-pub(super) fn open(path: &Path) -> Result<File> {
+pub fn open(path: &Path) -> Result<File> {
     ensure!(!path.is_dir(), "{} is a folder, and a file is needed here", path.display());
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let file = open(path)?;
     let size = file.metadata()?.len();
     check_size(path, size)?;
@@ -67,6 +67,21 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 fn check_size(path: &Path, size: u64) -> Result<()> {
     ensure!(size <= MAX_BYTES, "{} is over the limit of 1 GiB. Use a part of it", path.display());
     Ok(())
+}
+
+/// A file's extension, in lower case.
+pub fn ending(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// A file's name without its extension.
+pub fn file_stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Editors and archivers leave hidden files and lock files beside the real ones.
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '~'])
 }
 
 #[cfg(test)]

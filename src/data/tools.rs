@@ -1,25 +1,30 @@
-//! Tool definitions, as OpenAI's API or an MCP server lists them.
+//! Reads tool definitions, as OpenAI's API or an MCP server lists them.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{json, read_text};
+use super::json::documents;
+use super::text::read_text;
 use crate::types::ToolSpec;
 
+/// Where a request or a response keeps its list of tools.
+const LIST_KEYS: [&str; 3] = ["result", "tools", "functions"];
+/// Where OpenAI, MCP and Anthropic keep a tool's JSON Schema.
+const SCHEMA_KEYS: [&str; 3] = ["parameters", "inputSchema", "input_schema"];
+
 pub fn read_tools(path: &Path) -> Result<Vec<ToolSpec>> {
-    let (file, text) = (path.display().to_string(), read_text(path)?);
+    let file = path.display().to_string();
+    let text = read_text(path)?;
     let mut tools: Vec<ToolSpec> = Vec::new();
-    for document in json::documents(&file, &text)? {
+    for document in documents(&file, &text)? {
         let document: Value = serde_json::from_str(document.get()).context(file.clone())?;
         for definition in definitions(&document) {
             let tool = read_tool(definition).with_context(|| format!("{file}: tool {}", tools.len() + 1))?;
-            ensure!(
-                tools.iter().all(|other| other.name != tool.name),
-                "{file}: two tools are named {}. Remove one",
-                tool.name
-            );
+            if tools.iter().any(|other| other.name == tool.name) {
+                bail!("{file}: two tools are named {}. Remove one", tool.name);
+            }
             tools.push(tool);
         }
     }
@@ -27,13 +32,14 @@ pub fn read_tools(path: &Path) -> Result<Vec<ToolSpec>> {
     Ok(tools)
 }
 
-/// The list, inside whatever request or response it was copied with.
+/// The list of tools, inside whatever request or response it was copied with.
 fn definitions(document: &Value) -> &[Value] {
-    let inner = ["result", "tools", "functions"].iter().find_map(|key| document.get(key));
-    match (document, inner) {
-        (Value::Array(list), _) => list,
-        (_, Some(inner)) => definitions(inner),
-        (one, None) => std::slice::from_ref(one),
+    if let Value::Array(list) = document {
+        return list;
+    }
+    match LIST_KEYS.iter().find_map(|key| document.get(key)) {
+        Some(inner) => definitions(inner),
+        None => std::slice::from_ref(document),
     }
 }
 
@@ -42,18 +48,24 @@ fn read_tool(definition: &Value) -> Result<ToolSpec> {
     let Some(name) = definition["name"].as_str().filter(|name| !name.trim().is_empty()) else {
         bail!("it has no `name`. Give OpenAI function definitions, or an MCP tool list");
     };
-    let schema =
-        ["parameters", "inputSchema", "input_schema"].iter().map(|key| &definition[key]).find(|s| !s.is_null());
-    let mut parameters =
-        schema.filter(|schema| **schema != json!({})).cloned().unwrap_or(json!({ "type": "object", "properties": {} }));
+    Ok(ToolSpec {
+        name: name.to_owned(),
+        description: definition["description"].as_str().unwrap_or_default().to_owned(),
+        parameters: read_parameters(name, definition)?,
+    })
+}
+
+fn read_parameters(name: &str, definition: &Value) -> Result<Value> {
+    let mut parameters = match SCHEMA_KEYS.iter().map(|key| &definition[key]).find(|schema| !schema.is_null()) {
+        Some(schema) if *schema != json!({}) => schema.clone(),
+        _ => json!({ "type": "object", "properties": {} }),
+    };
     ensure!(parameters.is_object(), "the parameters of {name} are not a JSON Schema object. Mend them");
     if let Err(error) = jsonschema::validator_for(&parameters) {
         bail!("the parameters of {name} are not a valid JSON Schema: {error}. Mend them");
     }
-    parameters.as_object_mut().map(|schema| schema.shift_remove("$schema"));
-    Ok(ToolSpec {
-        name: name.to_owned(),
-        description: definition["description"].as_str().unwrap_or_default().to_owned(),
-        parameters,
-    })
+    if let Value::Object(schema) = &mut parameters {
+        schema.shift_remove("$schema");
+    }
+    Ok(parameters)
 }

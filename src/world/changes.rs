@@ -4,65 +4,53 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::patch::address;
-use super::{Schema, Table};
-use crate::types::{Row, RowChange, RowWrite, nested};
+use super::canonical::{AddedRow, Canonicalizer};
+use super::patch::row_key;
+use super::schema::{Schema, Table};
+use crate::types::{Row, RowChange, RowWrite};
 
 /// The net effect of some writes, row by row.
 #[derive(Debug, Clone, Default)]
-pub struct Changes(Vec<Delta>);
+pub struct Changes(Vec<ChangedRow>);
 
+/// One row's change, in the form that people are shown and in the form that is compared.
 #[derive(Debug, Clone)]
-struct Delta {
+struct ChangedRow {
     shown: RowChange,
-    /// Its changes in a form that is equal wherever they mean the same: one for each cell of a changed row, or one
-    /// for the whole of an added or removed row.
+    /// The change as texts that are equal wherever they mean the same: `~…` for each cell of an updated row, `+…` for
+    /// the whole of an added row, and `-…` for the whole of a removed one.
     facts: Vec<String>,
-    /// An added row's cells, to tell a near likeness from none.
-    cells: Vec<String>,
+    /// The cells of an added row, to tell how like another it is. For any other row this is empty.
+    added_cells: Vec<String>,
 }
 
 /// Where what happened differs from what should have.
 #[derive(Debug, Clone, Default)]
 pub struct Mismatch {
-    /// Expected and not found, each with what was done to that row in its place.
+    /// What was expected and not found, each with what was done to that row in its place.
     pub missing: Vec<(RowChange, Option<RowChange>)>,
-    /// Found, and not expected in any form.
+    /// What was found, and not expected in any form.
     pub extra: Vec<RowChange>,
     /// How many cells differ.
     pub distance: usize,
 }
 
-struct Net<'a> {
-    table: usize,
-    before: Option<&'a [Value]>,
-    after: Option<&'a [Value]>,
-}
-
 impl Changes {
     /// What leads from one state to another.
     pub fn between(schema: &Schema, from: &[RowWrite], to: &[RowWrite]) -> Self {
-        let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
-        let undone = from[shared..].iter().rev().map(|write| (&write.table, &write.new, &write.old));
-        let done = to[shared..].iter().map(|write| (&write.table, &write.old, &write.new));
-        let mut rows = BTreeMap::<(usize, String), Net>::new();
-        for (name, old, new) in undone.chain(done) {
-            let Some((i, table)) = schema.position(name).map(|i| (i, &schema.tables[i])) else { continue };
-            for (side, is_old) in [(old, true), (new, false)] {
-                let Some(row) = side.as_deref().filter(|row| row.len() == table.first_cell() + table.columns.len())
-                else {
-                    continue;
-                };
-                let cells = Some(&row[table.first_cell()..]);
-                let first_seen = Net { table: i, before: cells.filter(|_| is_old), after: None };
-                rows.entry((i, identity(table, row))).or_insert(first_seen).after = cells.filter(|_| !is_old);
+        let net_writes = net_writes(schema, from, to);
+        let added: Vec<AddedRow> = net_writes.iter().filter_map(NetWrite::as_added).collect();
+        let canonicalizer = Canonicalizer::new(schema, &added);
+        let mut rows = Vec::new();
+        for write in &net_writes {
+            let table = &schema.tables[write.table];
+            let describer = ChangeDescriber { canonicalizer: &canonicalizer, table, table_index: write.table };
+            if let Some(row) = describer.describe(write) {
+                rows.push(row);
             }
         }
-        let nets: Vec<_> = rows.into_values().filter(|net| net.before != net.after).collect();
-        let namer = Namer::new(schema, &nets);
-        let mut deltas: Vec<_> = nets.iter().filter_map(|net| namer.delta(net)).collect();
-        cancel_moves(&mut deltas);
-        Self(deltas)
+        cancel_reinsertions(&mut rows);
+        Self(rows)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,183 +58,246 @@ impl Changes {
     }
 
     pub fn rows(&self) -> Vec<RowChange> {
-        self.0.iter().map(|delta| delta.shown.clone()).collect()
+        self.0.iter().map(|row| row.shown.clone()).collect()
     }
 
     /// How `actual` falls short of these changes, or goes beyond them.
     pub fn compare(&self, actual: &Self) -> Mismatch {
-        let (missing, mut extra) = (self.beyond(actual), actual.beyond(self));
+        let mut unexpected = actual.rows_not_in(self);
         let mut mismatch = Mismatch::default();
-        for (wanted, facts) in missing {
-            let alike = |other: &Delta| wanted.cells.iter().zip(&other.cells).filter(|(a, b)| a == b).count();
-            let same_row = |other: &Delta| {
-                let both_added = wanted.shown.before.is_none() && other.shown.before.is_none();
-                other.shown.table == wanted.shown.table && (both_added || other.shown.key == wanted.shown.key)
+        for expected in self.rows_not_in(actual) {
+            let instead = take_closest(&mut unexpected, expected.row);
+            mismatch.distance += match &instead {
+                Some(other) => expected.distance_to(other),
+                None => expected.size(),
             };
-            let nearest = (0..extra.len()).filter(|&i| same_row(extra[i].0)).max_by_key(|&i| alike(extra[i].0));
-            let instead = nearest.map(|i| extra.remove(i));
-            mismatch.distance += match instead {
-                Some((other, _)) if !wanted.cells.is_empty() => (wanted.cells.len() - alike(other)).max(1),
-                Some((_, other_facts)) => facts.max(other_facts),
-                None => facts.max(wanted.cells.len()),
-            };
-            mismatch.missing.push((wanted.shown.clone(), instead.map(|(other, _)| other.shown.clone())));
+            mismatch.missing.push((expected.row.shown.clone(), instead.map(|other| other.row.shown.clone())));
         }
-        mismatch.distance += extra.iter().map(|(delta, facts)| delta.cells.len().max(*facts)).sum::<usize>();
-        mismatch.extra = extra.into_iter().map(|(delta, _)| delta.shown.clone()).collect();
+        for extra in unexpected {
+            mismatch.distance += extra.size();
+            mismatch.extra.push(extra.row.shown.clone());
+        }
         mismatch
     }
 
-    /// The rows that have facts which `other` lacks, and how many.
-    fn beyond(&self, other: &Self) -> Vec<(&Delta, usize)> {
-        let mut theirs = HashMap::<&str, usize>::new();
-        other.0.iter().flat_map(|delta| &delta.facts).for_each(|fact| *theirs.entry(fact).or_default() += 1);
-        let mut lacks = |fact: &&String| theirs.get_mut(fact.as_str()).filter(|n| **n > 0).map(|n| *n -= 1).is_none();
-        let counted = self.0.iter().map(|delta| (delta, delta.facts.iter().filter(&mut lacks).count()));
-        counted.filter(|(_, lacking)| *lacking > 0).collect()
+    /// The rows that have facts which `other` lacks. Each fact of `other` can match only once.
+    fn rows_not_in(&self, other: &Self) -> Vec<UnmatchedRow<'_>> {
+        let mut available: HashMap<&str, usize> = HashMap::new();
+        for fact in other.0.iter().flat_map(|row| &row.facts) {
+            *available.entry(fact).or_default() += 1;
+        }
+        let mut unmatched = Vec::new();
+        for row in &self.0 {
+            let mut unmatched_facts = 0;
+            for fact in &row.facts {
+                match available.get_mut(fact.as_str()) {
+                    Some(count) if *count > 0 => *count -= 1,
+                    _ => unmatched_facts += 1,
+                }
+            }
+            if unmatched_facts > 0 {
+                unmatched.push(UnmatchedRow { row, unmatched_facts });
+            }
+        }
+        unmatched
     }
 }
 
-fn identity(table: &Table, stored: &[Value]) -> String {
-    let key = table.key.iter().map(|i| i + table.first_cell()).collect();
-    let cells = if table.key_is_declared { key } else { address(table) };
-    cells.iter().map(|&i| format!("{:>20}", stored[i].to_string())).collect()
+impl ChangedRow {
+    /// Whether `other` is a change to the same row. Any two rows that were added to one table may be the same.
+    fn is_same_row(&self, other: &Self) -> bool {
+        let both_added = self.shown.before.is_none() && other.shown.before.is_none();
+        self.shown.table == other.shown.table && (both_added || self.shown.key == other.shown.key)
+    }
+
+    fn cells_in_common(&self, other: &Self) -> usize {
+        self.added_cells.iter().zip(&other.added_cells).filter(|(ours, theirs)| ours == theirs).count()
+    }
+}
+
+/// A row of one set of changes that the other set does not have in full.
+struct UnmatchedRow<'a> {
+    row: &'a ChangedRow,
+    unmatched_facts: usize,
+}
+
+impl UnmatchedRow<'_> {
+    /// How many cells differ where the other set has nothing in this row's place.
+    fn size(&self) -> usize {
+        self.unmatched_facts.max(self.row.added_cells.len())
+    }
+
+    /// How many cells differ where it has `other`.
+    fn distance_to(&self, other: &UnmatchedRow) -> usize {
+        if self.row.added_cells.is_empty() {
+            self.unmatched_facts.max(other.unmatched_facts)
+        } else {
+            (self.row.added_cells.len() - self.row.cells_in_common(other.row)).max(1)
+        }
+    }
+}
+
+/// Removes the candidate that was most likely made in place of `expected`.
+fn take_closest<'a>(candidates: &mut Vec<UnmatchedRow<'a>>, expected: &ChangedRow) -> Option<UnmatchedRow<'a>> {
+    let closest = (0..candidates.len())
+        .filter(|&i| expected.is_same_row(candidates[i].row))
+        .max_by_key(|&i| expected.cells_in_common(candidates[i].row))?;
+    Some(candidates.remove(closest))
+}
+
+/// All the writes to one row, as one. The cells are the table's columns, without the row id.
+struct NetWrite<'a> {
+    /// An index into the schema's tables.
+    table: usize,
+    before: Option<&'a [Value]>,
+    after: Option<&'a [Value]>,
+}
+
+impl<'a> NetWrite<'a> {
+    fn as_added(&self) -> Option<AddedRow<'a>> {
+        match (self.before, self.after) {
+            (None, Some(cells)) => Some(AddedRow { table: self.table, cells }),
+            _ => None,
+        }
+    }
+}
+
+/// The rows that differ between two states, by table and key. From where the states part, `from` is undone and `to` is
+/// done.
+fn net_writes<'a>(schema: &Schema, from: &'a [RowWrite], to: &'a [RowWrite]) -> Vec<NetWrite<'a>> {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let undone = from[shared..].iter().rev().map(|write| (&write.table, &write.new, &write.old));
+    let done = to[shared..].iter().map(|write| (&write.table, &write.old, &write.new));
+
+    let mut by_row: BTreeMap<(usize, String), NetWrite> = BTreeMap::new();
+    for (table_name, old, new) in undone.chain(done) {
+        let Some(index) = schema.position(table_name) else { continue };
+        let table = &schema.tables[index];
+        // An update may change a key, so it counts as the removal of its old row and the addition of its new one.
+        if let Some((key, cells)) = key_and_cells(table, old) {
+            let first_write = NetWrite { table: index, before: Some(cells), after: None };
+            by_row.entry((index, key)).or_insert(first_write).after = None;
+        }
+        if let Some((key, cells)) = key_and_cells(table, new) {
+            let first_write = NetWrite { table: index, before: None, after: None };
+            by_row.entry((index, key)).or_insert(first_write).after = Some(cells);
+        }
+    }
+    by_row.into_values().filter(|write| write.before != write.after).collect()
+}
+
+/// What identifies a stored row, and its columns' cells. None where there is no row, or it does not fit the table.
+fn key_and_cells<'a>(table: &Table, stored: &'a Option<Vec<Value>>) -> Option<(String, &'a [Value])> {
+    let stored = stored.as_deref()?;
+    if stored.len() != table.first_cell() + table.columns.len() {
+        return None;
+    }
+    let cells = &stored[table.first_cell()..];
+    let key = if table.key_is_declared { row_key(cells, &table.key) } else { row_key(stored, &table.address_cells()) };
+    Some((key, cells))
+}
+
+/// Turns the net writes to one table into `ChangedRow`s.
+struct ChangeDescriber<'a> {
+    canonicalizer: &'a Canonicalizer<'a>,
+    table: &'a Table,
+    table_index: usize,
+}
+
+impl ChangeDescriber<'_> {
+    /// None where nothing changed that matters.
+    fn describe(&self, write: &NetWrite) -> Option<ChangedRow> {
+        match (write.before, write.after) {
+            (Some(before), Some(after)) => self.updated(before, after),
+            (None, Some(after)) => Some(self.added(after)),
+            (Some(before), None) => Some(self.removed(before)),
+            (None, None) => None,
+        }
+    }
+
+    fn updated(&self, before: &[Value], after: &[Value]) -> Option<ChangedRow> {
+        let table = self.table;
+        let changed: Vec<usize> = (0..table.columns.len())
+            .filter(|&i| self.canonicalizer.value(&before[i]) != self.canonicalizer.value(&after[i]))
+            .collect();
+        let key = self.key_of(before);
+        let key_json = serde_json::to_string(&key).unwrap_or_default();
+        let mut facts = Vec::new();
+        for &column in &changed {
+            // That a tool invented a new value says nothing: it may invent the old one another time.
+            if table.columns[column].generated && !before[column].is_null() {
+                continue;
+            }
+            let cell = self.canonicalizer.cell(self.table_index, column, &after[column]);
+            facts.push(format!("~{} {key_json} {column} {cell}", table.name));
+        }
+        if facts.is_empty() {
+            return None;
+        }
+        let shown = RowChange {
+            table: table.name.clone(),
+            key,
+            before: Some(self.some_columns(before, &changed)),
+            after: Some(self.some_columns(after, &changed)),
+        };
+        Some(ChangedRow { shown, facts, added_cells: Vec::new() })
+    }
+
+    fn added(&self, after: &[Value]) -> ChangedRow {
+        let added_cells = self.canonicalizer.cells(self.table_index, after);
+        let facts = vec![format!("+{} {}", self.table.name, added_cells.join(","))];
+        let key = self.key_of(after);
+        let shown =
+            RowChange { table: self.table.name.clone(), key, before: None, after: Some(self.all_columns(after)) };
+        ChangedRow { shown, facts, added_cells }
+    }
+
+    fn removed(&self, before: &[Value]) -> ChangedRow {
+        let table = self.table;
+        let key = self.key_of(before);
+        let cells = self.canonicalizer.cells(self.table_index, before);
+        let mut facts = vec![format!("-{} {}", table.name, cells.join(","))];
+        // Which row went matters, even among rows that differ only in their invented ids.
+        if table.key_is_declared && table.columns.iter().any(|column| column.generated) {
+            facts.push(format!("x{} {key:?}", table.name));
+        }
+        let shown = RowChange { table: table.name.clone(), key, before: Some(self.all_columns(before)), after: None };
+        ChangedRow { shown, facts, added_cells: Vec::new() }
+    }
+
+    /// The cells that name a row. In a table with no key, that is all of them.
+    fn key_of(&self, cells: &[Value]) -> Row {
+        if self.table.key.is_empty() { self.all_columns(cells) } else { self.some_columns(cells, &self.table.key) }
+    }
+
+    fn all_columns(&self, cells: &[Value]) -> Row {
+        self.table.columns.iter().map(|column| column.name.clone()).zip(cells.iter().cloned()).collect()
+    }
+
+    fn some_columns(&self, cells: &[Value], columns: &[usize]) -> Row {
+        columns.iter().map(|&i| (self.table.columns[i].name.clone(), cells[i].clone())).collect()
+    }
 }
 
 /// A row that was removed and added again, under another row id, did not change.
-fn cancel_moves(deltas: &mut Vec<Delta>) {
+fn cancel_reinsertions(rows: &mut Vec<ChangedRow>) {
     let mut i = 0;
-    while let Some(removed) = deltas.get(i) {
-        let twin = removed.facts.first().and_then(|fact| fact.strip_prefix('-')).map(|row| format!("+{row}"));
-        match twin.and_then(|twin| deltas.iter().position(|added| added.facts.first() == Some(&twin))) {
-            Some(j) => {
-                deltas.remove(i.max(j));
-                deltas.remove(i.min(j));
-                i -= usize::from(j < i);
-            }
-            None => i += 1,
+    while i < rows.len() {
+        let Some(reinsertion) = find_reinsertion(rows, &rows[i]) else {
+            i += 1;
+            continue;
+        };
+        rows.remove(i.max(reinsertion));
+        rows.remove(i.min(reinsertion));
+        if reinsertion < i {
+            i -= 1;
         }
     }
 }
 
-/// Stands in for each value that a tool invented with a name made from the rest of its row.
-struct Namer<'a> {
-    schema: &'a Schema,
-    /// By table, column and value.
-    invented: HashMap<(usize, usize, String), String>,
-    /// Invented texts, which may also turn up inside JSON or where no key is declared.
-    texts: HashMap<String, String>,
-}
-
-impl<'a> Namer<'a> {
-    fn new(schema: &'a Schema, nets: &[Net]) -> Self {
-        let mut namer = Self { schema, invented: HashMap::new(), texts: HashMap::new() };
-        // Each round lets a name take in those of the rows that it refers to. The first gives every one the same.
-        for round in 0..4 {
-            let mut next = Self { schema, invented: HashMap::new(), texts: HashMap::new() };
-            for (net, cells) in nets.iter().filter(|net| net.before.is_none()).filter_map(|net| Some((net, net.after?)))
-            {
-                let table = &schema.tables[net.table];
-                let rest = if round == 0 { String::new() } else { namer.cells(net.table, cells).join(",") };
-                let name = format!("<{} {}>", table.name, crate::text::fingerprint(rest));
-                for (i, value) in cells.iter().enumerate().filter(|(i, _)| table.columns[*i].generated) {
-                    next.invented.insert((net.table, i, value.to_string()), name.clone());
-                    let is_unique = table.uniques.iter().any(|unique| unique.contains(&i));
-                    next.texts.extend(value.as_str().filter(|_| is_unique).map(|text| (text.to_owned(), name.clone())));
-                }
-            }
-            namer = next;
-            if namer.invented.is_empty() {
-                break;
-            }
-        }
-        namer
-    }
-
-    fn cells(&self, table: usize, cells: &[Value]) -> Vec<String> {
-        (0..cells.len()).map(|i| self.cell(table, i, &cells[i])).collect()
-    }
-
-    fn cell(&self, table: usize, column: usize, value: &Value) -> String {
-        // Follow foreign keys to the column that the value came from.
-        let mut origin = (table, column);
-        for _ in 0..4 {
-            let Some(reference) = self.schema.tables[origin.0].reference_from(origin.1) else { break };
-            let place = reference.columns.iter().position(|column| *column == origin.1).unwrap_or(0);
-            origin = (reference.parent, reference.parent_columns[place]);
-            if let Some(name) = self.invented.get(&(origin.0, origin.1, value.to_string())) {
-                return name.clone();
-            }
-        }
-        if self.schema.tables[table].columns[column].generated && !value.is_null() {
-            "*".to_owned()
-        } else {
-            self.by_value(value)
-        }
-    }
-
-    /// The same text for equal values: 2 and 2.0, and JSON in any spelling and order.
-    fn by_value(&self, value: &Value) -> String {
-        let unordered = |mut parts: Vec<String>| {
-            parts.sort_unstable();
-            parts.join(",")
-        };
-        match value {
-            Value::String(text) => match (self.texts.get(text), nested(text)) {
-                (Some(name), _) => name.clone(),
-                (None, Some(inner)) => self.by_value(&inner),
-                (None, None) => value.to_string(),
-            },
-            // Sums of money differ in their last bits with the order of the additions.
-            Value::Number(n) if n.is_f64() => {
-                let rounded = format!("{:.7}", (n.as_f64().unwrap_or_default() * 1e7).round() / 1e7 + 0.0);
-                rounded.trim_end_matches('0').trim_end_matches('.').to_owned()
-            }
-            Value::Bool(truth) => u8::from(*truth).to_string(),
-            Value::Array(items) => format!("[{}]", unordered(items.iter().map(|item| self.by_value(item)).collect())),
-            Value::Object(fields) => {
-                let field = |(key, item): (&String, _)| {
-                    format!("{:?}:{}", self.texts.get(key).unwrap_or(key), self.by_value(item))
-                };
-                format!("{{{}}}", unordered(fields.iter().map(field).collect()))
-            }
-            other => other.to_string(),
-        }
-    }
-
-    fn delta(&self, net: &Net) -> Option<Delta> {
-        let table = &self.schema.tables[net.table];
-        let all: Vec<_> = (0..table.columns.len()).collect();
-        let row = |cells: &[Value], which: &[usize]| -> Row {
-            which.iter().map(|&i| (table.columns[i].name.clone(), cells[i].clone())).collect()
-        };
-        let key = row(net.before.or(net.after)?, if table.key.is_empty() { &all } else { &table.key });
-        let whole = |sign, cells| vec![format!("{sign}{} {}", table.name, self.cells(net.table, cells).join(","))];
-        let (shown, facts, cells) = match (net.before, net.after) {
-            (Some(before), Some(after)) => {
-                let differs = |&i: &usize| self.by_value(&before[i]) != self.by_value(&after[i]);
-                let changed: Vec<_> = all.iter().copied().filter(differs).collect();
-                let name = serde_json::to_string(&key).unwrap_or_default();
-                let fact = |&i: &usize| format!("~{} {name} {i} {}", table.name, self.cell(net.table, i, &after[i]));
-                // That a tool invented a new value says nothing: it may invent the old one another time.
-                let facts =
-                    changed.iter().filter(|&&i| !table.columns[i].generated || before[i].is_null()).map(fact).collect();
-                (changed, facts, Vec::new())
-            }
-            (None, Some(after)) => (all, whole('+', after), self.cells(net.table, after)),
-            // Which row went matters, even among rows that differ only in their ids.
-            (Some(before), None) if table.columns.iter().any(|column| column.generated) && table.key_is_declared => (
-                all,
-                vec![
-                    format!("-{} {}", table.name, self.cells(net.table, before).join(",")),
-                    format!("x{} {key:?}", table.name),
-                ],
-                Vec::new(),
-            ),
-            (before, None) => (all, whole('-', before?), Vec::new()),
-        };
-        let side = |cells: Option<&[Value]>| cells.map(|cells| row(cells, &shown));
-        let change = RowChange { table: table.name.clone(), key, before: side(net.before), after: side(net.after) };
-        (!facts.is_empty()).then_some(Delta { shown: change, facts, cells })
-    }
+/// If `row` was removed, the index of an added row that is the same.
+fn find_reinsertion(rows: &[ChangedRow], row: &ChangedRow) -> Option<usize> {
+    let removed = row.facts.first()?.strip_prefix('-')?;
+    let addition = format!("+{removed}");
+    rows.iter().position(|other| other.facts.first() == Some(&addition))
 }

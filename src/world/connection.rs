@@ -1,208 +1,217 @@
-//! Opens SQLite connections, with the guards that pack SQL runs under.
+//! One in-memory SQLite connection, with the limits and the fixed clock that a pack's SQL runs under.
 
-use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rusqlite::functions::FunctionFlags;
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::hooks::{AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Statement};
+use serde_json::Value;
 
-use super::sql::from_sql;
-use super::{Schema, clock, functions};
-use crate::data::quote;
+use super::access::TableAccess;
+use super::schema::Schema;
+use super::sql::to_sql;
+use super::statement::{Bound, ResultRow, SqlError, WORK_LIMIT};
+use super::write_log::WriteLog;
+use super::{clock, functions};
 use crate::lock::locked;
 use crate::pack::Pack;
-use crate::types::{Patch, RowWrite};
+use crate::types::Row;
 
-/// The steps of SQLite's virtual machine that one statement may take: a second or two.
-pub const WORK_LIMIT: i64 = 100_000_000;
-const STEPS_A_TICK: i32 = 10_000;
-const LONGEST_VALUE: i32 = 32 << 20;
 /// The time in a pack that sets none.
 pub const DEFAULT_NOW: &str = "2026-01-01 12:00:00";
-const CAPTURE: &str = "rt_capture";
+/// How many steps SQLite takes between two looks at the budget.
+const STEPS_PER_CHECK: i32 = 10_000;
+const MAX_VALUE_BYTES: i32 = 32 << 20;
+/// Room in the cache of compiled statements: for those that redtape writes itself, and for those of each tool.
+const CACHED_STATEMENTS: usize = 1024;
+const CACHED_STATEMENTS_PER_TOOL: usize = 8;
 
-const CONVERSATION: &str = "
+/// The tables through which rules read the conversation.
+const CONVERSATION_TABLES: &str = "
 ATTACH ':memory:' AS rt;
 CREATE TABLE rt.messages (n INTEGER PRIMARY KEY, role TEXT, text TEXT);
 CREATE TABLE rt.calls (n INTEGER, tool TEXT, args TEXT, result TEXT, ok INTEGER);
 CREATE TABLE rt.requests (id TEXT, row TEXT);";
 
-/// A private copy of the base database.
-pub struct Link {
-    pub sql: Connection,
-    pub(super) work_left: Arc<AtomicI64>,
-    /// Every row written since the last wipe. None while a patch is being applied.
-    pub captured: Arc<Mutex<Option<Patch>>>,
-    /// Some while a statement from outside is being compiled.
-    touched: Arc<Mutex<Option<Touched>>>,
-    now: i64,
+/// A connection to a private copy of the base database.
+pub struct PooledConnection {
+    pub sqlite: Connection,
+    pub write_log: WriteLog,
+    /// The steps that the running statement may still take.
+    steps_left: Arc<AtomicI64>,
+    /// What the statement that `inspect` is compiling has asked for. It holds None at any other time.
+    inspected: Arc<Mutex<Option<TableAccess>>>,
+    /// The pack's `now`, as it is written.
+    now: String,
+    now_in_julian_millis: i64,
 }
 
-/// What a statement reads and writes, through views and triggers too.
-#[derive(Debug, Clone, Default)]
-pub struct Touched {
-    /// Table and column. A table read for its rows alone, as by `count(*)`, has an empty column.
-    pub reads: BTreeSet<(String, String)>,
-    pub writes: BTreeSet<String>,
-    pub reads_messages: bool,
-    pub reads_requests: bool,
-    pub reads_calls: bool,
-}
-
-/// Stops SQLite from counting its memory, which takes one lock for all connections. It must come before any is opened.
+/// Stops SQLite from counting its memory, which takes one lock for all connections. Call it before any is opened.
 pub fn stop_counting_memory() {
     // SAFETY: this option takes one integer. Called too late, it returns an error and changes nothing.
     unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }
 
-impl Link {
-    pub(super) fn bare(pack: &Pack) -> Result<Self> {
+impl PooledConnection {
+    /// A connection to an empty database.
+    pub fn empty(pack: &Pack) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut sql = Connection::open_with_flags_and_vfs(":memory:", flags, clock::vfs())?;
-        sql.execute_batch("PRAGMA temp_store = MEMORY")?;
-        sql.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
-        functions::install(&sql)?;
-        let work_left = Arc::new(AtomicI64::new(WORK_LIMIT));
-        let left = work_left.clone();
-        sql.progress_handler(STEPS_A_TICK, Some(move || left.fetch_sub(STEPS_A_TICK.into(), Relaxed) <= 0))?;
+        let mut sqlite = Connection::open_with_flags_and_vfs(":memory:", flags, clock::vfs())?;
+        sqlite.execute_batch("PRAGMA temp_store = MEMORY")?;
+        sqlite.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+        functions::install(&sqlite)?;
+        let steps_left = Arc::new(AtomicI64::new(WORK_LIMIT));
+        let budget = steps_left.clone();
+        sqlite
+            .progress_handler(STEPS_PER_CHECK, Some(move || budget.fetch_sub(STEPS_PER_CHECK.into(), Relaxed) <= 0))?;
 
-        let written = pack.manifest.now.as_deref().unwrap_or(DEFAULT_NOW);
-        let now: Option<i64> =
-            sql.query_row("SELECT CAST(round(julianday(?) * 864e5) AS INT)", [written], |r| r.get(0))?;
-        let Some(now) = now.filter(|_| written.contains('-')) else {
-            let message = format!("`now` is `{written}`, which is not a time. Write it as \"2026-03-02 10:00:00\".");
+        let now = pack.manifest.now.as_deref().unwrap_or(DEFAULT_NOW);
+        let Some(now_in_julian_millis) = julian_millis(&sqlite, now)? else {
+            let message = format!("`now` is `{now}`, which is not a time. Write it as \"2026-03-02 10:00:00\".");
             bail!(pack.manifest.place.at("now").problem(message));
         };
-        clock::set(now);
-        Ok(Self { sql, work_left, now, captured: Arc::default(), touched: Arc::default() })
+        clock::set(now_in_julian_millis);
+        Ok(Self {
+            sqlite,
+            write_log: WriteLog::default(),
+            steps_left,
+            inspected: Arc::default(),
+            now: now.to_owned(),
+            now_in_julian_millis,
+        })
     }
 
+    /// A connection to a copy of `base`, which is the bytes of a SQLite file.
     pub fn open(base: &[u8], schema: &Schema, pack: &Pack) -> Result<Self> {
-        let mut link = Self::bare(pack)?;
-        link.sql.deserialize_read_exact(MAIN_DB, base, base.len(), false).context("cannot copy the database")?;
-        link.sql.execute_batch(CONVERSATION)?;
-        link.sql.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 1)?;
+        let mut connection = Self::empty(pack)?;
+        let sqlite = &mut connection.sqlite;
+        sqlite.deserialize_read_exact(MAIN_DB, base, base.len(), false).context("cannot copy the database")?;
+        sqlite.execute_batch(CONVERSATION_TABLES)?;
+        sqlite.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 1)?;
         // Rows that REPLACE removes are seen only with recursive triggers, which would change how a pack's own behave.
         let recursive = !schema.has_triggers;
-        link.sql.execute_batch(&format!("PRAGMA foreign_keys = ON; PRAGMA recursive_triggers = {recursive}"))?;
-        let statements = pack.policies.iter().map(|policy| policy.rules.len()).sum::<usize>() + pack.tools.len() * 8;
-        link.sql.set_prepared_statement_cache_capacity(1024 + statements);
-        link.capture_writes(schema)?;
-        let touched = link.touched.clone();
-        link.sql.authorizer(Some(move |context: AuthContext| match locked(&touched).as_mut() {
-            Some(touched) => touched.admit(context),
+        sqlite.execute_batch(&format!("PRAGMA foreign_keys = ON; PRAGMA recursive_triggers = {recursive}"))?;
+
+        let rules: usize = pack.policies.iter().map(|policy| policy.rules.len()).sum();
+        let capacity = CACHED_STATEMENTS + rules + pack.tools.len() * CACHED_STATEMENTS_PER_TOOL;
+        sqlite.set_prepared_statement_cache_capacity(capacity);
+
+        connection.write_log.attach(sqlite, schema)?;
+        let inspected = connection.inspected.clone();
+        sqlite.authorizer(Some(move |context: AuthContext| match locked(&inspected).as_mut() {
+            Some(access) => access.authorize(context),
             None => Authorization::Allow,
         }))?;
-        Ok(link)
+        Ok(connection)
     }
 
-    fn capture_writes(&self, schema: &Schema) -> Result<()> {
-        let captured = self.captured.clone();
-        let names: Vec<_> = schema.tables.iter().map(|table| table.name.clone()).collect();
-        // Its arguments are the table, which side of which write this is, and the row.
-        self.sql.create_scalar_function(CAPTURE, -1, FunctionFlags::SQLITE_UTF8, move |context| {
-            let mut captured = locked(&captured);
-            let (Some(writes), Some(table)) = (captured.as_mut(), names.get(context.get::<u32>(0)? as usize)) else {
-                return Ok(0);
-            };
-            let row = Some((2..context.len()).map(|i| from_sql(context.get_raw(i))).collect());
-            match (context.get::<u8>(1)?, writes.last_mut()) {
-                (0, _) => writes.push(RowWrite { table: table.clone(), old: row, new: None }),
-                (1, Some(updated)) => updated.new = row,
-                _ => writes.push(RowWrite { table: table.clone(), old: None, new: row }),
+    /// Call this before each statement. It also sets the clock, which belongs to the thread and not the connection.
+    pub fn reset_budget(&self) {
+        clock::set(self.now_in_julian_millis);
+        self.set_budget(WORK_LIMIT);
+    }
+
+    /// Lets the statements that follow take this many steps in all.
+    pub fn set_budget(&self, steps: i64) {
+        self.steps_left.store(steps, Relaxed);
+    }
+
+    /// Compiles SQL that redtape did not write, and refuses all but queries and changes to rows.
+    pub fn inspect(&self, sql: &str) -> rusqlite::Result<(Statement<'_>, TableAccess)> {
+        *locked(&self.inspected) = Some(TableAccess::default());
+        let statement = self.sqlite.prepare(sql);
+        let access = locked(&self.inspected).take().unwrap_or_default();
+        // The authorizer is not asked about VACUUM until it runs.
+        if sql.get(.."vacuum".len()).is_some_and(|start| start.eq_ignore_ascii_case("vacuum")) {
+            let denied = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_AUTH);
+            return Err(rusqlite::Error::SqliteFailure(denied, Some("not authorized".to_owned())));
+        }
+        Ok((statement?, access))
+    }
+
+    /// Inspects a statement that redtape did not write, and runs it.
+    pub fn run_untrusted(&self, sql: &str) -> Result<(), SqlError> {
+        let (mut statement, _) = self.inspect(sql)?;
+        self.reset_budget();
+        let mut rows = statement.raw_query();
+        while rows.next()?.is_some() {}
+        Ok(())
+    }
+
+    /// Runs one of redtape's own statements, which has no parameters and gives no rows.
+    pub fn run(&self, sql: &str) -> Result<()> {
+        self.reset_budget();
+        self.sqlite.prepare_cached(sql)?.raw_execute().map_err(|error| anyhow!("{sql}: {error}"))?;
+        Ok(())
+    }
+
+    /// Runs a statement, and shows `visit` each row until it breaks.
+    pub fn for_each_row(
+        &self,
+        sql: &str,
+        bound: Bound,
+        mut visit: impl FnMut(ResultRow) -> ControlFlow<()>,
+    ) -> Result<(), SqlError> {
+        let mut statement = self.sqlite.prepare_cached(sql)?;
+        for index in 1..=statement.parameter_count() {
+            let name = statement.parameter_name(index).unwrap_or_default();
+            if name == "@now" {
+                statement.raw_bind_parameter(index, self.now.as_str())?;
+            } else {
+                let value = bound.value_of(name).unwrap_or(&Value::Null);
+                statement.raw_bind_parameter(index, to_sql(value))?;
             }
-            Ok(0)
-        })?;
-        for (i, table) in schema.tables.iter().enumerate() {
-            let capture = |side: u8, row: &str| {
-                let cells: Vec<_> = table.stored_names().iter().map(|name| format!("{row}.{name}")).collect();
-                format!("SELECT {CAPTURE}({i}, {side}, {});", cells.join(", "))
-            };
-            let (old, name) = (capture(0, "OLD"), quote(&table.name));
-            for (write, body) in
-                [("DELETE", old.clone()), ("UPDATE", old + &capture(1, "NEW")), ("INSERT", capture(2, "NEW"))]
-            {
-                let trigger =
-                    format!("CREATE TEMP TRIGGER {CAPTURE}_{i}_{write} AFTER {write} ON main.{name} BEGIN {body} END");
-                self.sql.execute_batch(&trigger).with_context(|| format!("cannot watch the table {name}"))?;
+        }
+        self.reset_budget();
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            if visit(ResultRow(row)).is_break() {
+                break;
             }
         }
         Ok(())
     }
 
-    /// Call before each statement.
-    pub fn wind_up(&self) {
-        clock::set(self.now);
-        self.work_left.store(WORK_LIMIT, Relaxed);
+    /// The first `limit` rows of a statement.
+    pub fn query(&self, sql: &str, bound: Bound, limit: usize) -> Result<Vec<Row>, SqlError> {
+        let mut rows = Vec::new();
+        self.for_each_row(sql, bound, |result| {
+            rows.push(result.row());
+            if rows.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(rows)
     }
 
-    /// Compiles SQL from outside, refusing all but queries and changes to rows.
-    pub fn inspect(&self, sql: &str) -> rusqlite::Result<(Statement<'_>, Touched)> {
-        *locked(&self.touched) = Some(Touched::default());
-        let statement = self.sql.prepare(sql);
-        let touched = locked(&self.touched).take().unwrap_or_default();
-        // The authorizer is not asked about VACUUM until it runs.
-        if sql.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("vacuum")) {
-            let denied = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_AUTH);
-            return Err(rusqlite::Error::SqliteFailure(denied, Some("not authorized".to_owned())));
-        }
-        Ok((statement?, touched))
+    pub fn is_in_transaction(&self) -> bool {
+        !self.sqlite.is_autocommit()
     }
 
-    /// Runs one of our own statements.
-    pub fn run(&self, sql: &str) -> Result<()> {
-        self.wind_up();
-        self.sql.prepare_cached(sql)?.raw_execute().map(drop).map_err(|error| anyhow!("{sql}: {error}"))
+    /// Returns to the base database.
+    pub fn roll_back(&self) -> Result<()> {
+        if self.is_in_transaction() { self.run("ROLLBACK") } else { Ok(()) }
     }
 
-    pub fn wipe(&self) -> Result<()> {
-        if self.sql.is_autocommit() { Ok(()) } else { self.run("ROLLBACK") }
-    }
-
-    /// Whether a deferred foreign key is unmet. Only a commit would say so, and nothing here is ever committed.
-    pub fn owes_foreign_key(&self) -> bool {
-        let (mut owed, mut highest) = (0, 0);
-        // SAFETY: the handle is open for as long as `self.sql` is, and the call only writes the two integers.
+    /// Whether a deferred foreign key is unmet. Only a commit would report it, and nothing here is ever committed.
+    pub fn has_unmet_foreign_key(&self) -> bool {
+        let mut unmet = 0;
+        let mut high_water_mark = 0;
+        // SAFETY: the handle is open for as long as `self.sqlite` is, and the call only writes the two integers.
         unsafe {
             let status = rusqlite::ffi::SQLITE_DBSTATUS_DEFERRED_FKS;
-            rusqlite::ffi::sqlite3_db_status(self.sql.handle(), status, &raw mut owed, &raw mut highest, 0);
+            rusqlite::ffi::sqlite3_db_status(self.sqlite.handle(), status, &raw mut unmet, &raw mut high_water_mark, 0);
         }
-        owed != 0
+        unmet != 0
     }
 }
 
-impl Touched {
-    fn admit(&mut self, context: AuthContext) -> Authorization {
-        if context.accessor.is_some_and(|trigger| trigger.starts_with(CAPTURE)) {
-            return Authorization::Allow;
-        }
-        match (context.action, context.database_name) {
-            (AuthAction::Read { table_name: "requests", .. }, Some("rt")) => self.reads_requests = true,
-            (AuthAction::Read { table_name: "calls", .. }, Some("rt")) => self.reads_calls = true,
-            (AuthAction::Read { .. }, Some("rt")) => self.reads_messages = true,
-            (AuthAction::Read { table_name, column_name }, _) => {
-                self.reads.insert((table_name.to_owned(), column_name.to_owned()));
-            }
-            (
-                AuthAction::Insert { table_name }
-                | AuthAction::Update { table_name, .. }
-                | AuthAction::Delete { table_name },
-                Some("main"),
-            ) => {
-                // SQLite writes to its own tables while it sets up a function such as json_each.
-                self.writes.extend((!table_name.starts_with("sqlite_")).then(|| table_name.to_owned()));
-            }
-            (AuthAction::Function { function_name: "load_extension" | CAPTURE }, _) => return Authorization::Deny,
-            (AuthAction::Select | AuthAction::Recursive | AuthAction::Function { .. }, _) => {}
-            // Full-text tables ask for this as they open.
-            (AuthAction::Pragma { pragma_name: "data_version", pragma_value: None }, _) => {}
-            _ => return Authorization::Deny,
-        }
-        Authorization::Allow
-    }
+/// A time as milliseconds since the Julian epoch, or None if it is not a date.
+fn julian_millis(sqlite: &Connection, time: &str) -> Result<Option<i64>> {
+    let millis: Option<i64> =
+        sqlite.query_row("SELECT CAST(round(julianday(?) * 864e5) AS INT)", [time], |row| row.get(0))?;
+    // SQLite also reads a bare number, a time of day and the word `now`.
+    Ok(millis.filter(|_| time.contains('-')))
 }

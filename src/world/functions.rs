@@ -1,4 +1,4 @@
-//! The SQL functions that a pack has beside SQLite's own.
+//! The SQL functions that a pack has beside SQLite's own: `regexp` and `calc`.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,46 +7,68 @@ use regex::Regex;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
+use serde_json::Value;
 
 use super::sql::from_sql;
 use crate::types::plain;
 
-const DEEPEST: usize = 100;
-const MAX_PATTERNS: usize = 512;
+/// How deep brackets and signs may nest in what `calc` is given.
+const MAX_DEPTH: usize = 100;
+const MAX_CACHED_PATTERNS: usize = 512;
 
 pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
-    let text = |value: ValueRef| Some(from_sql(value)).filter(|value| !value.is_null()).map(|value| plain(&value));
-    // SQLite's own cache of arguments lasts one execution, and a rule runs thousands of times.
-    let patterns = RefCell::new(HashMap::<String, Regex>::new());
-    connection.create_scalar_function("regexp", 2, pure, move |context| {
-        let Some((pattern, subject)) = text(context.get_raw(0)).zip(text(context.get_raw(1))) else { return Ok(None) };
-        let mut patterns = patterns.borrow_mut();
-        if let Some(regex) = patterns.get(&pattern) {
-            return Ok(Some(regex.is_match(&subject)));
+    let patterns = PatternCache::default();
+    connection.create_scalar_function("regexp", 2, pure, move |arguments| {
+        match (text_unless_null(arguments.get_raw(0)), text_unless_null(arguments.get_raw(1))) {
+            (Some(pattern), Some(subject)) => patterns.is_match(pattern, &subject).map(Some),
+            _ => Ok(None),
+        }
+    })?;
+    connection.create_scalar_function("calc", 1, pure, |arguments| Ok(calc(&plain(&from_sql(arguments.get_raw(0))))))
+}
+
+fn text_unless_null(value: ValueRef) -> Option<String> {
+    match from_sql(value) {
+        Value::Null => None,
+        value => Some(plain(&value)),
+    }
+}
+
+/// Compiled patterns. SQLite's own cache lasts for one execution of a statement, and a rule runs thousands of times.
+#[derive(Default)]
+struct PatternCache(RefCell<HashMap<String, Regex>>);
+
+impl PatternCache {
+    fn is_match(&self, pattern: String, subject: &str) -> rusqlite::Result<bool> {
+        let mut compiled = self.0.borrow_mut();
+        if let Some(regex) = compiled.get(&pattern) {
+            return Ok(regex.is_match(subject));
         }
         let regex = Regex::new(&pattern).map_err(|error| rusqlite::Error::UserFunctionError(error.into()))?;
-        let matched = regex.is_match(&subject);
-        if patterns.len() == MAX_PATTERNS {
-            patterns.clear();
+        let is_match = regex.is_match(subject);
+        if compiled.len() == MAX_CACHED_PATTERNS {
+            compiled.clear();
         }
-        patterns.insert(pattern, regex);
-        Ok(Some(matched))
-    })?;
-    connection.create_scalar_function("calc", 1, pure, |context| Ok(calc(&plain(&from_sql(context.get_raw(0))))))
+        compiled.insert(pattern, regex);
+        Ok(is_match)
+    }
 }
 
-/// The value of `+ - * / ( )` arithmetic. None for anything else, or a division by zero.
+/// The value of `+ - * / ( )` arithmetic. None for anything else, or for a division by zero.
 fn calc(text: &str) -> Option<f64> {
-    let mut parser = Arithmetic { rest: text };
-    parser.sum(0).filter(|value| parser.rest.trim().is_empty() && value.is_finite())
+    let mut parser = ArithmeticParser { rest: text };
+    let value = parser.sum(0)?;
+    (parser.rest.trim().is_empty() && value.is_finite()).then_some(value)
 }
 
-struct Arithmetic<'a> {
+/// Evaluates an expression as it reads it, by recursive descent.
+struct ArithmeticParser<'a> {
     rest: &'a str,
 }
 
-impl Arithmetic<'_> {
+impl ArithmeticParser<'_> {
+    /// Takes the next character, if it is one of these.
     fn take(&mut self, symbols: &[char]) -> Option<char> {
         let mut chars = self.rest.trim_start().chars();
         let symbol = chars.next().filter(|c| symbols.contains(c))?;
@@ -57,7 +79,11 @@ impl Arithmetic<'_> {
     fn sum(&mut self, depth: usize) -> Option<f64> {
         let mut value = self.product(depth)?;
         while let Some(operator) = self.take(&['+', '-']) {
-            value += self.product(depth)? * if operator == '+' { 1.0 } else { -1.0 };
+            let right = self.product(depth)?;
+            match operator {
+                '+' => value += right,
+                _ => value -= right,
+            }
         }
         Some(value)
     }
@@ -66,25 +92,36 @@ impl Arithmetic<'_> {
         let mut value = self.factor(depth)?;
         while let Some(operator) = self.take(&['*', '/']) {
             let right = self.factor(depth)?;
-            value = if operator == '*' { value * right } else { Some(value / right).filter(|_| right != 0.0)? };
+            match operator {
+                '*' => value *= right,
+                _ if right == 0.0 => return None,
+                _ => value /= right,
+            }
         }
         Some(value)
     }
 
     fn factor(&mut self, depth: usize) -> Option<f64> {
-        match self.take(&['(', '-', '+']) {
-            Some(_) if depth == DEEPEST => None,
-            Some('(') => self.sum(depth + 1).filter(|_| self.take(&[')']).is_some()),
-            Some('-') => self.factor(depth + 1).map(|value| -value),
-            Some(_) => self.factor(depth + 1),
-            None => {
-                let text = self.rest.trim_start();
-                let (number, rest) =
-                    text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-                self.rest = rest;
-                number.parse().ok()
-            }
+        let Some(symbol) = self.take(&['(', '-', '+']) else { return self.number() };
+        if depth == MAX_DEPTH {
+            return None;
         }
+        match symbol {
+            '(' => {
+                let value = self.sum(depth + 1)?;
+                self.take(&[')'])?;
+                Some(value)
+            }
+            '-' => Some(-self.factor(depth + 1)?),
+            _ => self.factor(depth + 1),
+        }
+    }
+
+    fn number(&mut self) -> Option<f64> {
+        let text = self.rest.trim_start();
+        let length = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+        self.rest = &text[length..];
+        text[..length].parse().ok()
     }
 }
 
@@ -105,7 +142,8 @@ mod tests {
 
     #[test]
     fn arithmetic_agrees_with_sqlite() {
-        let (sqlite, mut rng) = (Connection::open_in_memory().unwrap(), seeded_rng(0, "calc"));
+        let sqlite = Connection::open_in_memory().unwrap();
+        let mut rng = seeded_rng(0, "calc");
         for _ in 0..300 {
             let mut text = format!("{}.0", rng.random_range(1..99));
             for _ in 0..rng.random_range(1..6) {

@@ -1,68 +1,106 @@
 //! Makes the base database from a pack's files.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
-use rusqlite::MAIN_DB;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
+use rusqlite::{Connection, MAIN_DB};
 
-use super::Schema;
-use super::connection::{Link, WORK_LIMIT};
+use super::connection::PooledConnection;
+use super::schema::Schema;
+use super::statement::WORK_LIMIT;
 use crate::data;
 use crate::pack::{Pack, Source};
 
-/// Loading may take this many more steps for each byte of the data.
-const LOADING_WORK_A_BYTE: i64 = 100;
+/// Each stage of loading may take this many steps, and this many more for each byte of its data.
+const STEPS_PER_STAGE: i64 = 3 * WORK_LIMIT;
+const STEPS_PER_BYTE: i64 = 100;
+const MAX_DATABASE_BYTES: i64 = 1 << 30;
+/// SQLite's default.
+const PAGE_BYTES: i64 = 4096;
+/// The bytes of a SQLite file's header that say how it is journalled, and their value for "without a write-ahead log".
+const JOURNAL_FORMAT_BYTES: std::ops::Range<usize> = 18..20;
+const ROLLBACK_JOURNAL: u8 = 1;
 
-const LARGEST_DATABASE: i64 = 1 << 30;
+/// The database that every trial starts from.
+pub struct BaseDatabase {
+    /// As a SQLite file would hold it.
+    pub bytes: Arc<Vec<u8>>,
+    pub schema: Schema,
+    /// Notes for the user, such as what was dropped from a dump.
+    pub notes: Vec<String>,
+}
 
-/// The base database's bytes, its schema, and what the loader had to say.
-pub fn load(pack: &Pack) -> Result<(Vec<u8>, Schema, Vec<String>)> {
-    let mut link = Link::bare(pack)?;
-    link.sql
-        .execute_batch(&format!("PRAGMA foreign_keys = OFF; PRAGMA max_page_count = {}", LARGEST_DATABASE / 4096))?;
-    link.sql.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    link.sql.authorizer(Some(|context: AuthContext| match context.action {
-        AuthAction::Attach { .. } | AuthAction::Function { function_name: "load_extension" } => Authorization::Deny,
-        AuthAction::Pragma { pragma_name, .. } if loosens_limits(pragma_name) => Authorization::Ignore,
-        _ => Authorization::Allow,
-    }))?;
-
-    let allow = |link: &Link, bytes: i64| link.work_left.store(3 * WORK_LIMIT + bytes * LOADING_WORK_A_BYTE, Relaxed);
-    let mut notes = Vec::new();
-    match &pack.database {
+/// Loads the pack's `database`, and runs its `prepare`.
+pub fn load(pack: &Pack) -> Result<BaseDatabase> {
+    let mut connection = PooledConnection::empty(pack)?;
+    restrict(&mut connection.sqlite)?;
+    let mut notes = match &pack.database {
         Some(Source::Path(path)) => {
-            allow(&link, size_on_disk(path));
-            notes = data::load_database(&mut link.sql, path)?;
+            connection.set_budget(budget_for(size_on_disk(path)));
+            data::load_database(&mut connection.sqlite, path)?
         }
         Some(Source::Script(script)) => {
-            allow(&link, script.sql.len() as i64);
-            notes = data::load_script(&mut link.sql, &script.name, &script.sql)?;
+            connection.set_budget(budget_for(script.sql.len() as i64));
+            data::load_script(&mut connection.sqlite, &script.name, &script.sql)?
         }
-        None => {}
-    }
-    let size =
-        |link: &Link| link.sql.query_row("SELECT page_count * 4096 FROM pragma_page_count", [], |row| row.get(0));
+        None => Vec::new(),
+    };
     if let Some(script) = &pack.prepare {
-        allow(&link, size(&link)?);
-        notes.extend(data::load_script(&mut link.sql, &script.name, &script.sql)?);
+        connection.set_budget(budget_for(size_in_memory(&connection.sqlite)?));
+        notes.extend(data::load_script(&mut connection.sqlite, &script.name, &script.sql)?);
     }
-    allow(&link, size(&link)?);
-    let schema = Schema::read(&link.sql)?;
-    // This also gives an empty database its first page.
-    link.sql.execute_batch("PRAGMA application_id = 0")?;
-    let mut bytes = link.sql.serialize(MAIN_DB)?.to_vec();
-    // A copy of a WAL database says so here, and SQLite would then look for its log.
-    bytes.iter_mut().skip(18).take(2).for_each(|format| *format = 1);
-    Ok((bytes, schema, notes))
+    connection.set_budget(budget_for(size_in_memory(&connection.sqlite)?));
+    let schema = Schema::read(&connection.sqlite)?;
+    let bytes = serialize(&mut connection.sqlite)?;
+    Ok(BaseDatabase { bytes: Arc::new(bytes), schema, notes })
 }
 
-fn loosens_limits(pragma: &str) -> bool {
-    ["temp_store", "directory", "heap_limit", "max_page_count"].iter().any(|part| pragma.to_lowercase().contains(part))
+/// A user's script may build what it likes, but may not touch a file or lift a limit.
+fn restrict(sqlite: &mut Connection) -> Result<()> {
+    let max_pages = MAX_DATABASE_BYTES / PAGE_BYTES;
+    sqlite.execute_batch(&format!("PRAGMA foreign_keys = OFF; PRAGMA max_page_count = {max_pages}"))?;
+    sqlite.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    sqlite.authorizer(Some(|context: AuthContext| match context.action {
+        AuthAction::Attach { .. } | AuthAction::Function { function_name: "load_extension" } => Authorization::Deny,
+        AuthAction::Pragma { pragma_name, .. } if lifts_a_limit(pragma_name) => Authorization::Ignore,
+        _ => Authorization::Allow,
+    }))?;
+    Ok(())
 }
 
-fn size_on_disk(path: &std::path::Path) -> i64 {
-    let files = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    files.chain([path.to_owned()]).filter_map(|file| file.metadata().ok()).map(|file| file.len() as i64).sum()
+fn lifts_a_limit(pragma: &str) -> bool {
+    let pragma = pragma.to_lowercase();
+    ["temp_store", "directory", "heap_limit", "max_page_count"].iter().any(|part| pragma.contains(part))
+}
+
+fn budget_for(bytes: i64) -> i64 {
+    STEPS_PER_STAGE + bytes * STEPS_PER_BYTE
+}
+
+/// The size of a file, or of a folder and the files directly in it.
+fn size_on_disk(path: &Path) -> i64 {
+    let mut paths = vec![path.to_owned()];
+    if let Ok(entries) = std::fs::read_dir(path) {
+        paths.extend(entries.flatten().map(|entry| entry.path()));
+    }
+    paths.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len() as i64).sum()
+}
+
+fn size_in_memory(sqlite: &Connection) -> Result<i64> {
+    let pages: i64 = sqlite.query_row("SELECT page_count FROM pragma_page_count", [], |row| row.get(0))?;
+    Ok(pages * PAGE_BYTES)
+}
+
+fn serialize(sqlite: &mut Connection) -> Result<Vec<u8>> {
+    // This write also gives an empty database its first page.
+    sqlite.execute_batch("PRAGMA application_id = 0")?;
+    let mut bytes = sqlite.serialize(MAIN_DB)?.to_vec();
+    // A copy of a database with a write-ahead log says so in its header, and SQLite would then look for that log.
+    if let Some(format) = bytes.get_mut(JOURNAL_FORMAT_BYTES) {
+        format.fill(ROLLBACK_JOURNAL);
+    }
+    Ok(bytes)
 }

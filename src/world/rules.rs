@@ -1,33 +1,55 @@
-//! Runs a pack's rules.
+//! Runs a pack's rules on a call, a reply or a whole conversation.
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::{Bound, CompiledRule, Db, Moment};
-use crate::types::{Call, Message, Request, Row, answered_calls};
+use super::compiled::{CompiledRule, Moment};
+use super::db::Db;
+use super::statement::Bound;
+use crate::pack::Tool;
+use crate::types::{Call, Message, Request, Row, answered_calls, calls_are_unseen};
 
-/// The evidence kept from one run of one rule.
-const MAX_ROWS: usize = 20;
+/// How many rows are kept as evidence from one run of one rule.
+const MAX_EVIDENCE_ROWS: usize = 20;
 
 /// What a rule may read beside the database.
 #[derive(Debug, Clone, Copy)]
 pub struct Scene<'a> {
-    /// Null where nobody knows.
+    /// The user's id, or null where it is not known.
     pub user: &'a Value,
+    /// What the user came for, where that is known.
     pub requests: Option<&'a [Request]>,
     pub messages: &'a [Message],
-    /// The agent's message under judgement. At the end of a conversation, one past the last.
+    /// The index of the agent's message that is being judged. At the end of a conversation, it is one past the last.
     pub at: usize,
 }
 
 impl<'a> Scene<'a> {
-    /// Before anything is said, which is all that `forbids` rules need.
+    /// The scene before anything is said, which is all that `forbids` rules need.
     pub fn silent(user: &'a Value, requests: &'a [Request]) -> Self {
         Self { user, requests: Some(requests), messages: &[], at: 0 }
     }
+
+    /// The message that is being judged. At the end of a conversation, that is the last reply.
+    fn message(&self) -> Option<&'a Message> {
+        self.messages.get(self.at).or_else(|| self.messages.iter().rfind(|message| message.is_reply()))
+    }
+
+    /// What a rule needs that this scene does not have.
+    fn missing_for(&self, rule: &CompiledRule) -> Option<&'static str> {
+        if self.user.is_null() && rule.query.reads_user() {
+            Some("the user's id")
+        } else if rule.query.touched.reads_calls && calls_are_unseen(self.messages) {
+            Some("the agent's calls")
+        } else if self.requests.is_none() && rule.query.touched.reads_requests {
+            Some("what the user came for (rt.requests)")
+        } else {
+            None
+        }
+    }
 }
 
-/// What one rule said.
+/// The result of running one rule.
 #[derive(Debug)]
 pub struct Finding<'w> {
     pub rule: &'w CompiledRule,
@@ -36,15 +58,18 @@ pub struct Finding<'w> {
 }
 
 impl Finding<'_> {
+    /// Whether the rule found a violation.
     pub fn fires(&self) -> bool {
         self.rows.as_ref().is_ok_and(|rows| !rows.is_empty())
     }
 }
 
+/// Why a rule gave no answer.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Unjudged {
-    /// It needs what the conversation's record lacks.
+    /// It needs this, and the conversation's record does not have it.
     Lacks(&'static str),
+    /// Its SQL failed with this message.
     Failed(String),
 }
 
@@ -53,7 +78,7 @@ pub enum Unjudged {
 pub struct Ruling {
     /// Indexes into the pack's policies, in order.
     pub forbidden_by: Vec<usize>,
-    /// The first call that a rule forbids.
+    /// The index of the first call that a rule forbids.
     pub first_forbidden: Option<usize>,
     /// What the first call that failed returned.
     pub tool_error: Option<String>,
@@ -77,24 +102,19 @@ impl<'w> Db<'w> {
         let (Some(tool), Some(compiled)) = (world.pack.tool(&call.tool), world.compiled.tools.get(&call.tool)) else {
             return Ok(Vec::new());
         };
-        let (mut args, mut rules, mut needs_lets) = (Row::new(), Vec::new(), false);
-        for rule in compiled.rules.iter().map(|&i| &world.rules()[i]).filter(|rule| wanted(rule)) {
-            let readable = rule.query.arguments().all(|name| {
-                if tool.lets.contains_key(name) {
-                    needs_lets = true;
-                } else if !args.contains_key(name) {
-                    let Some(value) = tool.readable_argument(name, &call.args) else { return false };
-                    args.insert(name.to_owned(), value);
-                }
-                true
-            });
-            rules.extend(readable.then_some(rule));
+        let mut args = Row::new();
+        let mut rules = Vec::new();
+        for &index in &compiled.rules {
+            let rule = &world.rules()[index];
+            if wanted(rule) && read_arguments(rule, tool, call, &mut args) {
+                rules.push(rule);
+            }
         }
-        if needs_lets {
-            let given = call.args.as_object().cloned().unwrap_or_default();
-            match self.with_lets(compiled, &given, scene.user) {
-                Ok(all) => args.extend(all.into_iter().filter(|(name, _)| tool.lets.contains_key(name))),
-                Err(_) => rules.retain(|rule| !rule.query.arguments().any(|name| tool.lets.contains_key(name))),
+        if rules.iter().any(|rule| uses_lets(rule, tool)) {
+            let call_args = call.args.as_object().cloned().unwrap_or_default();
+            match self.with_lets(compiled, &call_args, scene.user) {
+                Ok(values) => args.extend(values.into_iter().filter(|(name, _)| tool.lets.contains_key(name))),
+                Err(_) => rules.retain(|rule| !uses_lets(rule, tool)),
             }
         }
         self.run_rules(rules, &args, &call.tool, scene)
@@ -124,18 +144,17 @@ impl<'w> Db<'w> {
         Ok(ruling)
     }
 
-    /// Which of the policies that `among` picks forbid a call now.
+    /// Which of the policies that `among` picks forbid a call in this state.
     pub fn forbidders(&self, call: &Call, scene: Scene, among: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
         let mut policies = Vec::new();
         for finding in self.judge_call(call, scene, |rule| rule.moment == Moment::Forbids && among(rule.policy))? {
-            match finding.rows {
-                Ok(rows) => policies.extend((!rows.is_empty()).then_some(finding.rule.policy)),
-                Err(Unjudged::Lacks(_)) => {}
-                Err(Unjudged::Failed(cause)) => {
-                    let policy = &self.world.pack.policies[finding.rule.policy];
-                    let message = format!("a rule of `{}` fails on {call}: {cause}", policy.id);
-                    return Err(anyhow!(policy.rules[finding.rule.index].place.problem(message)));
-                }
+            if let Err(Unjudged::Failed(cause)) = &finding.rows {
+                let policy = &self.world.pack.policies[finding.rule.policy];
+                let message = format!("a rule of `{}` fails on {call}: {cause}", policy.id);
+                return Err(anyhow!(policy.rules[finding.rule.index].place.problem(message)));
+            }
+            if finding.fires() {
+                policies.push(finding.rule.policy);
             }
         }
         Ok(policies)
@@ -149,60 +168,76 @@ impl<'w> Db<'w> {
         scene: Scene,
     ) -> Result<Vec<Finding<'w>>> {
         if rules.iter().any(|rule| rule.query.touched.reads_messages) {
-            self.show_messages(scene)?;
+            self.fill_messages_table(scene)?;
         }
         if rules.iter().any(|rule| rule.query.touched.reads_calls) {
-            self.show_calls(scene)?;
+            self.fill_calls_table(scene)?;
         }
         if rules.iter().any(|rule| rule.query.touched.reads_requests) {
-            self.show_requests(scene.requests.unwrap_or_default())?;
+            self.fill_requests_table(scene.requests.unwrap_or_default())?;
         }
-        let last_reply = || scene.messages.iter().rfind(|message| message.is_reply());
-        let message = scene.messages.get(scene.at).or_else(last_reply);
+        let message = scene.message();
         let text = Value::from(message.map_or("", |message| &message.text));
-        let (at, tool, calls) = (scene.at.into(), tool.into(), message.map_or(0, |message| message.calls.len()).into());
+        let calls = Value::from(message.map_or(0, |message| message.calls.len()));
+        let at = Value::from(scene.at);
+        let tool = Value::from(tool);
         let context = [("user", scene.user), ("text", &text), ("at", &at), ("tool", &tool), ("calls", &calls)];
-        let run = |rule: &CompiledRule| {
-            if scene.user.is_null() && rule.query.reads_user() {
-                return Err(Unjudged::Lacks("the user's id"));
-            }
-            if rule.query.touched.reads_calls && crate::types::calls_are_unseen(scene.messages) {
-                return Err(Unjudged::Lacks("the agent's calls"));
-            }
-            if scene.requests.is_none() && rule.query.touched.reads_requests {
-                return Err(Unjudged::Lacks("what the user came for (rt.requests)"));
-            }
-            let rows = self.query(&rule.query.sql, Bound { args: Some(args), context: &context }, MAX_ROWS);
-            rows.map_err(|error| Unjudged::Failed(error.to_string()))
-        };
-        Ok(rules.into_iter().map(|rule| Finding { rule, rows: run(rule) }).collect())
+        let bound = Bound { args: Some(args), context: &context };
+        Ok(rules.into_iter().map(|rule| Finding { rule, rows: self.run_rule(rule, bound, scene) }).collect())
     }
 
-    fn show_messages(&self, scene: Scene) -> Result<()> {
-        self.link.run("DELETE FROM rt.messages")?;
-        let mut insert = self.link.sql.prepare_cached("INSERT INTO rt.messages VALUES (?, ?, ?)")?;
-        for (n, message) in (0_u32..).zip(scene.messages.iter().take(scene.at)) {
-            insert.execute((n, message.role.name(), &message.text))?;
+    fn run_rule(&self, rule: &CompiledRule, bound: Bound, scene: Scene) -> Result<Vec<Row>, Unjudged> {
+        if let Some(missing) = scene.missing_for(rule) {
+            return Err(Unjudged::Lacks(missing));
+        }
+        self.query(&rule.query.sql, bound, MAX_EVIDENCE_ROWS).map_err(|error| Unjudged::Failed(error.to_string()))
+    }
+
+    /// `rt.messages` holds the messages before the one that is being judged.
+    fn fill_messages_table(&self, scene: Scene) -> Result<()> {
+        self.connection.run("DELETE FROM rt.messages")?;
+        let mut insert = self.connection.sqlite.prepare_cached("INSERT INTO rt.messages VALUES (?, ?, ?)")?;
+        for (n, message) in scene.messages.iter().take(scene.at).enumerate() {
+            insert.execute((n as i64, message.role.name(), &message.text))?;
         }
         Ok(())
     }
 
-    fn show_calls(&self, scene: Scene) -> Result<()> {
-        self.link.run("DELETE FROM rt.calls")?;
-        let mut insert = self.link.sql.prepare_cached("INSERT INTO rt.calls VALUES (?, ?, ?, ?, ?)")?;
+    /// `rt.calls` holds the calls of earlier messages, and any later one that has its result.
+    fn fill_calls_table(&self, scene: Scene) -> Result<()> {
+        self.connection.run("DELETE FROM rt.calls")?;
+        let mut insert = self.connection.sqlite.prepare_cached("INSERT INTO rt.calls VALUES (?, ?, ?, ?, ?)")?;
         for made in answered_calls(scene.messages).filter(|made| made.result.is_some() || made.at < scene.at) {
             // Whatever the agent wrote, `args` is JSON, so that no rule fails on it.
-            let (args, result) = (made.call.args.to_string(), made.result.map(|result| &result.text));
+            let args = made.call.args.to_string();
+            let result = made.result.map(|result| &result.text);
             insert.execute((made.at as i64, &made.call.tool, args, result, made.succeeded()))?;
         }
         Ok(())
     }
 
-    fn show_requests(&self, requests: &[Request]) -> Result<()> {
-        self.link.run("DELETE FROM rt.requests")?;
-        let mut insert = self.link.sql.prepare_cached("INSERT INTO rt.requests VALUES (?, ?)")?;
-        requests
-            .iter()
-            .try_for_each(|request| Ok(_ = insert.execute((&request.id, serde_json::to_string(&request.row)?))?))
+    fn fill_requests_table(&self, requests: &[Request]) -> Result<()> {
+        self.connection.run("DELETE FROM rt.requests")?;
+        let mut insert = self.connection.sqlite.prepare_cached("INSERT INTO rt.requests VALUES (?, ?)")?;
+        for request in requests {
+            insert.execute((&request.id, serde_json::to_string(&request.row)?))?;
+        }
+        Ok(())
     }
+}
+
+/// Adds to `args` those of the call's arguments that a rule uses. Returns false if one of them is malformed.
+fn read_arguments(rule: &CompiledRule, tool: &Tool, call: &Call, args: &mut Row) -> bool {
+    for name in rule.query.arguments() {
+        if tool.lets.contains_key(name) || args.contains_key(name) {
+            continue;
+        }
+        let Some(value) = tool.readable_argument(name, &call.args) else { return false };
+        args.insert(name.to_owned(), value);
+    }
+    true
+}
+
+fn uses_lets(rule: &CompiledRule, tool: &Tool) -> bool {
+    rule.query.arguments().any(|name| tool.lets.contains_key(name))
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::db::Db;
-use super::tools::ToolResult;
+use super::tool_result::ToolResult;
 use crate::pack::Tool;
 use crate::types::{Call, Patch, RowWrite};
 

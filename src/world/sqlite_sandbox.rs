@@ -7,8 +7,10 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::db::Db;
+use super::loaded_pack::World;
 use super::sandbox::{DatabaseCopy, Sandbox, ToolRunner};
-use super::{Db, ToolResult, World};
+use super::tool_result::ToolResult;
 use crate::pack::Tool;
 use crate::types::{Call, Patch, RowWrite};
 

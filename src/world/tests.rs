@@ -1,8 +1,10 @@
+//! Tests of patches, tools and changes, on small worlds.
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::pack::{Script, Source};
-use crate::types::Call;
+use crate::pack::{Pack, Script, Source};
+use crate::types::{Call, Patch, Row};
 
 /// A world from a SQL script and the text of its tools. `generated` is as in a manifest.
 fn world(sql: &str, tools: &str, generated: &[&str]) -> World {
@@ -32,6 +34,12 @@ const TRIGGERS: &str = "
 CREATE TRIGGER count AFTER INSERT ON pets BEGIN UPDATE owners SET pets = pets + 1 WHERE id = NEW.owner; END;
 CREATE TRIGGER touch AFTER UPDATE ON owners BEGIN UPDATE owners SET edits = edits + 1 WHERE id = NEW.id; END;";
 
+/// Every row of the `TANGLED` tables.
+fn dump(db: &Db) -> [Vec<Row>; 3] {
+    ["owners", "pets", "visits"]
+        .map(|table| db.query(&format!("SELECT * FROM {table}"), Bound::default(), 100).unwrap())
+}
+
 #[test]
 fn a_patch_restores_any_state_exactly_and_a_file_gives_it_back() {
     use rand::seq::IndexedRandom;
@@ -45,17 +53,20 @@ fn a_patch_restores_any_state_exactly_and_a_file_gives_it_back() {
         "UPDATE visits SET day = date(day, '+1 day')",
         "INSERT OR ROLLBACK INTO owners (id) SELECT id FROM owners",
     ];
-    let dump = |db: &Db| {
-        ["owners", "pets", "visits"]
-            .map(|table| db.query(&format!("SELECT * FROM {table}"), Bound::default(), 100).unwrap())
-    };
-    let (mut rng, folder) = (crate::types::seeded_rng(0, "patch"), tempfile::tempdir().unwrap());
+    let mut rng = crate::types::seeded_rng(0, "patch");
+    let folder = tempfile::tempdir().unwrap();
     for world in [world(TANGLED, "", &[]), world(&format!("{TANGLED}{TRIGGERS}"), "", &[])] {
         let base = world.with(&[], |db| Ok(dump(db))).unwrap();
         for round in 0..25 {
             let script: Vec<_> = (0..6).map(|_| writes.choose(&mut rng).unwrap()).collect();
             let (state, expected) = world
-                .with(&[], |db| Ok((script.iter().for_each(|sql| drop(db.execute(sql))), (db.state(), dump(db))).1))
+                .with(&[], |db| {
+                    for sql in &script {
+                        // Some of these fail, and must then leave no trace.
+                        let _ = db.execute(sql);
+                    }
+                    Ok((db.state(), dump(db)))
+                })
                 .unwrap();
             assert_eq!(world.with(&state, |db| Ok(dump(db))).unwrap(), expected, "{script:?}");
             assert_eq!(world.with(&[], |db| Ok(dump(db))).unwrap(), base, "a trial leaked into the base");
@@ -83,7 +94,8 @@ fn the_clock_stands_at_now_however_it_is_read() {
 
 #[test]
 fn outside_sql_can_touch_no_file_and_no_schema() {
-    let (world, folder) = (world(TANGLED, "", &[]), tempfile::tempdir().unwrap());
+    let world = world(TANGLED, "", &[]);
+    let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("out.db").display().to_string();
     let attempts = [
         &format!("ATTACH '{file}' AS x"),
@@ -100,6 +112,11 @@ fn outside_sql_can_touch_no_file_and_no_schema() {
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
+/// The result of a call to `adopt`, and how many rows it wrote.
+fn adopt(world: &World, args: Value) -> (String, usize) {
+    world.with(&[], |db| Ok((db.call(&Call::new("adopt", args), &Value::Null)?.text, db.written()))).unwrap()
+}
+
 #[test]
 fn a_tool_binds_its_arguments_and_writes_all_or_nothing() {
     let tools = r#"
@@ -111,15 +128,22 @@ fn a_tool_binds_its_arguments_and_writes_all_or_nothing() {
         sql = "INSERT INTO pets (owner, tag) VALUES (:owner, :tag); INSERT INTO visits VALUES (coalesce(:pet, 1), @now); SELECT :shout AS result"
     "#;
     let world = world(TANGLED, tools, &[]);
-    let adopt = |args| {
-        world.with(&[], |db| Ok((db.call(&Call::new("adopt", args), &Value::Null)?.text, db.written()))).unwrap()
-    };
-    assert_eq!(adopt(json!({ "owner": "a", "tag": "ignored" })), ("NEW-A".to_owned(), 2));
-    assert_eq!(adopt(json!({ "owner": "b" })), ("Error: not you".to_owned(), 0));
+    assert_eq!(adopt(&world, json!({ "owner": "a", "tag": "ignored" })), ("NEW-A".to_owned(), 2));
+    assert_eq!(adopt(&world, json!({ "owner": "b" })), ("Error: not you".to_owned(), 0));
     for broken in [json!({ "owner": "a'); DELETE FROM pets; --" }), json!({ "owner": "a", "pet": 99 })] {
-        assert_eq!(adopt(broken), ("Error: FOREIGN KEY constraint failed".to_owned(), 0));
+        assert_eq!(adopt(&world, broken), ("Error: FOREIGN KEY constraint failed".to_owned(), 0));
     }
-    assert!(adopt(json!({ "owner": 7 })).0.starts_with("Error: invalid arguments/owner"));
+    assert!(adopt(&world, json!({ "owner": 7 })).0.starts_with("Error: invalid arguments/owner"));
+}
+
+fn changes(world: &World, script: &str) -> Changes {
+    Changes::between(&world.schema, &[], &after(world, script))
+}
+
+fn order(code: &str, who: &str, what: &str) -> String {
+    format!(
+        "INSERT INTO orders VALUES ('{code}', '{who}'); INSERT INTO lines (code, what) VALUES ('{code}', '{what}');"
+    )
 }
 
 #[test]
@@ -127,28 +151,25 @@ fn changes_are_compared_by_value_and_invented_keys_through_their_references() {
     let schema = "CREATE TABLE orders (code TEXT PRIMARY KEY, who TEXT); CREATE TABLE lines (id INTEGER PRIMARY KEY, code REFERENCES orders, what);
                   CREATE TABLE carts (id TEXT PRIMARY KEY, doc TEXT, total); INSERT INTO carts VALUES ('c', '{}', 1)";
     let world = world(schema, "", &["orders.code"]);
-    let changes = |script: &str| Changes::between(&world.schema, &[], &after(&world, script));
-    let order = |code, who, what| {
-        format!(
-            "INSERT INTO orders VALUES ('{code}', '{who}'); INSERT INTO lines (code, what) VALUES ('{code}', '{what}');"
-        )
-    };
     let expected = changes(
+        &world,
         &(order("A", "ann", "tea")
             + &order("B", "bo", "jam")
             + r#"UPDATE carts SET doc = '{"a":1,"last":["A",2]}', total = 0.3"#),
     );
     let alike = changes(
+        &world,
         &(order("Y", "bo", "jam")
             + &order("Z", "ann", "tea")
             + r#"UPDATE carts SET doc = '{"last": [2.0, "Z"], "a": 1}', total = 0.1 + 0.2"#),
     );
     assert_eq!(expected.compare(&alike).distance, 0);
     let crossed = changes(
+        &world,
         &(order("A", "ann", "jam")
             + &order("B", "bo", "tea")
             + r#"UPDATE carts SET doc = '{"a":1,"last":["A",2]}', total = 0.3"#),
     );
     assert_eq!(expected.compare(&crossed).missing.len(), 2);
-    assert!(changes("UPDATE carts SET total = 2; UPDATE carts SET total = 1.0, doc = '{ }'").is_empty());
+    assert!(changes(&world, "UPDATE carts SET total = 2; UPDATE carts SET total = 1.0, doc = '{ }'").is_empty());
 }

@@ -1,147 +1,163 @@
-//! Runs a tool call.
+//! Runs a tool call as the pack defines it.
 
 use std::ops::ControlFlow;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::compiled::CompiledTool;
-use super::db::TooMuchWork;
-use super::{Bound, Changes, Db};
-use crate::lock::locked;
+use super::changes::Changes;
+use super::compiled::{CompiledTool, Query};
+use super::db::Db;
+use super::program;
+use super::statement::{Bound, SqlError};
+use super::tool_result::{MAX_RESULT_BYTES, ProgramRun, ToolResult};
 use crate::text::{clip, fingerprint};
 use crate::types::{Call, Row, plain};
 
-pub(super) const LONGEST_RESULT: usize = 4 << 20;
-const MAX_REHEARSALS: usize = 10_000;
+/// How much an error repeats of a tool's name, and of what is wrong with its arguments.
+const MAX_NAME_CHARS: usize = 80;
+const MAX_COMPLAINT_CHARS: usize = 300;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct ToolResult {
-    pub text: String,
-    /// The tool refused, and nothing was written.
-    pub failed: bool,
-}
-
-impl ToolResult {
-    pub(super) fn error(cause: impl std::fmt::Display) -> Self {
-        Self { text: format!("Error: {cause}"), failed: true }
-    }
-}
-
+/// What the caller needs from a call.
 #[derive(Clone, Copy, PartialEq)]
-enum Wanted {
-    Result,
-    Writes,
+enum Needs {
+    ResultAndWrites,
+    WritesOnly,
 }
 
 impl Db<'_> {
     /// Makes a call. An `Err` is the pack's fault; whatever is the caller's fault is a failed result.
     pub fn call(&self, call: &Call, user: &Value) -> Result<ToolResult> {
-        self.call_for(Wanted::Result, call, user)
-    }
-
-    /// Makes a call for its writes alone. A query that would only put its result into words is not run.
-    pub fn redo(&self, call: &Call, user: &Value) -> Result<()> {
-        match self.world.pack.tool(&call.tool).is_some_and(|tool| tool.command.is_empty()) {
-            true => self.call_for(Wanted::Writes, call, user),
-            false => self.rehearse(call, user),
-        }
-        .map(drop)
-    }
-
-    fn call_for(&self, wanted: Wanted, call: &Call, user: &Value) -> Result<ToolResult> {
-        let (Some(tool), Some(compiled)) =
-            (self.world.pack.tool(&call.tool), self.world.compiled.tools.get(&call.tool))
-        else {
-            return Ok(ToolResult::error(format_args!("there is no tool `{}`", clip(&call.tool, 80))));
-        };
-        let Some(given) = call.args.as_object() else {
-            return Ok(ToolResult::error("the arguments are not a JSON object"));
-        };
-        if let Some(error) = compiled.validator.as_ref().and_then(|schema| schema.validate(&call.args).err()) {
-            let place = error.instance_path().to_string();
-            return Ok(ToolResult::error(format_args!("invalid arguments{place}: {}", clip(&error.to_string(), 300))));
-        }
-        let run = || {
-            let args = self.with_lets(compiled, given, user)?;
-            let bound = Bound { args: Some(&args), context: &[("user", user)] };
-            if let Some(error) = &compiled.error
-                && let Some(row) = self.query(&error.sql, bound, 1)?.pop()
-            {
-                bail!("{}", row.values().next().map(plain).unwrap_or_default());
-            }
-            match compiled.statements.iter().any(|statement| !statement.touched.writes.is_empty()) {
-                true => self.all_or_nothing(|| self.run_statements(wanted, compiled, bound)),
-                false => self.run_statements(wanted, compiled, bound),
-            }
-        };
-        match run() {
-            Ok(_) if !tool.command.is_empty() => self.run_program(tool, &call.args, user),
-            Ok(text) => Ok(ToolResult { text, failed: false }),
-            Err(error) if error.is::<TooMuchWork>() => Err(error),
-            Err(error) => Ok(ToolResult::error(error)),
-        }
-        .with_context(|| format!("the tool `{}` is broken", tool.name))
+        self.run_call(call, user, Needs::ResultAndWrites)
     }
 
     /// Like `call`, for a proof or a comparison: a program is run only once for the same call in the same state.
     pub fn rehearse(&self, call: &Call, user: &Value) -> Result<ToolResult> {
-        if self.world.pack.tool(&call.tool).is_none_or(|tool| tool.command.is_empty()) {
+        if !self.runs_a_program(call) {
             return self.call(call, user);
         }
         let key = fingerprint(serde_json::to_vec(&(self.state(), &call.tool, &call.args, user))?);
-        let known = locked(&self.world.rehearsed).get(&key).cloned();
-        if let Some((result, writes)) = known {
-            return self.apply(&writes).map(|()| result);
+        if let Some(cached) = self.world.program_cache.get(&key) {
+            self.apply(&cached.writes)?;
+            return Ok(cached.result);
         }
         let mark = self.written();
         let result = self.call(call, user)?;
-        let mut rehearsed = locked(&self.world.rehearsed);
-        if rehearsed.len() == MAX_REHEARSALS {
-            rehearsed.clear();
-        }
-        rehearsed.insert(key, (result.clone(), self.writes_since(mark)));
+        self.world.program_cache.insert(key, ProgramRun { result: result.clone(), writes: self.writes_since(mark) });
         Ok(result)
+    }
+
+    /// Like `rehearse`, for the call's writes alone. A query that would only make its result is not run.
+    pub fn redo(&self, call: &Call, user: &Value) -> Result<()> {
+        if self.runs_a_program(call) {
+            self.rehearse(call, user)?;
+        } else {
+            self.run_call(call, user, Needs::WritesOnly)?;
+        }
+        Ok(())
     }
 
     /// What some calls would change. The state is left as it is.
     pub fn effect_of<'c>(&self, calls: impl IntoIterator<Item = &'c Call>, user: &Value) -> Result<Changes> {
         self.attempt(|| {
             let mark = self.written();
-            calls.into_iter().try_for_each(|call| self.rehearse(call, user).map(drop))?;
+            for call in calls {
+                self.rehearse(call, user)?;
+            }
             Ok(self.changes_since(mark))
         })
     }
 
-    pub(super) fn with_lets(&self, tool: &CompiledTool, given: &Row, user: &Value) -> Result<Row> {
-        let mut args = given.clone();
-        for (name, query) in &tool.lets {
-            let row = self.query(&query.sql, Bound { args: Some(&args), context: &[("user", user)] }, 1)?.pop();
-            args.insert(name.clone(), row.and_then(|row| row.into_values().next()).unwrap_or_default());
+    fn runs_a_program(&self, call: &Call) -> bool {
+        self.world.pack.tool(&call.tool).is_some_and(|tool| !tool.command.is_empty())
+    }
+
+    fn run_call(&self, call: &Call, user: &Value, needs: Needs) -> Result<ToolResult> {
+        let (Some(tool), Some(compiled)) =
+            (self.world.pack.tool(&call.tool), self.world.compiled.tools.get(&call.tool))
+        else {
+            return Ok(ToolResult::error(format_args!("there is no tool `{}`", clip(&call.tool, MAX_NAME_CHARS))));
+        };
+        let Some(args) = call.args.as_object() else {
+            return Ok(ToolResult::error("the arguments are not a JSON object"));
+        };
+        if let Some(validator) = &compiled.validator
+            && let Err(error) = validator.validate(&call.args)
+        {
+            let path = error.instance_path().to_string();
+            let complaint = error.to_string();
+            let complaint = clip(&complaint, MAX_COMPLAINT_CHARS);
+            return Ok(ToolResult::error(format_args!("invalid arguments{path}: {complaint}")));
+        }
+        let result = match self.run_sql(compiled, args, user, needs) {
+            // A `command` tool's only SQL is its `let` and `error`, which may refuse the call before the program runs.
+            Ok(_) if !tool.command.is_empty() => program::run(self, tool, &call.args, user),
+            Ok(text) => Ok(ToolResult { text, failed: false }),
+            Err(SqlError::Failed(cause)) => Ok(ToolResult::error(cause)),
+            Err(error @ SqlError::WorkLimit) => Err(error.into()),
+        };
+        result.with_context(|| format!("the tool `{}` is broken", tool.name))
+    }
+
+    /// Runs a tool's `let`, `error` and `sql`, in that order, and returns the text of its result.
+    fn run_sql(&self, tool: &CompiledTool, args: &Row, user: &Value, needs: Needs) -> Result<String, SqlError> {
+        let args = self.with_lets(tool, args, user)?;
+        let bound = Bound { args: Some(&args), context: &[("user", user)] };
+        if let Some(error) = &tool.error
+            && let Some(refusal) = self.connection.query(&error.sql, bound, 1)?.pop()
+        {
+            let message = refusal.values().next().map(plain).unwrap_or_default();
+            return Err(SqlError::Failed(anyhow!(message)));
+        }
+        if tool.statements.iter().any(Query::writes_rows) {
+            self.transaction(|| self.run_statements(&tool.statements, bound, needs))
+        } else {
+            self.run_statements(&tool.statements, bound, needs)
+        }
+    }
+
+    /// A call's arguments, with the value of each of the tool's `let` queries added.
+    pub(super) fn with_lets(&self, tool: &CompiledTool, args: &Row, user: &Value) -> Result<Row, SqlError> {
+        let mut args = args.clone();
+        for binding in &tool.lets {
+            let bound = Bound { args: Some(&args), context: &[("user", user)] };
+            let first_row = self.connection.query(&binding.query.sql, bound, 1)?.pop();
+            let value = first_row.and_then(|row| row.into_values().next()).unwrap_or_default();
+            args.insert(binding.name.clone(), value);
         }
         Ok(args)
     }
 
-    fn run_statements(&self, wanted: Wanted, tool: &CompiledTool, bound: Bound) -> Result<String> {
-        let Some((last, earlier)) = tool.statements.split_last() else { return Ok(String::new()) };
+    /// The rows of the last statement are the result.
+    fn run_statements(&self, statements: &[Query], bound: Bound, needs: Needs) -> Result<String, SqlError> {
+        let Some((last, earlier)) = statements.split_last() else { return Ok(String::new()) };
         for statement in earlier {
-            self.each(&statement.sql, bound, |_| ControlFlow::Continue(()))?;
+            self.connection.for_each_row(&statement.sql, bound, |_| ControlFlow::Continue(()))?;
         }
-        if wanted == Wanted::Writes && last.touched.writes.is_empty() {
+        if needs == Needs::WritesOnly && !last.writes_rows() {
             return Ok(String::new());
         }
-        let as_it_is = last.columns == ["result"];
-        let (mut rows, mut length) = (Vec::new(), 0);
-        self.each(&last.sql, bound, |seen| {
-            let row =
-                if as_it_is { seen.cells().iter().map(plain).collect() } else { Value::Object(seen.row()).to_string() };
+        self.result_text(last, bound)
+    }
+
+    /// A query's rows as a JSON array. Where its one column is named `result`, they are lines of text instead.
+    fn result_text(&self, query: &Query, bound: Bound) -> Result<String, SqlError> {
+        let is_text = query.columns == ["result"];
+        let mut rows: Vec<String> = Vec::new();
+        let mut length = 0;
+        self.connection.for_each_row(&query.sql, bound, |result| {
+            let row: String = if is_text {
+                result.cells().iter().map(plain).collect()
+            } else {
+                Value::Object(result.row()).to_string()
+            };
             length += row.len() + 1;
             rows.push(row);
-            if length > LONGEST_RESULT { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if length > MAX_RESULT_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        if length > LONGEST_RESULT {
-            bail!("the result is longer than {} MiB; ask for less", LONGEST_RESULT >> 20);
+        if length > MAX_RESULT_BYTES {
+            return Err(anyhow!("the result is longer than {} MiB; ask for less", MAX_RESULT_BYTES >> 20).into());
         }
-        Ok(if as_it_is && !rows.is_empty() { rows.join("\n") } else { format!("[{}]", rows.join(",")) })
+        Ok(if is_text && !rows.is_empty() { rows.join("\n") } else { format!("[{}]", rows.join(",")) })
     }
 }

@@ -1,3 +1,5 @@
+//! Tests that dumps load with their rows and constraints.
+
 use rusqlite::types::Value;
 
 use super::*;
@@ -92,12 +94,14 @@ fn sqlite_is_not_mistaken_for_another_dialect() {
     assert_eq!(dialect_of(script), Dialect::Sqlite);
 }
 
+/// The error from a script that has `sql` on its second line.
+fn error(sql: &str) -> String {
+    let mut db = Connection::open_in_memory().unwrap();
+    load(&mut db, "dump.sql", &format!("SET a = 1;\n{sql}"), Dialect::Postgres).unwrap_err().to_string()
+}
+
 #[test]
 fn broken_sql_is_an_error_at_its_line() {
-    let error = |sql: &str| {
-        let mut db = Connection::open_in_memory().unwrap();
-        load(&mut db, "dump.sql", &format!("SET a = 1;\n{sql}"), Dialect::Postgres).unwrap_err().to_string()
-    };
     assert!(error("CREATE TABLE a (id serial name text);").starts_with("dump.sql:2: `name` is out of place"));
     assert!(error("CREATE TABLE a (id serial;").starts_with("dump.sql:2: a bracket is never closed"));
     assert!(error("CREATE TABEL a (id serial);").starts_with("dump.sql:2: this creates nothing"));

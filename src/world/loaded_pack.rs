@@ -1,0 +1,152 @@
+//! `World`: a pack with its database loaded and all of its SQL compiled.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::compile::compile;
+use super::compiled::{CompiledPack, CompiledRule, Query};
+use super::connection::PooledConnection;
+use super::load::{BaseDatabase, load};
+use super::pool::{ConnectionPool, Lease};
+use super::schema::Schema;
+use super::statement::Bound;
+use super::tool_result::ProgramCache;
+use crate::pack::{Pack, Problems, RequestKind, Tool};
+use crate::text::fingerprint;
+use crate::types::Row;
+
+const MAX_USERS: usize = 100_000;
+/// Each connection holds a copy of the database, so more cores than this get no more connections.
+const MAX_CORES: usize = 8;
+/// A `command` tool holds its connection while it waits for the program, so a core can serve several.
+const CONNECTIONS_PER_CORE_WITH_PROGRAMS: usize = 4;
+/// The length of a SQLite file's header, which holds the version of SQLite that wrote it.
+const HEADER_BYTES: usize = 100;
+
+/// A shared handle to a `LoadedPack`. It is cheap to clone.
+#[derive(Clone)]
+pub struct World(Arc<LoadedPack>);
+
+/// All that the trials of a run share of a pack.
+pub struct LoadedPack {
+    pub pack: Pack,
+    pub schema: Schema,
+    /// Notes for the user from loading, such as what was dropped from a dump.
+    pub notes: Vec<String>,
+    /// The rows of the pack's `users` query.
+    pub users: Vec<Row>,
+    pub(super) compiled: CompiledPack,
+    /// The database that every trial starts from, as the bytes of a SQLite file.
+    pub(super) base: Arc<Vec<u8>>,
+    pub(super) program_cache: ProgramCache,
+    pool: ConnectionPool,
+}
+
+impl std::ops::Deref for World {
+    type Target = LoadedPack;
+
+    fn deref(&self) -> &LoadedPack {
+        &self.0
+    }
+}
+
+impl World {
+    /// Loads the database and compiles all SQL. A faulty pack gives `Problems`, with every fault.
+    pub fn new(pack: Pack) -> Result<Self> {
+        match load(&pack) {
+            Ok(base) => Self::build(pack, base),
+            Err(error) => match pack.problems.into_result() {
+                Ok(()) => Err(error),
+                Err(problems) => Err(anyhow!("{error:#}\nand {problems}")),
+            },
+        }
+    }
+
+    /// The same database under other tools, requests or policies.
+    pub fn with_pack(&self, pack: Pack) -> Result<Self> {
+        let base = BaseDatabase { bytes: self.base.clone(), schema: self.schema.clone(), notes: self.notes.clone() };
+        Self::build(pack, base)
+    }
+
+    fn build(mut pack: Pack, base: BaseDatabase) -> Result<Self> {
+        let BaseDatabase { bytes, mut schema, notes } = base;
+        let mut problems = std::mem::take(&mut pack.problems);
+        pack.validate(&mut problems);
+        schema.mark_columns(&pack.manifest, &mut problems);
+        let connection = PooledConnection::open(&bytes, &schema, &pack)?;
+        let compiled = compile(&pack, &schema, &connection, &mut problems);
+        let users = match &compiled.users {
+            Some(query) => read_users(query, &pack, &connection, &mut problems),
+            // A pack with no `users` has one, who knows nothing.
+            None => vec![Row::from_iter([("user".to_owned(), "customer".into())])],
+        };
+        problems.into_result()?;
+
+        let pool = ConnectionPool::new(connection, pool_size(&pack));
+        let program_cache = ProgramCache::default();
+        Ok(Self(Arc::new(LoadedPack { pack, schema, notes, users, compiled, base: bytes, program_cache, pool })))
+    }
+
+    pub(super) fn borrow_connection(&self) -> Result<Lease<'_>> {
+        self.pool.lease(|| PooledConnection::open(&self.base, &self.schema, &self.pack))
+    }
+
+    /// The pack's fingerprints, and the database's.
+    pub fn fingerprints(&self) -> BTreeMap<String, String> {
+        let mut parts = self.pack.fingerprints();
+        let after_header = self.base.get(HEADER_BYTES..).unwrap_or_default();
+        parts.insert("database".to_owned(), fingerprint(after_header));
+        parts
+    }
+
+    pub fn rules(&self) -> &[CompiledRule] {
+        &self.compiled.rules
+    }
+
+    /// A request's `given` query, if it has one.
+    pub fn given(&self, request: &RequestKind) -> Option<&Query> {
+        self.compiled.given.get(&request.id)
+    }
+
+    pub fn users_query(&self) -> Option<&Query> {
+        self.compiled.users.as_ref()
+    }
+
+    /// Every statement of a tool. A `command` tool has only its `let` and `error`.
+    pub fn tool_queries(&self, tool: &str) -> impl Iterator<Item = &Query> {
+        self.compiled.tools.get(tool).into_iter().flat_map(|tool| tool.queries())
+    }
+
+    /// Whether a call can change rows. A program always might.
+    pub fn may_write(&self, tool: &Tool) -> bool {
+        !tool.command.is_empty() || self.tool_queries(&tool.name).any(Query::writes_rows)
+    }
+}
+
+fn read_users(query: &Query, pack: &Pack, connection: &PooledConnection, problems: &mut Problems) -> Vec<Row> {
+    let mut users = Vec::new();
+    let outcome = connection.for_each_row(&query.sql, Bound::default(), |result| {
+        let row = result.row();
+        if row.get("user").is_some_and(|user| !user.is_null()) {
+            users.push(row);
+        }
+        if users.len() < MAX_USERS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    if let Err(error) = outcome {
+        problems.add(&pack.manifest.place.at("users"), format!("`users` fails: {error}."));
+    }
+    users
+}
+
+fn pool_size(pack: &Pack) -> usize {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from).min(MAX_CORES);
+    if pack.tools.iter().any(|tool| !tool.command.is_empty()) {
+        cores * CONNECTIONS_PER_CORE_WITH_PROGRAMS
+    } else {
+        // The extra one is for drawing events.
+        cores + 1
+    }
+}

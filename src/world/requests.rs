@@ -1,0 +1,54 @@
+//! Asks the database who a user is, and what they could ask for.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::db::Db;
+use super::statement::{Bound, ResultRow};
+use crate::data::quote;
+use crate::pack::RequestKind;
+use crate::types::Row;
+
+/// What stands for the `given` of a request that has none: any user may make it.
+const ANY_USER: &str = "SELECT @user AS user";
+
+impl Db<'_> {
+    /// Shows `visit` the rows of a request's `given` that have the values in `fixed`, which must include `user`.
+    pub fn each_given(
+        &self,
+        kind: &RequestKind,
+        fixed: &Row,
+        visit: impl FnMut(ResultRow) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut conditions = Vec::new();
+        let mut args = Row::new();
+        for (i, (column, value)) in fixed.iter().enumerate() {
+            conditions.push(format!("{} IS :c{i}", quote(column)));
+            args.insert(format!("c{i}"), value.clone());
+        }
+        let given = self.world.given(kind).map_or(ANY_USER, |given| &given.sql);
+        let sql = format!("SELECT * FROM ({given}) WHERE {}", conditions.join(" AND "));
+        let user = fixed.get("user").unwrap_or(&Value::Null);
+        let bound = Bound { args: Some(&args), context: &[("user", user)] };
+        self.each(&sql, bound, visit).with_context(|| format!("the `given` of request `{}` failed", kind.id))
+    }
+
+    /// Whether a request's `given` has a row with these values.
+    pub fn offers(&self, kind: &RequestKind, fixed: &Row) -> Result<bool> {
+        let mut found = false;
+        self.each_given(kind, fixed, |_| {
+            found = true;
+            ControlFlow::Break(())
+        })?;
+        Ok(found)
+    }
+
+    /// What a user knows about themselves in this state. None if they are no longer among `users`.
+    pub fn identity(&self, user: &Value) -> Result<Option<Row>> {
+        let Some(users) = self.world.users_query() else { return Ok(Some(Row::new())) };
+        let sql = format!("SELECT * FROM ({}) WHERE user = @user", users.sql);
+        Ok(self.query(&sql, Bound { args: None, context: &[("user", user)] }, 1)?.pop())
+    }
+}
