@@ -37,7 +37,8 @@ pub fn check_answer(kind: &str, question: &str, reference: &str, reply: &str) ->
         LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
     let kind: TextCheck = kind.parse().map_err(Error::msg)?;
     let runtime = RUNTIME.as_ref().map_err(|cause| anyhow!("cannot start a thread: {cause}"))?;
-    let work = || runtime.block_on(meaning::check(&kind, Some(question), reference, reply));
+    let checking = meaning::check(&kind, Some(question), reference, reply);
     // On a thread of its own, since the caller's may belong to another runtime.
-    std::thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let joined = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(checking)).join());
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,59 +1,40 @@
-//! The numbers, dates, times and ids in a text, by value.
+//! Finds the numbers, dates, times and ids in a text, and says whether a text gives one.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::calendar::{self, Date};
-use super::numerals;
+use super::dates::take_dates_and_times;
+use super::numerals::take_numbers;
+use super::scanner::Scanner;
+use super::value::{Figure, Mention};
 use crate::text::pattern;
 
-/// Something that is compared exactly, however it is written.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Figure {
-    Number(f64),
-    Date(Date),
-    /// Minutes after midnight.
-    Time(u32),
-    /// An e-mail address in lower case, or a code's letters and digits in lower case.
-    Id(String),
-}
-
-impl Figure {
-    /// Whether `self`, as a reply wrote it, gives `reference`. A date may add a year that the reference lacks.
-    pub fn gives(&self, reference: &Self) -> bool {
-        match (self, reference) {
-            (Self::Number(a), Self::Number(b)) => (a - b).abs() <= 4.0 * f64::EPSILON * a.abs().max(b.abs()),
-            (Self::Date(date), Self::Date(reference)) => date.gives(reference),
-            _ => self == reference,
-        }
-    }
-}
-
-/// A figure, and where it stands in its text.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Mention {
-    pub figure: Figure,
-    pub span: Range<usize>,
-}
+/// A float would round a longer number, so it is taken for a code.
+const MAX_NUMBER_DIGITS: usize = 15;
+/// Two groups with fewer digits than this, as in 12-5, are two numbers.
+const MIN_HYPHENATED_CODE_DIGITS: usize = 7;
+/// How much of an id is looked for with other separators.
+const MAX_ID_CHARS: usize = 100;
+/// How far before a figure a denial of it is looked for.
+const DENIAL_REACH_BYTES: usize = 60;
 
 /// Every figure in `text`, in order. The parts of a date or an id are not also numbers.
 pub fn mentions(text: &str) -> Vec<Mention> {
     static EMAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"));
     static PHONE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:\+[0-9]{1,3}[ -]?)?(?:\([0-9]{2,4}\) ?|\b[0-9]{3}-)[0-9]{3}[ -][0-9]{4}\b"));
-    static CODE: LazyLock<Regex> =
+    static VERSION_OR_WORD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\b[0-9]+(?:\.[0-9]{1,2}){2,}\b|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*"));
 
-    let mut scan = Scan { rest: text.to_owned(), found: Vec::new() };
-    scan.take(&EMAIL, |found| Some(Figure::Id(found[0].to_lowercase())));
-    calendar::scan(&mut scan);
-    scan.take(&PHONE, |found| Some(id(&found[0])));
-    scan.take(&CODE, |found| is_code(&found[0]).then(|| id(&found[0])));
-    numerals::scan(&mut scan);
-    scan.found.sort_by_key(|mention| mention.span.start);
-    scan.found
+    let mut scanner = Scanner::new(text);
+    scanner.take_matches(&EMAIL, |email| Some(Figure::Id(email[0].to_lowercase())));
+    take_dates_and_times(&mut scanner);
+    scanner.take_matches(&PHONE, |phone| Some(id(&phone[0])));
+    scanner.take_matches(&VERSION_OR_WORD, read_code);
+    take_numbers(&mut scanner);
+    scanner.finish()
 }
 
 /// Every figure in `text`, in order: "41,000 a year from 2 March 2026" holds 41000 and 2026-03-02.
@@ -63,53 +44,89 @@ pub fn figures(text: &str) -> Vec<Figure> {
 
 /// The figure that `text` is, if it holds nothing else but signs such as a currency's.
 pub fn figure(text: &str) -> Option<Figure> {
-    let [Mention { figure, span }] = <[Mention; 1]>::try_from(mentions(text)).ok()?;
-    let around = [&text[..span.start], &text[span.end..]];
-    (!around.iter().any(|side| side.contains(char::is_alphanumeric))).then_some(figure)
+    let [only] = <[Mention; 1]>::try_from(mentions(text)).ok()?;
+    let before = &text[..only.span.start];
+    let after = &text[only.span.end..];
+    if before.contains(char::is_alphanumeric) || after.contains(char::is_alphanumeric) {
+        return None;
+    }
+    Some(only.figure)
 }
 
 /// Whether `text` holds `reference`, however it is written there.
 pub fn holds(text: &str, reference: &Figure) -> bool {
-    !places(text, reference).is_empty()
+    !spans_giving(text, reference).is_empty()
+}
+
+/// Whether `text` holds `reference`, and somewhere puts it forward.
+pub fn asserts(text: &str, reference: &Figure) -> bool {
+    spans_giving(text, reference).iter().any(|span| is_asserted(text, span))
+}
+
+/// Whether the figure at `span` is put forward, rather than denied ("not 14") or one guess of two ("14 or 21").
+pub fn is_asserted(text: &str, span: &Range<usize>) -> bool {
+    static DOUBT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)(?:\bnot|n['’]t|\bnever|\bno longer|\brather than|\binstead of|\bneither|\bnor)",
+            r"(?: (?:be|been|cost|take|have|equal|on|at|in|the|a|exactly|actually|due))*[ *$€£#]+$",
+            r"|[0-9] or [$€£]?$",
+        ))
+    });
+    static DOUBT_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ or [$€£]?[0-9]"));
+    let reach = text.floor_char_boundary(span.start.saturating_sub(DENIAL_REACH_BYTES));
+    !DOUBT_BEFORE.is_match(&text[reach..span.start]) && !DOUBT_AFTER.is_match(&text[span.end..])
 }
 
 /// Where `text` gives `reference`.
-pub(super) fn places(text: &str, reference: &Figure) -> Vec<Range<usize>> {
+pub fn spans_giving(text: &str, reference: &Figure) -> Vec<Range<usize>> {
     let giving = mentions(text).into_iter().filter(|mention| mention.figure.gives(reference));
-    let mut places: Vec<_> = giving.map(|mention| mention.span).collect();
-    if places.is_empty() {
-        match reference {
-            Figure::Id(id) => places.extend(spelled_apart(text, id)),
-            // "41 000" and a telephone number's groups read as several numbers.
-            Figure::Number(number) if *number >= 1000.0 => places.extend(grouped(text, &number.to_string())),
-            _ => {}
-        }
+    let spans: Vec<_> = giving.map(|mention| mention.span).collect();
+    if !spans.is_empty() {
+        return spans;
     }
-    places
+    let loosely_written = match reference {
+        Figure::Id(id) => find_spaced_id(text, id),
+        Figure::Number(number) if *number >= 1000.0 => find_spaced_digits(text, &number.to_string()),
+        _ => None,
+    };
+    loosely_written.into_iter().collect()
 }
 
 /// Where `id` stands with other separators than a code has, as in "AB 1234".
-fn spelled_apart(text: &str, id: &str) -> Option<Range<usize>> {
-    let letters: Vec<_> = id.chars().take(100).map(|c| regex::escape(&c.to_string())).collect();
-    let found = Regex::new(&format!(r"(?i)\b{}\b", letters.join(r"[ ()#-]{0,2}"))).ok()?.find(text)?;
+fn find_spaced_id(text: &str, id: &str) -> Option<Range<usize>> {
+    let letters: Vec<_> = id.chars().take(MAX_ID_CHARS).map(|c| regex::escape(&c.to_string())).collect();
+    let spaced = Regex::new(&format!(r"(?i)\b{}\b", letters.join(r"[ ()#-]{0,2}"))).ok()?;
+    let found = spaced.find(text)?.range();
     // "AB-12" is not given by "AB-12-7".
-    let inside = |mention: &Mention| mention.span.contains(&found.start()) && mention.span.end > found.end();
-    let after = |mention: &Mention| mention.span.start < found.start() && mention.span.end >= found.end();
-    (!mentions(text).iter().any(|mention| inside(mention) || after(mention))).then(|| found.range())
+    for Mention { span, .. } in mentions(text) {
+        let runs_on = span.contains(&found.start) && span.end > found.end;
+        let starts_earlier = span.start < found.start && span.end >= found.end;
+        if runs_on || starts_earlier {
+            return None;
+        }
+    }
+    Some(found)
 }
 
-fn grouped(text: &str, digits: &str) -> Option<Range<usize>> {
+/// Where `digits` stand in groups, as in "41 000" or a telephone number, which otherwise read as several numbers.
+fn find_spaced_digits(text: &str, digits: &str) -> Option<Range<usize>> {
     static GROUPS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]+(?:(?:[ -]|\) ?)[0-9]{3,4})+\b"));
-    let spells = |found: &regex::Match| found.as_str().chars().filter(char::is_ascii_digit).eq(digits.chars());
-    GROUPS.find_iter(text).find(spells).map(|found| found.range())
+    let mut candidates = GROUPS.find_iter(text);
+    let found = candidates.find(|groups| groups.as_str().chars().filter(char::is_ascii_digit).eq(digits.chars()))?;
+    Some(found.range())
 }
 
 fn id(text: &str) -> Figure {
     Figure::Id(text.chars().filter(|c| c.is_alphanumeric() || *c == '.').flat_map(char::to_lowercase).collect())
 }
 
+fn read_code(captures: &Captures) -> Option<Figure> {
+    let word = &captures[0];
+    if is_code(word) { Some(id(word)) } else { None }
+}
+
 fn is_code(word: &str) -> bool {
-    // Amounts that carry letters: 2nd, 41k, 5kg, 30-day, 3-to-5, USD100, under-18s, 1e6.
+    // Amounts that carry letters: 2nd, 41k, 5kg, 30-day, 3-to-5, USD100, under-18s.
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(?:[0-9]+(?:-[0-9]+)?(?:(?i:st|nd|rd|th|k|m|bn|[kmc]?[gml]|[kmgt]b|h|hrs?|mins?|lbs?|oz|ft|mph|x)|[spCFWV])?",
@@ -117,38 +134,16 @@ fn is_code(word: &str) -> bool {
         ))
     });
     let digits = word.chars().filter(char::is_ascii_digit).count();
-    let is_range = || word.split_once('-').is_some_and(|(from, to)| !to.starts_with('0') && to.len() <= from.len() + 1);
-    if word.chars().all(|c| c.is_ascii_digit() || c == '-') {
-        // Past 15 digits a float would round it.
-        return digits > 15 || word.matches('-').count() > 1 || digits >= 7 && word.contains('-') && !is_range();
+    let is_digits_and_hyphens = word.chars().all(|c| c.is_ascii_digit() || c == '-');
+    if !is_digits_and_hyphens {
+        return digits > 0 && !AMOUNT.is_match(word);
     }
-    digits > 0 && !AMOUNT.is_match(word)
-}
-
-/// A text from which figures are taken one kind after another.
-pub(super) struct Scan {
-    /// The text, with what has been taken blanked out byte for byte.
-    pub rest: String,
-    found: Vec<Mention>,
-}
-
-impl Scan {
-    /// Takes each match that `read` makes sense of. A group named `it` narrows the span.
-    pub fn take(&mut self, pattern: &Regex, read: impl Fn(&Captures) -> Option<Figure>) {
-        let mention = |found: Captures| {
-            let span = found.name("it").or(found.get(0))?.range();
-            Some(Mention { figure: read(&found)?, span })
-        };
-        let mentions: Vec<_> = pattern.captures_iter(&self.rest).filter_map(mention).collect();
-        self.add(mentions);
+    if digits > MAX_NUMBER_DIGITS || word.matches('-').count() > 1 {
+        return true;
     }
-
-    pub fn add(&mut self, mentions: Vec<Mention>) {
-        for mention in &mentions {
-            self.rest.replace_range(mention.span.clone(), &"\0".repeat(mention.span.len()));
-        }
-        self.found.extend(mentions);
-    }
+    let Some((from, to)) = word.split_once('-') else { return false };
+    let is_range = !to.starts_with('0') && to.len() <= from.len() + 1;
+    digits >= MIN_HYPHENATED_CODE_DIGITS && !is_range
 }
 
 #[cfg(test)]
@@ -158,11 +153,12 @@ mod tests {
     use super::*;
 
     fn numbers(text: &str) -> Vec<f64> {
-        let number = |figure| match figure {
-            Figure::Number(number) => number,
-            other => panic!("{other:?} in {text}"),
-        };
-        figures(text).into_iter().map(number).collect()
+        let mut numbers = Vec::new();
+        for figure in figures(text) {
+            let Figure::Number(number) = figure else { panic!("{figure:?} in {text}") };
+            numbers.push(number);
+        }
+        numbers
     }
 
     fn gives(text: &str, reference: &str) -> bool {

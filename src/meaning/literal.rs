@@ -1,98 +1,139 @@
 //! The checks that need no model.
 
-use std::ops::Range;
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, bail};
 use regex::Regex;
 
-use super::Match;
-use super::figures::{self, Figure};
-use crate::text::{clip, one_line, pattern};
+use super::figures::{asserts, figure, is_asserted, mentions};
+use super::outcome::Match;
+use super::value::{Figure, ROUNDING_ERROR};
+use crate::text::{clip, one_line};
 use crate::types::Tolerance;
 
+/// How much of a text a message quotes.
+const MAX_QUOTE_CHARS: usize = 80;
+
+pub fn equals(reference: &str, reply: &str) -> Match {
+    if normalise(reference) == normalise(reply) {
+        Match::certain(true, "the reply is the reference")
+    } else {
+        Match::certain(false, "the reply is not the reference")
+    }
+}
+
 /// `text` without what a person would not count as a difference.
-fn folded(text: &str) -> String {
+fn normalise(text: &str) -> String {
     let plain = one_line(text).to_lowercase().replace(['‘', '’'], "'").replace(['“', '”'], "\"");
     plain.trim_end_matches(['.', '!']).to_owned()
 }
 
-pub fn equals(reference: &str, reply: &str) -> Match {
-    let same = folded(reference) == folded(reply);
-    Match::plain(same, if same { "the reply is the reference" } else { "the reply is not the reference" })
+pub fn contains(reference: &str, reply: &str) -> Result<Match> {
+    let wanted = wanted_text(reference)?;
+    let found = normalise(reply).contains(&wanted);
+    let verb = if found { "contains" } else { "does not contain" };
+    Ok(Match::certain(found, format!("the reply {verb} \"{}\"", clip(reference.trim(), MAX_QUOTE_CHARS))))
 }
 
-pub fn contains(reference: &str, reply: &str) -> Result<Match> {
-    let wanted = folded(reference);
+pub fn wanted_text(reference: &str) -> Result<String> {
+    let wanted = normalise(reference);
     if wanted.is_empty() {
         bail!("the reference is empty, and every reply contains that: give the text to look for");
     }
-    let found = folded(reply).contains(&wanted);
-    let verb = if found { "contains" } else { "does not contain" };
-    Ok(Match::plain(found, format!("the reply {verb} \"{}\"", clip(reference.trim(), 80))))
+    Ok(wanted)
+}
+
+pub fn regex(source: &str, reply: &str) -> Result<Match> {
+    let Some(found) = compile(source)?.find(reply) else {
+        return Ok(Match::certain(false, format!("nothing in the reply matches `{}`", clip(source, MAX_QUOTE_CHARS))));
+    };
+    Ok(Match::certain(true, format!("\"{}\" matches the pattern", clip(found.as_str(), MAX_QUOTE_CHARS))))
 }
 
 pub fn compile(source: &str) -> Result<Regex> {
     if source.is_empty() {
         bail!("the pattern is empty, and every reply matches that: give a regular expression");
     }
-    Regex::new(source).with_context(|| format!("`{}` is not a regular expression", clip(source, 80)))
+    Regex::new(source).with_context(|| format!("`{}` is not a regular expression", clip(source, MAX_QUOTE_CHARS)))
 }
 
-pub fn regex(source: &str, reply: &str) -> Result<Match> {
-    Ok(match compile(source)?.find(reply) {
-        Some(found) => Match::plain(true, format!("\"{}\" matches the pattern", clip(found.as_str(), 80))),
-        None => Match::plain(false, format!("nothing in the reply matches `{}`", clip(source, 80))),
-    })
-}
-
-/// Each number in `text`, and where it stands.
-fn numbers(text: &str) -> Vec<(f64, Range<usize>)> {
-    let number = |mention: figures::Mention| match mention.figure {
-        Figure::Number(number) => Some((number, mention.span)),
-        _ => None,
-    };
-    figures::mentions(text).into_iter().filter_map(number).collect()
+/// Accepts a reply that asserts, for each number of the reference, one that is near enough.
+pub fn number(tolerance: Tolerance, reference: &str, reply: &str) -> Result<Match> {
+    let given = asserted_numbers(reply);
+    let mut reasons = Vec::new();
+    for wanted in wanted_numbers(reference)? {
+        let mut candidates = given.clone();
+        // This also finds "41 000", which otherwise reads as two numbers.
+        if asserts(reply, &Figure::Number(wanted)) {
+            candidates.push(wanted);
+        }
+        let Some(nearest) = candidates.into_iter().min_by(|a, b| (a - wanted).abs().total_cmp(&(b - wanted).abs()))
+        else {
+            return Ok(Match::certain(false, format!("the reply does not give {wanted}, or any number")));
+        };
+        let allowed = tolerance.around(wanted);
+        // In binary fractions, 1.1 - 1.0 is a little over 0.1.
+        let is_within = (nearest - wanted).abs() <= allowed + ROUNDING_ERROR * wanted.abs().max(allowed);
+        if !is_within {
+            return Ok(Match::certain(false, format!("{nearest} is not within {allowed} of {wanted}")));
+        }
+        reasons.push(format!("{nearest} is within {allowed} of {wanted}"));
+    }
+    Ok(Match::certain(true, reasons.join(", and ")))
 }
 
 pub fn wanted_numbers(reference: &str) -> Result<Vec<f64>> {
-    let wanted: Vec<_> = numbers(reference).into_iter().map(|(number, _)| number).collect();
+    let mut wanted = Vec::new();
+    for mention in mentions(reference) {
+        if let Figure::Number(number) = mention.figure {
+            wanted.push(number);
+        }
+    }
     if wanted.is_empty() {
-        bail!("the check is `number`, but \"{}\" holds none: give a number, or another check", clip(reference, 80));
+        let quote = clip(reference, MAX_QUOTE_CHARS);
+        bail!("the check is `number`, but \"{quote}\" holds none: give a number, or another check");
     }
     Ok(wanted)
 }
 
-pub fn number(tolerance: Tolerance, reference: &str, reply: &str) -> Result<Match> {
-    let mut given = numbers(reply);
-    given.retain(|(_, span)| is_asserted(reply, span));
-    let mut reasons = Vec::new();
-    for wanted in wanted_numbers(reference)? {
-        let most = tolerance.around(wanted);
-        let written = figures::places(reply, &Figure::Number(wanted)).iter().any(|span| is_asserted(reply, span));
-        let candidates = given.iter().map(|(number, _)| *number).chain(written.then_some(wanted));
-        match candidates.min_by(|a, b| (a - wanted).abs().total_cmp(&(b - wanted).abs())) {
-            // The slack is for binary fractions: 1.1 - 1.0 is a little over 0.1.
-            Some(nearest) if (nearest - wanted).abs() <= most + 4.0 * f64::EPSILON * wanted.abs().max(most) => {
-                reasons.push(format!("{nearest} is within {most} of {wanted}"));
-            }
-            Some(nearest) => return Ok(Match::plain(false, format!("{nearest} is not within {most} of {wanted}"))),
-            None => return Ok(Match::plain(false, format!("the reply does not give {wanted}, or any number"))),
+fn asserted_numbers(text: &str) -> Vec<f64> {
+    let mut numbers = Vec::new();
+    for mention in mentions(text) {
+        if let Figure::Number(number) = mention.figure
+            && is_asserted(text, &mention.span)
+        {
+            numbers.push(number);
         }
     }
-    Ok(Match::plain(true, reasons.join(", and ")))
+    numbers
 }
 
-/// Whether the figure at `span` is put forward, rather than denied ("not 14") or one guess of two ("14 or 21").
-pub fn is_asserted(text: &str, span: &Range<usize>) -> bool {
-    static DENIED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
-            r"(?i)(?:\bnot|n['’]t|\bnever|\bno longer|\brather than|\binstead of|\bneither|\bnor)",
-            r"(?: (?:be|been|cost|take|have|equal|on|at|in|the|a|exactly|actually|due))*[ *$€£#]+$",
-            r"|[0-9] or [$€£]?$",
-        ))
-    });
-    static GUESSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ or [$€£]?[0-9]"));
-    let before = &text[text.floor_char_boundary(span.start.saturating_sub(60))..span.start];
-    !DENIED.is_match(before) && !GUESSED.is_match(&text[span.end..])
+/// The outcome of a check that would ask a model, where there is no need to: the reply is the reference or is empty,
+/// or the reference is a bare figure.
+pub fn decide_without_model(reference: &str, reply: &str) -> Option<Match> {
+    let equality = equals(reference, reply);
+    if equality.accepted {
+        return Some(equality);
+    }
+    if reply.trim().is_empty() {
+        return Some(Match::certain(false, "the reply is empty"));
+    }
+    let is_given = asserts(reply, &figure(reference)?);
+    let verb = if is_given { "gives" } else { "does not give" };
+    Some(Match::certain(is_given, format!("the reply {verb} {}", reference.trim())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn accepted(reference: &str, reply: &str) -> bool {
+        decide_without_model(reference, reply).unwrap().accepted
+    }
+
+    #[test]
+    fn a_bare_figure_is_decided_by_value() {
+        assert!(accepted("41000", "She earns 41,000 a year.") && accepted("2026-03-02", "On 2 March 2026."));
+        assert!(accepted("14", "It is 14, not 21.") && accepted("3", "You cannot borrow more than 3."));
+        assert!(!accepted("14", "It is 21, not 14.") && !accepted("14", "14 or 21") && !accepted("14", "140"));
+        assert_eq!(decide_without_model("London", "It is London."), None);
+    }
 }

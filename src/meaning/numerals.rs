@@ -1,136 +1,221 @@
 //! Numbers in digits and in English words.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::figures::{Figure, Mention, Scan};
+use super::scanner::Scanner;
+use super::value::{Figure, Mention};
 use crate::text::pattern;
 
-const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-                     sixteen seventeen eighteen nineteen";
-const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
-const ORDINALS: &str = "third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth";
+const FROM_ZERO: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen \
+                         fifteen sixteen seventeen eighteen nineteen";
+const TENS_FROM_TWENTY: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+/// "First" and "second" too often mean something else.
+const ORDINALS_FROM_THIRD: &str = "third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth";
 
-pub(super) fn scan(scan: &mut Scan) {
-    static DIGITS: LazyLock<Regex> = LazyLock::new(|| {
+pub fn take_numbers(scanner: &mut Scanner) {
+    scanner.take(numbers_in_digits(scanner.rest()));
+    scanner.take(numbers_in_words(scanner.rest()));
+}
+
+fn numbers_in_digits(text: &str) -> Vec<Mention> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?:(?:^|[\s(:=*>~])(?<minus>[-−]|minus ))?(?<currency>[$€£])?(?<late_minus>[-−])??",
             r"(?<digits>[0-9]+(?:[.,'’\u{a0}\u{202f}\u{2009}][0-9]+)*|\B\.[0-9]+)",
             r"(?:(?<short>[kKmM]|bn)\b|[ -](?<long>(?i:hundred|thousand|million|billion|trillion))\b|st\b|nd\b|rd\b|th\b)?",
         ))
     });
-    let mentions = DIGITS.captures_iter(&scan.rest).flat_map(|found| in_digits(&found).unwrap_or_default()).collect();
-    scan.add(mentions);
-    let mentions = in_words(&scan.rest);
-    scan.add(mentions);
+    let mut mentions = Vec::new();
+    for captures in NUMBER.captures_iter(text) {
+        let Some(digits) = captures.name("digits") else { continue };
+        match parse_digits(digits.as_str()) {
+            Some(value) => mentions.push(with_sign_and_scale(value, digits.range(), &captures)),
+            None => mentions.extend(list_items(digits.as_str(), digits.start())),
+        }
+    }
+    mentions
 }
 
-fn in_digits(found: &Captures) -> Option<Vec<Mention>> {
-    let digits = found.name("digits")?;
-    let Some(value) = value(digits.as_str()) else {
-        return Some(listed(digits.as_str(), digits.start()));
-    };
-    let minus = found.name("minus").or(found.name("currency").and(found.name("late_minus")));
-    let start = minus.map_or(digits.start(), |minus| minus.start());
-    let mut end = found.get(0)?.end();
-    let factor = match found.name("short").or(found.name("long")).map(|word| word.as_str()) {
+/// Applies what stands around the `digits` that spell `value`, as in "-$5k".
+fn with_sign_and_scale(value: f64, digits: Range<usize>, captures: &Captures) -> Mention {
+    let has_currency = captures.name("currency").is_some();
+    let minus_after_currency = if has_currency { captures.name("late_minus") } else { None };
+    let minus = captures.name("minus").or(minus_after_currency);
+    let start = minus.map_or(digits.start, |minus| minus.start());
+    let mut end = captures.get_match().end();
+    let suffix = captures.name("short").or(captures.name("long"));
+    let factor = match suffix.map(|suffix| suffix.as_str()) {
         Some("k" | "K") => 1e3,
         Some("bn") => 1e9,
         // Without a currency, 5m is as likely metres or minutes.
-        Some("m") if found.name("currency").is_none() => {
-            end = digits.end();
+        Some("m") if !has_currency => {
+            end = digits.end;
             1.0
         }
         Some("m" | "M") => 1e6,
-        word => word.and_then(|word| scale(&word.to_lowercase())).unwrap_or(1.0),
+        Some(word) => scale_word(&word.to_lowercase()).unwrap_or(1.0),
+        None => 1.0,
     };
     let sign = if minus.is_some() { -1.0 } else { 1.0 };
-    Some(vec![Mention { figure: Figure::Number(sign * value * factor), span: start..end }])
+    Mention { figure: Figure::Number(sign * value * factor), span: start..end }
 }
 
-/// Reads 41,000.5 and 41.000,5 alike. None where the separators make it a list, as in 1,2,3.
-fn value(digits: &str) -> Option<f64> {
-    let is_grouped = |whole: &str| {
-        let groups: Vec<_> = whole.split(|c: char| !c.is_ascii_digit()).collect();
-        // Groups of two are Indian: 1,00,000.
-        matches!(groups[..], [first, .., last] if (1..=3).contains(&first.len()) && last.len() == 3 && first != "0")
-            && groups.iter().skip(1).all(|group| matches!(group.len(), 2 | 3))
-    };
-    let bare = |whole: &str| whole.replace(|c: char| !c.is_ascii_digit(), "");
-    let one_kind = !(digits.contains('.') && digits.contains(','));
-    let number = if let Ok(plain) = digits.parse() {
+/// Reads 41,000.5 and 41.000,5 alike. It gives `None` where the separators make it a list, as in 1,2,3.
+fn parse_digits(digits: &str) -> Option<f64> {
+    let mixes_separators = digits.contains('.') && digits.contains(',');
+    let number: f64 = if let Ok(plain) = digits.parse() {
         plain
-    } else if one_kind && is_grouped(digits) {
-        bare(digits).parse().ok()?
+    } else if !mixes_separators && is_grouped(digits) {
+        without_separators(digits).parse().ok()?
     } else {
         let (whole, fraction) = digits.rsplit_once(['.', ','])?;
-        let is_whole = is_grouped(whole) || bare(whole) == whole;
-        is_whole.then(|| format!("{}.{fraction}", bare(whole)))?.parse().ok()?
+        let bare_whole = without_separators(whole);
+        if !is_grouped(whole) && bare_whole != whole {
+            return None;
+        }
+        format!("{bare_whole}.{fraction}").parse().ok()?
     };
-    Some(number).filter(|number: &f64| number.is_finite())
+    number.is_finite().then_some(number)
 }
 
-fn listed(digits: &str, start: usize) -> Vec<Mention> {
+/// Whether the separators mark thousands.
+fn is_grouped(digits: &str) -> bool {
+    let groups: Vec<&str> = digits.split(|c: char| !c.is_ascii_digit()).collect();
+    let [first, middle @ .., last] = groups.as_slice() else { return false };
+    let is_valid_start = (1..=3).contains(&first.len()) && *first != "0";
+    // Groups of two are Indian: 1,00,000.
+    is_valid_start && middle.iter().all(|group| matches!(group.len(), 2 | 3)) && last.len() == 3
+}
+
+fn without_separators(digits: &str) -> String {
+    digits.replace(|c: char| !c.is_ascii_digit(), "")
+}
+
+/// The numbers of a list such as 1,2,3, which stands at `offset` in its text.
+fn list_items(list: &str, offset: usize) -> Vec<Mention> {
     static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));
-    let mention = |item: regex::Match| {
-        let number = item.as_str().parse().ok().filter(|number: &f64| number.is_finite())?;
-        Some(Mention { figure: Figure::Number(number), span: start + item.start()..start + item.end() })
-    };
-    ITEM.find_iter(digits).filter_map(mention).collect()
+    let mut mentions = Vec::new();
+    for item in ITEM.find_iter(list) {
+        if let Ok(number) = item.as_str().parse::<f64>()
+            && number.is_finite()
+        {
+            mentions.push(Mention { figure: Figure::Number(number), span: offset + item.start()..offset + item.end() });
+        }
+    }
+    mentions
 }
 
-fn scale(word: &str) -> Option<f64> {
-    let scales = [("hundred", 1e2), ("thousand", 1e3), ("million", 1e6), ("billion", 1e9), ("trillion", 1e12)];
-    scales.into_iter().find(|(name, _)| *name == word).map(|(_, factor)| factor)
+fn scale_word(word: &str) -> Option<f64> {
+    match word {
+        "hundred" => Some(1e2),
+        "thousand" => Some(1e3),
+        "million" => Some(1e6),
+        "billion" => Some(1e9),
+        "trillion" => Some(1e12),
+        _ => None,
+    }
 }
 
-fn below_a_hundred(word: &str) -> Option<f64> {
-    let place = |list: &str| list.split(' ').position(|name| name == word).map(|place| place as f64);
-    let counted = place(SMALL).or_else(|| Some(place(TENS)? * 10.0 + 20.0));
-    counted.or_else(|| Some(place(ORDINALS)? + 3.0)).or((word == "twice").then_some(2.0))
+/// One word of a number that is spelled out.
+#[derive(Clone, Copy)]
+enum NumberWord {
+    /// It is under a hundred, and is added.
+    Small(f64),
+    /// It multiplies what came before.
+    Scale(f64),
+}
+
+impl NumberWord {
+    fn parse(word: &str) -> Option<Self> {
+        if let Some(index) = index_in(FROM_ZERO, word) {
+            return Some(Self::Small(index));
+        }
+        if let Some(index) = index_in(TENS_FROM_TWENTY, word) {
+            return Some(Self::Small(index * 10.0 + 20.0));
+        }
+        if let Some(index) = index_in(ORDINALS_FROM_THIRD, word) {
+            return Some(Self::Small(index + 3.0));
+        }
+        match word {
+            "twice" => Some(Self::Small(2.0)),
+            "dozen" => Some(Self::Scale(12.0)),
+            _ => scale_word(word).map(Self::Scale),
+        }
+    }
+}
+
+fn index_in(words: &str, word: &str) -> Option<f64> {
+    words.split(' ').position(|listed| listed == word).map(|index| index as f64)
 }
 
 /// A number in words, as far as it has been read.
-struct Spelled {
-    span: std::ops::Range<usize>,
-    /// The thousands and above.
-    closed: f64,
-    open: f64,
-    /// The next word continues this number only if it is less than this.
-    room: f64,
+struct SpelledNumber {
+    span: Range<usize>,
+    /// The thousands and above, which no later word changes.
+    finished_part: f64,
+    /// The rest, which a scale word may yet multiply.
+    current_part: f64,
+    /// A small word continues this number only if it is less than this.
+    next_limit: f64,
 }
 
-fn in_words(text: &str) -> Vec<Mention> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{L}+"));
-    let mut numbers: Vec<Spelled> = Vec::new();
-    for found in WORD.find_iter(text) {
-        let word = found.as_str().to_lowercase();
-        let (small, factor) = (below_a_hundred(&word), scale(&word).or((word == "dozen").then_some(12.0)));
-        if small.is_none() && factor.is_none() {
-            continue;
-        }
-        let continues = numbers.last().is_some_and(|number| {
-            let gap = &text[number.span.end..found.start()];
-            let joined = matches!(gap, " " | "-") || gap == " and " && number.room >= 100.0 && small.is_some();
-            joined && small.is_none_or(|small| small < number.room)
-        });
-        if !continues {
-            numbers.push(Spelled { span: found.range(), closed: 0.0, open: 0.0, room: 0.0 });
-        }
-        let Some(number) = numbers.last_mut() else { continue };
-        number.span.end = found.end();
-        if let Some(small) = small {
-            number.open += small;
-            number.room = if small >= 20.0 { 10.0 } else { 0.0 };
-        } else if let Some(factor) = factor {
-            number.open = number.open.max(1.0) * factor;
-            number.room = factor;
-            if factor >= 1e3 {
-                number.closed += std::mem::take(&mut number.open);
+impl SpelledNumber {
+    fn new(word: NumberWord, span: Range<usize>) -> Self {
+        let mut number = Self { span: span.clone(), finished_part: 0.0, current_part: 0.0, next_limit: 0.0 };
+        number.push(word, span.end);
+        number
+    }
+
+    /// Whether `word`, with the text `gap` before it, is more of this number.
+    fn is_continued_by(&self, gap: &str, word: NumberWord) -> bool {
+        let is_adjacent = matches!(gap, " " | "-");
+        match word {
+            NumberWord::Scale(_) => is_adjacent,
+            NumberWord::Small(value) => {
+                let is_and_after_hundreds = gap == " and " && self.next_limit >= 100.0;
+                (is_adjacent || is_and_after_hundreds) && value < self.next_limit
             }
         }
     }
-    let mention = |number: Spelled| Mention { figure: Figure::Number(number.closed + number.open), span: number.span };
-    numbers.into_iter().map(mention).collect()
+
+    fn push(&mut self, word: NumberWord, end: usize) {
+        self.span.end = end;
+        match word {
+            NumberWord::Small(value) => {
+                self.current_part += value;
+                self.next_limit = if value >= 20.0 { 10.0 } else { 0.0 };
+            }
+            NumberWord::Scale(factor) => {
+                self.current_part = self.current_part.max(1.0) * factor;
+                self.next_limit = factor;
+                if factor >= 1e3 {
+                    self.finished_part += self.current_part;
+                    self.current_part = 0.0;
+                }
+            }
+        }
+    }
+
+    fn into_mention(self) -> Mention {
+        Mention { figure: Figure::Number(self.finished_part + self.current_part), span: self.span }
+    }
+}
+
+fn numbers_in_words(text: &str) -> Vec<Mention> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{L}+"));
+    let mut numbers: Vec<SpelledNumber> = Vec::new();
+    for found in WORD.find_iter(text) {
+        let Some(word) = NumberWord::parse(&found.as_str().to_lowercase()) else { continue };
+        if let Some(number) = numbers.last_mut()
+            && number.is_continued_by(&text[number.span.end..found.start()], word)
+        {
+            number.push(word, found.end());
+        } else {
+            numbers.push(SpelledNumber::new(word, found.range()));
+        }
+    }
+    numbers.into_iter().map(SpelledNumber::into_mention).collect()
 }
