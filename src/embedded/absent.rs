@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Encoder, Entailment};
+use super::types::{Encoder, Entailment};
+use crate::setting::Setting;
 use crate::types::{ChatModel, ModelSettings};
 
 const REBUILD: &str = "this build has no embedded models: build it again without `--no-default-features`";
 
 fn no_chat() -> anyhow::Error {
-    anyhow!("{REBUILD}, or name a server's model, as in `--model NAME@URL`")
+    anyhow!("{REBUILD}, or name a server's model, as in `{} NAME@URL`", Setting::Model)
 }
 
 fn no_encoder() -> anyhow::Error {

@@ -15,7 +15,7 @@ use tokenizers::Tokenizer;
 
 use super::bert::{LayerOutput, project_by_head, weigh_values};
 use super::files::{ModelFiles, clip_for_encoder};
-use crate::embedded::Entailment;
+use crate::embedded::types::Entailment;
 
 const WORD_TABLE: &str = "deberta.embeddings.word_embeddings.weight";
 /// A score is the sum of three: content against content, content against position, and position against content.

@@ -46,9 +46,7 @@ impl Hub {
 
     fn new(endpoint: &str, token: Option<String>) -> Result<Self> {
         let endpoint = Url::parse(&format!("{}/", endpoint.trim_end_matches('/')))?;
-        // An error only means that it is installed already.
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::llm::http::install_tls_provider();
         // Redirects are followed by hand, to read their headers and to keep the token from other servers.
         let client = Client::builder()
             .user_agent(concat!("redtape/", env!("CARGO_PKG_VERSION")))

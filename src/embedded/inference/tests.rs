@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::*;
+use super::chat::chat_model;
+use super::encoders::{entailment, sentence_vectors};
+use super::{chat, generate, grammar};
 use crate::types::{Call, ChatRequest, Message, ModelError, ModelSettings, ToolSpec};
 
 fn reference(part: &str) -> Vec<Value> {
@@ -65,12 +67,17 @@ async fn it_calls_a_tool_and_does_not_repeat_the_call() {
     assert!(second.calls.iter().all(|call| call.args != first.calls[0].args));
 }
 
+async fn story(trial: u32) -> Message {
+    let messages = [Message::user("Make up a story about a fox.")];
+    ask(ChatRequest { messages: &messages, trial, ..ChatRequest::default() }).await.unwrap()
+}
+
 #[tokio::test]
 #[ignore = "needs a download"]
 async fn a_reply_depends_on_the_request_and_the_trial_alone() {
-    let messages = [Message::user("Make up a story about a fox.")];
-    let reply = async |trial| ask(ChatRequest { messages: &messages, trial, ..ChatRequest::default() }).await.unwrap();
-    let (cold, other, cached) = (reply(0).await, reply(1).await, reply(0).await);
+    let cold = story(0).await;
+    let other = story(1).await;
+    let cached = story(0).await;
     assert_eq!(cold, cached);
     assert_ne!(cold, other);
 }
@@ -102,14 +109,13 @@ async fn an_abandoned_step_stops() {
     let mut sampler =
         generate::Sampler { temperature: 0.0, rng: crate::types::seeded_rng(0, ""), abandoned: abandoned.clone() };
     let grammar = grammar::any_text(&generator.grammars).unwrap();
-    let abandon_at_two = |_: &str, tokens| {
+    let prompt = generator.vocabulary.encode("One, two, three,");
+    let written = generator.generate(&prompt, grammar, &mut sampler, &|_, tokens| {
         assert!(tokens <= 2, "it went on");
         if tokens == 2 {
             abandoned.cancel();
         }
         false
-    };
-    let written =
-        generator.write(&generator.vocabulary.encode("One, two, three,"), grammar, &mut sampler, abandon_at_two);
+    });
     assert!(written.is_err_and(|cause| cause.to_string().contains("nobody is waiting")));
 }

@@ -9,21 +9,18 @@ use super::files::{ModelFiles, read_json};
 pub struct Vocabulary {
     tokenizer: Tokenizer,
     trie: TokTrie,
-    /// The tokens that open and close a turn.
-    pub start: u32,
-    pub end: u32,
+    pub turn_start: u32,
+    pub turn_end: u32,
 }
 
 impl Vocabulary {
     pub fn load(files: &ModelFiles) -> Result<Self> {
         let tokenizer = files.tokenizer()?;
-        let marker = |name| {
-            tokenizer.token_to_id(name).with_context(|| format!("it is no ChatML model: tokenizer.json lacks {name}"))
-        };
-        let (start, end) = (marker("<|im_start|>")?, marker("<|im_end|>")?);
+        let turn_start = special_token(&tokenizer, "<|im_start|>")?;
+        let turn_end = special_token(&tokenizer, "<|im_end|>")?;
         let bytes = llguidance::token_bytes_from_tokenizer_json(&read_json(&files.tokenizer)?)?;
-        let trie = TokTrie::from(&TokRxInfo::new(u32::try_from(bytes.len())?, end), &bytes);
-        Ok(Self { tokenizer, trie, start, end })
+        let trie = TokTrie::from(&TokRxInfo::new(u32::try_from(bytes.len())?, turn_end), &bytes);
+        Ok(Self { tokenizer, trie, turn_start, turn_end })
     }
 
     pub fn encode(&self, text: &str) -> Vec<u32> {
@@ -36,6 +33,10 @@ impl Vocabulary {
     pub fn decode(&self, tokens: &[u32]) -> String {
         String::from_utf8_lossy(&self.trie.decode_ext(tokens, false)).into_owned()
     }
+}
+
+fn special_token(tokenizer: &Tokenizer, name: &str) -> Result<u32> {
+    tokenizer.token_to_id(name).with_context(|| format!("it is no ChatML model: tokenizer.json lacks {name}"))
 }
 
 impl TokenizerEnv for Vocabulary {
