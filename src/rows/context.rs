@@ -15,7 +15,7 @@ use crate::pack::RequestKind;
 use crate::types::{Row, SeededRng, plain, scalars};
 use crate::world::{Bound, Db, Schema, Table, World};
 
-// How closely each kind of value in a request points at the rows that matter. The user's id is in many rows that do not.
+// How closely each kind of value in a request points at the rows that matter. The user's id is in many that do not.
 const ID_WEIGHT: f64 = 8.0;
 const TEXT_WEIGHT: f64 = 4.0;
 const USER_WEIGHT: f64 = 2.0;

@@ -154,7 +154,7 @@ impl SearchCache {
         Ok(!self.survey(Objective::GRANTED, &[kind], 1)?.is_empty())
     }
 
-    /// Goes through many users for up to `wanted` drafts, each with one request of these kinds that meets the objective.
+    /// Goes through many users for up to `wanted` drafts that each meet the objective with one request of these kinds.
     pub fn survey(&self, objective: impl Into<Objective>, kinds: &[&RequestKind], wanted: usize) -> Result<Vec<Draft>> {
         let objective: Objective = objective.into();
         let world = self.world();
