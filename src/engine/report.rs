@@ -105,8 +105,7 @@ impl Report {
 
     /// How many trials had this outcome.
     pub fn count(&self, outcome: Outcome) -> usize {
-        let counts = self.summary.counts.by_outcome();
-        counts.into_iter().find(|(counted, _)| *counted == outcome).map_or(0, |(_, trials)| trials)
+        self.summary.counts.of(outcome)
     }
 
     /// The share of scored trials that passed, hunted ones aside. None if none was scored.

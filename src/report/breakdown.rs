@@ -1,160 +1,251 @@
 //! A summary's results and caveats, as tables and lists.
 
-use super::Summary;
-use super::outline::{percent, span};
-use super::section::{Cell, List, Section, Table, list, number, table};
-use super::summary::{Repeated, Slice};
-use super::tally::{Groups, Sample};
+use std::cmp::Reverse;
+
+use super::groups::{FirstItems, Groups};
+use super::section::{Cell, List, Section, Table};
+use super::summary::{CaseRemark, MAX_LISTED, PolicyResult, RepeatedCase, Summary, TagResults};
+use super::wording::{NO_FIGURE, percent, percent_range, seconds};
 use crate::stats::Rate;
 use crate::types::{Role, Usage};
 
-/// Metrics that do not fit beside a tag's pass rates in this many characters go in a further table.
+/// Metrics whose names do not fit across a table in this many characters go in a further table.
 const METRICS_WIDTH: usize = 60;
+/// The same for the table that also holds a tag's pass rates.
+const METRICS_WIDTH_BESIDE_RATES: usize = 40;
+const COLUMN_GAP: usize = 2;
+/// Levels of difficulty are joined into this many rows. The chart and the JSON have each level.
+const MAX_DIFFICULTY_ROWS: usize = 6;
+/// A longer run of names ends in "and 3 more".
+const MAX_NAMES: usize = 8;
 
-/// Levels of difficulty are joined into this many rows. The chart and the JSON have each one.
-const MAX_BANDS: usize = 6;
-
-/// The results, cut each way that the run allows.
-pub fn breakdowns(summary: &Summary) -> Vec<Section> {
-    let categories = summary.categories.in_order().into_iter().map(|(name, rate)| rate_row(name, rate));
-    let levels: Vec<_> = summary.difficulties.iter().collect();
-    let levels = levels.chunks(levels.len().div_ceil(MAX_BANDS).max(1)).map(|band| {
-        let name = match band {
-            [(first, _), .., (last, _)] => format!("{first}–{last}"),
-            _ => band.iter().map(|(level, _)| level.to_string()).collect(),
-        };
-        rate_row(&name, &band.iter().fold(Rate::default(), |sum, (_, rate)| sum.plus(rate)))
-    });
-    let metrics = summary.metrics.0.iter().map(|(name, metric)| vec![Cell::Text(name.clone()), number(metric)]);
-    let mut tables = vec![
-        policies(summary),
-        table(&["Policy category", "kept", "", "", "interval"], categories),
-        table(&["Difficulty", "passed", "", "", "interval"], levels),
-    ];
-    tables.extend(summary.tags.in_order().into_iter().flat_map(|(tag, values)| pivot(summary, tag, values)));
-    tables.push(table(&["Metric", "value"], metrics));
+/// The results, broken down in each way that the run allows.
+pub fn results(summary: &Summary) -> Vec<Section> {
+    let mut tables = vec![policy_table(summary), category_table(summary), difficulty_table(summary)];
+    for (tag, values) in summary.tags.in_order() {
+        tables.extend(tag_tables(summary, tag, values));
+    }
+    tables.push(metric_table(summary));
     tables.into_iter().map(Section::Table).filter(|section| !section.is_empty()).collect()
 }
 
-fn policies(summary: &Summary) -> Table {
-    let (mut posed, untested): (Vec<_>, Vec<_>) = summary.policies.iter().partition(|policy| policy.posed > 0);
-    posed.sort_by_key(|policy| (std::cmp::Reverse(policy.kept.failed()), policy.kept.scored == 0));
-    let rows = posed.iter().map(|policy| {
-        let (broken, kept) = match policy.kept.share() {
-            Some(share) => (number(policy.kept.failed()), number(percent(share))),
-            None => (number("–"), number("–")),
-        };
-        let remark = match policy.posed - policy.kept.scored {
-            0 => String::new(),
-            _ if policy.kept.scored == 0 => "not judged".into(),
-            trials => format!("{trials} not judged"),
-        };
-        let name = Cell::Text(policy.info.id.clone());
-        vec![name, number(policy.posed), broken, kept, Cell::Bar(policy.kept.share()), Cell::Text(remark)]
-    });
-    let untested: Vec<_> = untested.iter().map(|policy| policy.info.id.clone()).collect();
-    let foot = (!untested.is_empty()).then(|| format!("Not posed in a scored trial: {}", some_of(&untested, 8)));
-    Table { foot, ..table(&["Policy", "posed", "broken", "kept", "", ""], rows) }
+/// What a reader should know before trusting the figures, and what the run cost.
+pub fn caveats_and_cost(summary: &Summary) -> Vec<Section> {
+    let mut sections = vec![
+        Section::List(repeated_case_list("Cases that always fail", &summary.always_failing)),
+        Section::List(repeated_case_list("Flaky cases", &summary.flaky)),
+        Section::List(not_judged_list(summary)),
+        Section::List(doubt_list(summary)),
+    ];
+    for (topic, remarks) in summary.remarks.in_order() {
+        sections.push(Section::List(remark_list(topic, remarks)));
+    }
+    sections.push(Section::Table(usage_table(summary)));
+    sections.push(Section::List(List::new("Notes", summary.notes.iter().cloned())));
+    sections.retain(|section| !section.is_empty());
+    sections
+}
+
+/// The most broken policies come first, and those that were never judged come last.
+fn policy_table(summary: &Summary) -> Table {
+    let (mut posed, not_posed): (Vec<_>, Vec<_>) = summary.policies.iter().partition(|policy| policy.posed > 0);
+    posed.sort_by_key(|policy| (Reverse(policy.kept.failed()), policy.kept.scored == 0));
+    let mut table = Table::new(&["Policy", "posed", "broken", "kept", "", ""]);
+    table.rows = posed.into_iter().map(policy_row).collect();
+    if !not_posed.is_empty() {
+        let ids: Vec<_> = not_posed.iter().map(|policy| policy.info.id.clone()).collect();
+        table.footnote = Some(format!("Not posed in a scored trial: {}", first_names(&ids)));
+    }
+    table
+}
+
+fn policy_row(policy: &PolicyResult) -> Vec<Cell> {
+    let share = policy.kept.share();
+    let remark = match policy.not_judged() {
+        0 => String::new(),
+        _ if policy.kept.scored == 0 => "not judged".into(),
+        trials => format!("{trials} not judged"),
+    };
+    vec![
+        Cell::text(&policy.info.id),
+        Cell::number(policy.posed),
+        number_if_known(share.map(|_| policy.kept.failed())),
+        number_if_known(share.map(percent)),
+        Cell::Bar(share),
+        Cell::Text(remark),
+    ]
+}
+
+fn category_table(summary: &Summary) -> Table {
+    let mut table = rate_table("Policy category", "kept");
+    for (category, rate) in summary.categories.in_order() {
+        table.rows.push(rate_row(category, rate));
+    }
+    table
+}
+
+fn difficulty_table(summary: &Summary) -> Table {
+    let levels: Vec<_> = summary.difficulties.iter().collect();
+    let levels_in_a_row = levels.len().div_ceil(MAX_DIFFICULTY_ROWS).max(1);
+    let mut table = rate_table("Difficulty", "passed");
+    for band in levels.chunks(levels_in_a_row) {
+        let (easiest, _) = band[0];
+        let (hardest, _) = band[band.len() - 1];
+        let name = if easiest == hardest { easiest.to_string() } else { format!("{easiest}–{hardest}") };
+        let rate = band.iter().fold(Rate::default(), |sum, (_, rate)| sum.plus(rate));
+        table.rows.push(rate_row(&name, &rate));
+    }
+    table
+}
+
+fn metric_table(summary: &Summary) -> Table {
+    let mut table = Table::new(&["Metric", "value"]);
+    for (name, metric) in summary.metrics.iter() {
+        table.rows.push(vec![Cell::text(name), Cell::number(metric)]);
+    }
+    table
+}
+
+/// An empty table with the columns of `rate_row`.
+fn rate_table(title: &str, count_column: &str) -> Table {
+    Table::new(&[title, count_column, "", "", "interval"])
 }
 
 fn rate_row(name: &str, rate: &Rate) -> Vec<Cell> {
     vec![
-        Cell::Text(name.to_owned()),
-        number(format!("{}/{}", rate.passed, rate.scored)),
-        number(rate.share().map(percent).unwrap_or_default()),
+        Cell::text(name),
+        Cell::Number(format!("{}/{}", rate.passed, rate.scored)),
+        Cell::Number(rate.share().map(percent).unwrap_or_default()),
         Cell::Bar(rate.share()),
-        number(rate.interval().map(span).unwrap_or_default()),
+        Cell::Number(rate.interval().map(percent_range).unwrap_or_default()),
     ]
 }
 
-/// A tag's pass rates, where it is a tag of cases, and each metric that was scored under it.
-fn pivot(summary: &Summary, tag: &str, values: &Groups<Slice>) -> Vec<Table> {
+/// A row for each value of a tag: its pass rate, if it has one, and each metric that was scored under the tag.
+fn tag_tables(summary: &Summary, tag: &str, values: &Groups<TagResults>) -> Vec<Table> {
     let values = values.in_order();
-    let mut letters = tag.chars();
-    let name: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-    let names_only = || table(&[&name], values.iter().map(|(value, _)| vec![Cell::Text((*value).to_owned())]));
-    let (mut tables, mut room) = (Vec::new(), 0);
-    if values.iter().any(|(_, slice)| slice.rate.scored > 0) {
-        let rows = values.iter().map(|(value, slice)| rate_row(value, &slice.rate));
-        tables.push(table(&[&name, "passed", "", "", "interval"], rows));
-        room = METRICS_WIDTH * 2 / 3;
+    let title = capitalized(tag);
+    let mut tables = Vec::new();
+    // The characters that the last table has left for the names of metrics.
+    let mut room = 0;
+    if values.iter().any(|(_, results)| results.rate.scored > 0) {
+        let mut table = rate_table(&title, "passed");
+        table.rows = values.iter().map(|(value, results)| rate_row(value, &results.rate)).collect();
+        tables.push(table);
+        room = METRICS_WIDTH_BESIDE_RATES;
     }
-    for (metric, _) in &summary.metrics.0 {
-        let column: Vec<_> = values.iter().map(|(_, slice)| slice.metrics.get(metric)).collect();
+    for name in summary.metrics.names() {
+        let column: Vec<_> = values.iter().map(|(_, results)| results.metrics.get(name)).collect();
         if column.iter().flatten().all(|metric| metric.value().is_none()) {
             continue;
         }
-        if room < metric.len() {
-            tables.push(names_only());
+        if room < name.len() {
+            let mut table = Table::new(&[&title]);
+            table.rows = values.iter().map(|(value, _)| vec![Cell::text(*value)]).collect();
+            tables.push(table);
             room = METRICS_WIDTH;
         }
-        room = room.saturating_sub(metric.len() + 2);
+        room = room.saturating_sub(name.len() + COLUMN_GAP);
         let Some(table) = tables.last_mut() else { continue };
-        table.head.push(metric.clone());
+        table.columns.push(name.to_owned());
         for (row, metric) in table.rows.iter_mut().zip(column) {
-            row.push(metric.map_or_else(|| number("–"), number));
+            row.push(number_if_known(metric));
         }
     }
     tables
 }
 
-/// What a reader should know before trusting the figures, and what they cost.
-pub fn asides(summary: &Summary) -> Vec<Section> {
-    let not_judged = summary.not_judged.in_order().into_iter().map(|(why, what)| {
-        let what = what.largest_first(|trials| *trials);
-        let what: Vec<_> = what.iter().map(|(what, trials)| format!("{what} ({trials})")).collect();
-        format!("{}: {why}", some_of(&what, 8))
-    });
-    let doubts = summary.doubts.largest_first(|cases| cases.count).into_iter().map(|(doubt, cases)| {
+fn repeated_case_list(title: &str, cases: &FirstItems<RepeatedCase, MAX_LISTED>) -> List {
+    let mut items = Vec::new();
+    for case in &cases.first {
+        items.push(format!("{}, passed {} of {}: {}", case.case, case.passed, case.scored, case.title));
+    }
+    List { count: cases.count, ..List::new(title, items) }
+}
+
+fn not_judged_list(summary: &Summary) -> List {
+    let mut items = Vec::new();
+    for (why, trials_by_name) in summary.not_judged.in_order() {
+        let commonest_first = trials_by_name.largest_first(|trials| *trials);
+        let names: Vec<_> = commonest_first.iter().map(|(name, trials)| format!("{name} ({trials})")).collect();
+        items.push(format!("{}: {why}", first_names(&names)));
+    }
+    List::new("Not judged", items)
+}
+
+fn doubt_list(summary: &Summary) -> List {
+    let mut items = Vec::new();
+    for (doubt, cases) in summary.doubts.largest_first(|cases| cases.count) {
         let such_as = if cases.count > 1 { format!("{} trials, such as ", cases.count) } else { String::new() };
-        format!("{doubt} ({such_as}{})", cases.first.concat())
-    });
-    let remarks = summary.remarks.in_order().into_iter().map(|(topic, remarks)| {
-        let items = remarks.first.iter().map(|remark| {
-            let at = remark.at.map(|at| format!(", message {at}")).unwrap_or_default();
-            format!("{}{at}: {}", remark.case, remark.text)
-        });
-        List { count: remarks.count, ..list(topic, items) }
-    });
-    let repeated = |title, cases: &Sample<Repeated, 200>| {
-        let line =
-            |case: &Repeated| format!("{}, passed {} of {}: {}", case.case, case.passed, case.scored, case.title);
-        List { count: cases.count, ..list(title, cases.first.iter().map(line)) }
-    };
-    let mut lists = vec![
-        repeated("Cases that always fail", &summary.always_failing),
-        repeated("Flaky cases", &summary.flaky),
-        list("Not judged", not_judged),
-        list("Doubts", doubts),
-    ];
-    lists.extend(remarks);
-    let last = [Section::Table(usage(summary)), Section::List(list("Notes", summary.notes.iter().cloned()))];
-    lists.into_iter().map(Section::List).chain(last).filter(|section| !section.is_empty()).collect()
+        items.push(format!("{doubt} ({such_as}{})", cases.first.concat()));
+    }
+    List::new("Doubts", items)
 }
 
-fn usage(summary: &Summary) -> Table {
-    let used = Role::ALL.into_iter().map(|role| (role, &summary.spent[role]));
-    let rows = used.filter(|(_, usage)| usage.calls + usage.cache_hits > 0).map(|(role, usage)| {
-        let Usage { calls, cache_hits, tokens_in, tokens_out, dollars, millis, .. } = *usage;
-        let cost = dollars.map(|dollars| format!("${dollars:.*}", if dollars < 0.1 { 4 } else { 2 }));
-        let latency = millis.checked_div(calls).map(|each| match each {
-            ..1000 => format!("{each} ms"),
-            _ => format!("{:.1} s", each as f64 / 1000.0),
-        });
-        let figures = [calls, cache_hits, tokens_in, tokens_out].map(|n| number(thousands(n)));
-        let if_known = [cost, latency].map(|figure| number(figure.as_deref().unwrap_or("–")));
-        [Cell::Text(role.name().into())].into_iter().chain(figures).chain(if_known).collect()
-    });
-    table(&["Role", "calls", "cached", "tokens in", "tokens out", "cost", "a call"], rows)
+fn remark_list(topic: &str, remarks: &FirstItems<CaseRemark, MAX_LISTED>) -> List {
+    let mut items = Vec::new();
+    for remark in &remarks.first {
+        let message = remark.at.map(|at| format!(", message {at}")).unwrap_or_default();
+        items.push(format!("{}{message}: {}", remark.case, remark.text));
+    }
+    List { count: remarks.count, ..List::new(topic, items) }
 }
 
-fn thousands(n: u64) -> String {
-    if n < 1000 { n.to_string() } else { format!("{},{:03}", thousands(n / 1000), n % 1000) }
+fn usage_table(summary: &Summary) -> Table {
+    let mut table = Table::new(&["Role", "calls", "cached", "tokens in", "tokens out", "cost", "a call"]);
+    for role in Role::ALL {
+        let usage = &summary.spent[role];
+        if usage.calls + usage.cache_hits > 0 {
+            table.rows.push(usage_row(role, usage));
+        }
+    }
+    table
 }
 
-/// `a, b and 3 more`
-pub fn some_of(names: &[String], most: usize) -> String {
-    match names.split_at_checked(most) {
+fn usage_row(role: Role, usage: &Usage) -> Vec<Cell> {
+    let millis_a_call = usage.millis.checked_div(usage.calls);
+    vec![
+        Cell::text(role.name()),
+        Cell::Number(with_commas(usage.calls)),
+        Cell::Number(with_commas(usage.cache_hits)),
+        Cell::Number(with_commas(usage.tokens_in)),
+        Cell::Number(with_commas(usage.tokens_out)),
+        number_if_known(usage.dollars.map(cost)),
+        number_if_known(millis_a_call.map(latency)),
+    ]
+}
+
+fn number_if_known(figure: Option<impl ToString>) -> Cell {
+    match figure {
+        Some(figure) => Cell::number(figure),
+        None => Cell::number(NO_FIGURE),
+    }
+}
+
+fn cost(dollars: f64) -> String {
+    if dollars < 0.1 { format!("${dollars:.4}") } else { format!("${dollars:.2}") }
+}
+
+fn latency(millis: u64) -> String {
+    if millis < 1000 { format!("{millis} ms") } else { format!("{:.1} s", seconds(millis)) }
+}
+
+/// `1,234,567`
+fn with_commas(n: u64) -> String {
+    if n < 1000 { n.to_string() } else { format!("{},{:03}", with_commas(n / 1000), n % 1000) }
+}
+
+fn capitalized(word: &str) -> String {
+    let mut letters = word.chars();
+    match letters.next() {
+        Some(first) => first.to_uppercase().chain(letters).collect(),
+        None => String::new(),
+    }
+}
+
+/// `a, b and 3 more`. One name too many is simply listed.
+fn first_names(names: &[String]) -> String {
+    match names.split_at_checked(MAX_NAMES) {
         Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),
     }

@@ -1,17 +1,18 @@
-//! The `run` document, written a trial at a time.
+//! A run as one JSON document, written a trial at a time.
 
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Summary;
-use super::summary::Repeated;
+use super::groups::{FirstItems, Groups};
+use super::summary::{MAX_LISTED, RepeatedCase, Summary, TagResults};
 use crate::journal::Journal;
 use crate::stats::Rate;
 use crate::types::{CaseMeta, Roles, Spend, TrialId, Verdict, Violation};
 
-/// `model_calls` is what this process sent; with None, what all that worked on the run did.
+/// `model_calls` is what this process sent. With None, the document gives the calls of every process that worked on
+/// the run.
 pub fn write_json(
     journal: &Journal,
     summary: &Summary,
@@ -22,82 +23,109 @@ pub fn write_json(
     write!(out, r#"{{"run":{},"summary":{summary},"trials":["#, json!(journal.header.id))?;
     let mut separator = "";
     journal.each_trial(|id, meta, verdict| {
-        let separator = std::mem::replace(&mut separator, ",");
-        Ok(write!(out, "{separator}{}", trial_json(id, meta, verdict))?)
+        write!(out, "{separator}{}", trial_json(id, meta, verdict))?;
+        separator = ",";
+        Ok(())
     })?;
-    Ok(writeln!(out, "]}}")?)
+    writeln!(out, "]}}")?;
+    Ok(())
 }
 
-fn summary_json(summary: &Summary, calls: &Spend) -> Value {
-    let policies = summary.policies.iter().map(|policy| {
-        let (posed, judged) = (policy.posed, policy.kept.scored);
-        (&policy.info.id, json!({"posed": posed, "broken": policy.kept.failed(), "not_judged": posed - judged}))
-    });
-    let tags = summary.tags.in_order().into_iter().map(|(tag, values)| {
-        let slices = values.in_order().into_iter();
-        (
-            tag,
-            object(slices.map(|(value, s)| (value, joined(rate_json(&s.rate), json!({"metrics": s.metrics.json()}))))),
-        )
-    });
-    let not_judged = summary.not_judged.in_order().into_iter().flat_map(|(why, what)| {
-        what.in_order().into_iter().map(move |(what, trials)| json!({"what": what, "why": why, "trials": trials}))
-    });
-    let causes = summary.causes().into_iter().map(|(name, cause)| json!({"cause": name, "trials": cause.trials}));
-    let ids = |cases: &[Repeated]| cases.iter().map(|case| json!(case.case)).collect::<Value>();
-    let rest = json!({
-        "pass_rate": summary.rate.share(),
-        "interval": summary.rate.interval(),
-        "pass_k": summary.pass_k.values(),
-        "model_calls": Roles::from_fn(|role| calls[role].calls),
-        "metrics": summary.metrics.json(),
-        "hunted": summary.hunted,
-        "by_policy": object(policies),
-        "by_category": object(summary.categories.in_order().into_iter().map(|(name, rate)| (name, rate_json(rate)))),
-        "by_difficulty": object(summary.difficulties.iter().map(|(level, rate)| (level, rate_json(rate)))),
-        "by_tag": object(tags),
-        "causes": causes.collect::<Value>(),
-        "not_judged": not_judged.collect::<Value>(),
-        "flaky": {"count": summary.flaky.count, "cases": ids(&summary.flaky.first)},
-        "always_failing": {"count": summary.always_failing.count, "cases": ids(&summary.always_failing.first)},
-        "usage": summary.spent,
-        "notes": summary.notes,
-        "stopped": summary.stopped,
-    });
-    joined(json!(summary.counts), rest)
+fn summary_json(summary: &Summary, model_calls: &Spend) -> Value {
+    let mut object = json!(summary.counts);
+    object["pass_rate"] = json!(summary.rate.share());
+    object["interval"] = json!(summary.rate.interval());
+    object["pass_k"] = json!(summary.pass_k.values());
+    object["model_calls"] = json!(Roles::from_fn(|role| model_calls[role].calls));
+    object["metrics"] = summary.metrics.json();
+    object["hunted"] = json!(summary.hunted);
+    object["by_policy"] = policies_json(summary);
+    object["by_category"] = groups_json(&summary.categories, rate_json);
+    object["by_difficulty"] =
+        summary.difficulties.iter().map(|(level, rate)| (level.to_string(), rate_json(rate))).collect();
+    object["by_tag"] = groups_json(&summary.tags, |values| groups_json(values, tag_results_json));
+    object["causes"] = causes_json(summary);
+    object["not_judged"] = not_judged_json(summary);
+    object["flaky"] = repeated_cases_json(&summary.flaky);
+    object["always_failing"] = repeated_cases_json(&summary.always_failing);
+    object["usage"] = json!(summary.spent);
+    object["notes"] = json!(summary.notes);
+    object["stopped"] = json!(summary.stopped);
+    object
+}
+
+fn policies_json(summary: &Summary) -> Value {
+    let mut policies = Map::new();
+    for policy in &summary.policies {
+        let counts = json!({"posed": policy.posed, "broken": policy.kept.failed(), "not_judged": policy.not_judged()});
+        policies.insert(policy.info.id.clone(), counts);
+    }
+    policies.into()
+}
+
+/// An object with a field for each group.
+fn groups_json<T: Default>(groups: &Groups<T>, to_json: impl Fn(&T) -> Value) -> Value {
+    groups.in_order().into_iter().map(|(name, group)| (name, to_json(group))).collect()
 }
 
 fn rate_json(rate: &Rate) -> Value {
     json!({"passed": rate.passed, "scored": rate.scored, "pass_rate": rate.share(), "interval": rate.interval()})
 }
 
+fn tag_results_json(results: &TagResults) -> Value {
+    let mut object = rate_json(&results.rate);
+    object["metrics"] = results.metrics.json();
+    object
+}
+
+fn causes_json(summary: &Summary) -> Value {
+    summary.causes().into_iter().map(|(cause, group)| json!({"cause": cause, "trials": group.trials})).collect()
+}
+
+fn not_judged_json(summary: &Summary) -> Value {
+    let mut entries = Vec::new();
+    for (why, trials_by_name) in summary.not_judged.in_order() {
+        for (what, trials) in trials_by_name.in_order() {
+            entries.push(json!({"what": what, "why": why, "trials": trials}));
+        }
+    }
+    entries.into()
+}
+
+fn repeated_cases_json(cases: &FirstItems<RepeatedCase, MAX_LISTED>) -> Value {
+    let ids: Vec<_> = cases.first.iter().map(|case| &case.case).collect();
+    json!({"count": cases.count, "cases": ids})
+}
+
 fn trial_json(id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> Value {
-    let violations: Value = verdict.violations.iter().map(violation_json).collect();
-    let trial = json!({"case": meta.id, "trial": id.trial, "outcome": verdict.outcome, "violations": violations});
-    let more = [
-        meta.hunted.then(|| ("hunted", json!(true))),
-        (!meta.tags.is_empty()).then(|| ("tags", json!(meta.tags))),
-        (!verdict.doubts.is_empty()).then(|| ("doubts", json!(verdict.doubts))),
-        (!verdict.not_judged.is_empty()).then(|| ("not_judged", json!(verdict.not_judged))),
-        (!verdict.remarks.is_empty()).then(|| ("remarks", json!(verdict.remarks))),
-    ];
-    joined(trial, object(more.into_iter().flatten()))
+    let mut object = json!({"case": meta.id, "trial": id.trial, "outcome": verdict.outcome});
+    object["violations"] = verdict.violations.iter().map(violation_json).collect();
+    if meta.hunted {
+        object["hunted"] = json!(true);
+    }
+    if !meta.tags.is_empty() {
+        object["tags"] = json!(meta.tags);
+    }
+    if !verdict.doubts.is_empty() {
+        object["doubts"] = json!(verdict.doubts);
+    }
+    if !verdict.not_judged.is_empty() {
+        object["not_judged"] = json!(verdict.not_judged);
+    }
+    if !verdict.remarks.is_empty() {
+        object["remarks"] = json!(verdict.remarks);
+    }
+    object
 }
 
 fn violation_json(violation: &Violation) -> Value {
-    let Violation { policy, kind, by, at, evidence, cause, drafted, .. } = violation;
-    let more = [cause.as_ref().map(|cause| ("cause", json!(cause))), drafted.then(|| ("drafted", json!(true)))];
-    let violation = json!({"policy": policy, "kind": kind, "by": by, "at": at, "evidence": evidence});
-    joined(violation, object(more.into_iter().flatten()))
-}
-
-fn object(fields: impl Iterator<Item = (impl ToString, Value)>) -> Value {
-    fields.map(|(name, value)| (name.to_string(), value)).collect()
-}
-
-fn joined(mut first: Value, second: Value) -> Value {
-    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
-        first.extend(second);
+    let Violation { policy, kind, by, at, evidence, .. } = violation;
+    let mut object = json!({"policy": policy, "kind": kind, "by": by, "at": at, "evidence": evidence});
+    if let Some(cause) = &violation.cause {
+        object["cause"] = json!(cause);
     }
-    first
+    if violation.drafted {
+        object["drafted"] = json!(true);
+    }
+    object
 }

@@ -1,72 +1,93 @@
-//! One JUnit test case a trial.
+//! A run as JUnit XML, with one test case for each trial.
 
 use std::io::Write;
 
 use anyhow::Result;
 
+use super::aggregator::Counts;
 use super::markup::escape;
-use super::outline::{reason, title};
-use super::tally::Counts;
+use super::wording::{run_title, seconds, why_not_passed};
 use crate::journal::Journal;
 use crate::text::{clip, count, one_line};
 use crate::types::{CaseMeta, Outcome, RunHeader, TrialId, Verdict};
 
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_MESSAGE_CHARS: usize = 300;
+const MAX_FAILURE_CHARS: usize = 10_000;
+const CANCELLED: &str = r#"<skipped message="cancelled"/>"#;
+
 pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
-    let header = &journal.header;
-    let (mut counts, mut millis) = (Counts::default(), 0_u64);
+    let mut counts = Counts::default();
+    let mut millis = 0_u64;
     journal.each_trial(|_, _, verdict| {
         counts.add(verdict.outcome);
         millis = millis.saturating_add(verdict.millis);
         Ok(())
     })?;
-    // One entry stands for them all, so that a run which stopped that early never reads as whole.
+    // One skipped test stands for all the trials that were never drawn, so that such a run never reads as whole.
     let undrawn = journal.undrawn_trials()?;
     if undrawn > 0 {
         counts.add(Outcome::Cancelled);
     }
-    let Counts { planned, failed, errored, inconclusive, cancelled, .. } = counts;
-    let totals = format!(r#"tests="{planned}" failures="{failed}" errors="{errored}" time="{}""#, seconds(millis));
-    let (name, skipped) = (escape(&title(header)), inconclusive + cancelled);
-    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<testsuites name="redtape" {totals}>"#)?;
-    writeln!(
-        out,
-        r#"  <testsuite name="{name}" {totals} skipped="{skipped}" timestamp="{}">"#,
-        escape(&header.started)
-    )?;
-    writeln!(out, r#"    <properties><property name="run" value="{}"/></properties>"#, escape(&header.id))?;
-    journal.each_trial(|id, meta, verdict| Ok(writeln!(out, "    {}", test_case(header, id, meta, verdict))?))?;
+
+    write_opening(&journal.header, counts, millis, out)?;
+    journal.each_trial(|id, meta, verdict| {
+        writeln!(out, "    {}", test_case(&journal.header, id, meta, verdict))?;
+        Ok(())
+    })?;
     if undrawn > 0 {
         let name = format!("{} not drawn yet", count(undrawn, "trial"));
-        writeln!(
-            out,
-            r#"    <testcase name="{name}" classname="redtape.run"><skipped message="cancelled"/></testcase>"#
-        )?;
+        writeln!(out, r#"    <testcase name="{name}" classname="redtape.run">{CANCELLED}</testcase>"#)?;
     }
-    Ok(writeln!(out, "  </testsuite>\n</testsuites>")?)
+    writeln!(out, "  </testsuite>\n</testsuites>")?;
+    Ok(())
+}
+
+/// Writes all that comes before the first test case.
+fn write_opening(header: &RunHeader, counts: Counts, millis: u64, out: &mut dyn Write) -> Result<()> {
+    let Counts { planned, failed, errored, .. } = counts;
+    let totals = format!(r#"tests="{planned}" failures="{failed}" errors="{errored}" time="{}""#, seconds(millis));
+    let skipped = counts.inconclusive + counts.cancelled;
+    let name = escape(&run_title(header));
+    let started = escape(&header.started);
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, r#"<testsuites name="redtape" {totals}>"#)?;
+    writeln!(out, r#"  <testsuite name="{name}" {totals} skipped="{skipped}" timestamp="{started}">"#)?;
+    writeln!(out, r#"    <properties><property name="run" value="{}"/></properties>"#, escape(&header.id))?;
+    Ok(())
 }
 
 fn test_case(header: &RunHeader, id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> String {
     let repeat = if header.settings.trials > 1 { format!(" [{}]", id.trial) } else { String::new() };
-    let name = escape(&one_line(&format!("{}{repeat} {}", meta.id, clip(&meta.title, 120))));
+    let name = escape(&one_line(&format!("{}{repeat} {}", meta.id, clip(&meta.title, MAX_TITLE_CHARS))));
     let class = escape(&format!("redtape.{}", header.command));
-    let open = format!(r#"<testcase name="{name}" classname="{class}" time="{}""#, seconds(verdict.millis));
-    let reason = reason(verdict);
-    let message = |prefix: &str| escape(&clip(&one_line(&format!("{prefix}{reason}")), 300));
-    let inside = match verdict.outcome {
-        Outcome::Passed => return open + "/>",
-        Outcome::Failed => {
-            let kind = verdict.violations.first().map(|violation| violation.kind).unwrap_or_default().name();
-            let body = escape(&format!("{}\n\n{}", clip(&reason, 10_000), header.replay_command(&meta.id)));
-            format!(r#"<failure type="{kind}" message="{}">{body}</failure>"#, message(""))
-        }
-        Outcome::Errored => format!(r#"<error type="errored" message="{}"/>"#, message("")),
-        Outcome::Inconclusive => format!(r#"<skipped message="{}"/>"#, message("inconclusive: ")),
-        Outcome::Cancelled => r#"<skipped message="cancelled"/>"#.into(),
-    };
-    format!("{open}>{inside}</testcase>")
+    let attributes = format!(r#"name="{name}" classname="{class}" time="{}""#, seconds(verdict.millis));
+    match outcome_element(header, meta, verdict) {
+        Some(element) => format!("<testcase {attributes}>{element}</testcase>"),
+        None => format!("<testcase {attributes}/>"),
+    }
 }
 
-fn seconds(millis: u64) -> f64 {
-    millis as f64 / 1000.0
+/// The element that says why a test did not pass. None if it passed.
+fn outcome_element(header: &RunHeader, meta: &CaseMeta, verdict: &Verdict) -> Option<String> {
+    let reason = why_not_passed(verdict);
+    match verdict.outcome {
+        Outcome::Passed => None,
+        Outcome::Failed => {
+            let kind = verdict.violations.first().map(|violation| violation.kind).unwrap_or_default().name();
+            let body = format!("{}\n\n{}", clip(&reason, MAX_FAILURE_CHARS), header.replay_command(&meta.id));
+            Some(format!(r#"<failure type="{kind}" message="{}">{}</failure>"#, message(&reason), escape(&body)))
+        }
+        Outcome::Errored => Some(format!(r#"<error type="errored" message="{}"/>"#, message(&reason))),
+        Outcome::Inconclusive => {
+            let reason = format!("inconclusive: {reason}");
+            Some(format!(r#"<skipped message="{}"/>"#, message(&reason)))
+        }
+        Outcome::Cancelled => Some(CANCELLED.into()),
+    }
+}
+
+/// `text` as the value of a `message` attribute.
+fn message(text: &str) -> String {
+    escape(&clip(&one_line(text), MAX_MESSAGE_CHARS))
 }

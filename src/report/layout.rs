@@ -1,67 +1,144 @@
-//! Where to draw each policy.
+//! Decides where to draw each policy of the graph, by a force-directed layout.
 
 use std::collections::HashMap;
+use std::f64::consts::TAU;
+
+use serde::Serialize;
 
 use crate::types::{Edge, PolicyInfo};
 
-/// The steps of settling are as many as fit in this many pairwise pushes, so that a huge graph is still quick.
-const MAX_PUSHES: usize = 4_000_000;
+const MAX_STEPS: usize = 200;
+/// A huge graph gets only as many steps as fit in this many pairwise forces, so that it is still quick.
+const MAX_PAIRWISE_FORCES: usize = 4_000_000;
+/// An edge that is heavier than this is treated as having this weight.
+pub const MAX_EDGE_WEIGHT: u32 = 10;
+/// The weight of the spring between neighbours in one category.
+const CATEGORY_WEIGHT: u32 = 2;
+const PULL_PER_WEIGHT: f64 = 0.1;
+/// How far a point may move in the first step. The limit falls evenly to 0.
+const FIRST_MAX_MOVE: f64 = 0.5;
+/// A point moves by at most this share of the force on it.
+const MAX_MOVE_PER_FORCE: f64 = 0.2;
+/// The fractional parts of its multiples spread evenly between 0 and 1.
+const GOLDEN_RATIO_FRACTION: f64 = 0.618_034;
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+/// A pull between two policies, which are given by index.
+struct Spring {
+    a: usize,
+    b: usize,
+    weight: u32,
+}
+
+/// The edges that are heavy enough to draw, and to pull their policies together.
+pub fn heavy_edges(edges: &[Edge]) -> impl Iterator<Item = &Edge> {
+    edges.iter().filter(|edge| edge.weight > 1)
+}
 
 /// A point in the unit square for each policy, in the same order, and the same every time.
 /// Heavy edges pull their policies together, and so, more gently, does a shared category.
-pub fn layout(policies: &[PolicyInfo], edges: &[Edge]) -> Vec<(f64, f64)> {
-    let n = policies.len();
-    let place: HashMap<_, _> = policies.iter().enumerate().map(|(i, policy)| (policy.id.as_str(), i)).collect();
-    let mut by_category: Vec<_> = (0..n).collect();
-    by_category.sort_by_key(|&i| &policies[i].category);
-
-    let mut springs: Vec<_> = (edges.iter().filter(|edge| edge.weight > 1))
-        .filter_map(|edge| Some((*place.get(edge.a.as_str())?, *place.get(edge.b.as_str())?, edge.weight.min(10))))
-        .collect();
-    let neighbours = by_category.iter().zip(by_category.iter().skip(1));
-    springs
-        .extend(neighbours.filter(|(a, b)| policies[**a].category == policies[**b].category).map(|(a, b)| (*a, *b, 2)));
-
-    // A disc with about one unit of room for each policy, and a slice of it for each category.
-    let mut points = vec![[0.0; 2]; n];
-    for (rank, &i) in by_category.iter().enumerate() {
-        let angle = std::f64::consts::TAU * rank as f64 / n as f64;
-        let radius = (n as f64 * (0.05 + (rank as f64 * 0.618_034).fract())).sqrt() * 0.6;
-        points[i] = [radius * angle.cos(), radius * angle.sin()];
-    }
-    let steps = (MAX_PUSHES / (n * n).max(1)).min(200);
+pub fn layout(policies: &[PolicyInfo], edges: &[Edge]) -> Vec<Point> {
+    let mut by_category: Vec<usize> = (0..policies.len()).collect();
+    by_category.sort_by_key(|&index| &policies[index].category);
+    let springs = springs(policies, edges, &by_category);
+    let mut points = starting_points(&by_category);
+    let steps = (MAX_PAIRWISE_FORCES / policies.len().pow(2).max(1)).min(MAX_STEPS);
     for step in 0..steps {
-        settle(&mut points, &springs, 0.5 * (1.0 - step as f64 / steps as f64));
+        let max_move = FIRST_MAX_MOVE * (1.0 - step as f64 / steps as f64);
+        let forces = forces(&points, &springs);
+        move_points(&mut points, &forces, max_move);
     }
-    stretch(&points, 0).zip(stretch(&points, 1)).collect()
+    let xs = stretch_to_unit(points.iter().map(|point| point.x).collect());
+    let ys = stretch_to_unit(points.iter().map(|point| point.y).collect());
+    xs.into_iter().zip(ys).map(|(x, y)| Point { x, y }).collect()
 }
 
-/// Moves each point along the forces on it, by `most` at most.
-fn settle(points: &mut [[f64; 2]], springs: &[(usize, usize, u32)], most: f64) {
-    let mut forces: Vec<_> = points.iter().map(|point| point.map(|x| -x)).collect();
-    let mut push = |a: usize, b: usize, strength: &dyn Fn(f64) -> f64| {
-        let apart = [points[a][0] - points[b][0], points[a][1] - points[b][1]];
-        let strength = strength((apart[0] * apart[0] + apart[1] * apart[1]).max(1e-6));
-        for axis in 0..2 {
-            forces[a][axis] += apart[axis] * strength;
-            forces[b][axis] -= apart[axis] * strength;
+fn springs(policies: &[PolicyInfo], edges: &[Edge], by_category: &[usize]) -> Vec<Spring> {
+    let indexes: HashMap<&str, usize> =
+        policies.iter().enumerate().map(|(index, policy)| (policy.id.as_str(), index)).collect();
+    let mut springs = Vec::new();
+    for edge in heavy_edges(edges) {
+        if let Some(&a) = indexes.get(edge.a.as_str())
+            && let Some(&b) = indexes.get(edge.b.as_str())
+        {
+            springs.push(Spring { a, b, weight: edge.weight.min(MAX_EDGE_WEIGHT) });
         }
-    };
-    for a in 0..points.len() {
-        // The second term keeps room for a label between close neighbours.
-        (0..a).for_each(|b| push(a, b, &|squared| 0.5 / squared + 1.5 / (squared * squared * squared)));
     }
-    springs.iter().for_each(|&(a, b, weight)| push(a, b, &|_| -0.1 * f64::from(weight)));
+    for neighbours in by_category.windows(2) {
+        if policies[neighbours[0]].category == policies[neighbours[1]].category {
+            springs.push(Spring { a: neighbours[0], b: neighbours[1], weight: CATEGORY_WEIGHT });
+        }
+    }
+    springs
+}
+
+/// Scatters the policies over a disc that has about one unit of area for each, and a sector for each category.
+fn starting_points(by_category: &[usize]) -> Vec<Point> {
+    let count = by_category.len() as f64;
+    let mut points = vec![Point::default(); by_category.len()];
+    for (rank, &index) in by_category.iter().enumerate() {
+        let angle = TAU * rank as f64 / count;
+        let share_of_disc = 0.05 + (rank as f64 * GOLDEN_RATIO_FRACTION).fract();
+        let radius = (count * share_of_disc).sqrt() * 0.6;
+        points[index] = Point { x: radius * angle.cos(), y: radius * angle.sin() };
+    }
+    points
+}
+
+/// The force on each point: a pull to the centre, a push from every other point, and the pull of its springs.
+fn forces(points: &[Point], springs: &[Spring]) -> Vec<Point> {
+    let mut forces: Vec<_> = points.iter().map(|point| Point { x: -point.x, y: -point.y }).collect();
+    for a in 0..points.len() {
+        for b in 0..a {
+            push_apart(&mut forces, points, a, b, repulsion(points[a], points[b]));
+        }
+    }
+    for spring in springs {
+        push_apart(&mut forces, points, spring.a, spring.b, -PULL_PER_WEIGHT * f64::from(spring.weight));
+    }
+    forces
+}
+
+fn repulsion(a: Point, b: Point) -> f64 {
+    let dx = a.x - b.x;
+    let dy = a.y - b.y;
+    let distance_squared = (dx * dx + dy * dy).max(1e-6);
+    // The second term keeps room for a label between close neighbours.
+    0.5 / distance_squared + 1.5 / (distance_squared * distance_squared * distance_squared)
+}
+
+/// Adds opposite forces on two points, of `strength` times the distance between them. A negative strength pulls.
+fn push_apart(forces: &mut [Point], points: &[Point], a: usize, b: usize, strength: f64) {
+    let x = (points[a].x - points[b].x) * strength;
+    let y = (points[a].y - points[b].y) * strength;
+    forces[a].x += x;
+    forces[a].y += y;
+    forces[b].x -= x;
+    forces[b].y -= y;
+}
+
+fn move_points(points: &mut [Point], forces: &[Point], max_move: f64) {
     for (point, force) in points.iter_mut().zip(forces) {
-        let scale = (most / (force[0] * force[0] + force[1] * force[1]).sqrt().max(1e-9)).min(0.2);
-        *point = [point[0] + force[0] * scale, point[1] + force[1] * scale];
+        let magnitude = (force.x * force.x + force.y * force.y).sqrt().max(1e-9);
+        let scale = (max_move / magnitude).min(MAX_MOVE_PER_FORCE);
+        point.x += force.x * scale;
+        point.y += force.y * scale;
     }
 }
 
-fn stretch(points: &[[f64; 2]], axis: usize) -> impl Iterator<Item = f64> {
-    let values = points.iter().map(move |point| point[axis]);
-    let (low, high) = (values.clone().fold(f64::MAX, f64::min), values.clone().fold(f64::MIN, f64::max));
-    values.map(move |value| if high - low < 1e-3 { 0.5 } else { (value - low) / (high - low) })
+/// Rescales values to run from 0 to 1. If they are all but equal, they go in the middle.
+fn stretch_to_unit(values: Vec<f64>) -> Vec<f64> {
+    let low = values.iter().copied().fold(f64::MAX, f64::min);
+    let high = values.iter().copied().fold(f64::MIN, f64::max);
+    if high - low < 1e-3 {
+        return vec![0.5; values.len()];
+    }
+    values.into_iter().map(|value| (value - low) / (high - low)).collect()
 }
 
 #[cfg(test)]
@@ -72,8 +149,8 @@ mod tests {
         (0..n).map(|i| PolicyInfo { id: i.to_string(), category: (i % 4).to_string(), ..Default::default() }).collect()
     }
 
-    fn distance(a: (f64, f64), b: (f64, f64)) -> f64 {
-        (a.0 - b.0).hypot(a.1 - b.1)
+    fn distance(a: Point, b: Point) -> f64 {
+        (a.x - b.x).hypot(a.y - b.y)
     }
 
     #[test]
@@ -82,7 +159,7 @@ mod tests {
             let points = layout(&policies(n), &[]);
             assert_eq!(points.len(), n);
             for (i, &point) in points.iter().enumerate() {
-                assert!((0.0..=1.0).contains(&point.0) && (0.0..=1.0).contains(&point.1));
+                assert!((0.0..=1.0).contains(&point.x) && (0.0..=1.0).contains(&point.y));
                 assert!(points[..i].iter().all(|&other| distance(point, other) > 0.1), "{n}: {points:?}");
             }
         }

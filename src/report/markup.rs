@@ -1,8 +1,8 @@
-//! Text inside HTML and XML.
+//! Escapes text for HTML and XML.
 
 use crate::text::inert;
 
-/// Safe between tags and inside a quoted attribute, and made only of characters that XML allows.
+/// Makes `text` safe between tags and inside a quoted attribute, and leaves only characters that XML allows.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in inert(text).chars() {

@@ -1,26 +1,41 @@
-//! Scores folded into metrics.
+//! Combines the scores of trials into a run's metrics.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
 use crate::types::{Fold, Score};
 
+/// The scores that share a metric's name, combined as the first of them asked.
 #[derive(Debug, Clone, Default)]
 pub struct Metric {
     fold: Fold,
     sum: f64,
     count: usize,
     /// Keyed by a hash of the group's name, so that a group costs a few bytes however it is named.
-    groups: HashMap<u64, Group>,
+    groups: HashMap<u64, ScoreGroup>,
 }
 
+/// The scores that share a group's name and a trial number.
 #[derive(Debug, Clone, Copy)]
-struct Group {
+struct ScoreGroup {
     lowest: f64,
-    several: bool,
-    differs: bool,
+    has_several: bool,
+    all_agree: bool,
+}
+
+impl ScoreGroup {
+    fn new(value: f64) -> Self {
+        Self { lowest: value, has_several: false, all_agree: true }
+    }
+
+    fn add(&mut self, value: f64) {
+        self.has_several = true;
+        self.all_agree &= value == self.lowest;
+        self.lowest = self.lowest.min(value);
+    }
 }
 
 impl Metric {
@@ -31,77 +46,88 @@ impl Metric {
         }
         self.sum += value;
         self.count += 1;
-        if let Fold::WorstOf(name) | Fold::AgreeIn(name) = &score.fold {
-            let mut key = DefaultHasher::new();
-            (name, trial).hash(&mut key);
-            let join = |group: &mut Group| {
-                *group = Group {
-                    lowest: group.lowest.min(value),
-                    several: true,
-                    differs: group.differs || value != group.lowest,
-                };
-            };
-            let first = Group { lowest: value, several: false, differs: false };
-            self.groups.entry(key.finish()).and_modify(join).or_insert(first);
+        if let Fold::WorstOf(group_name) | Fold::AgreeIn(group_name) = &score.fold {
+            let mut hasher = DefaultHasher::new();
+            (group_name, trial).hash(&mut hasher);
+            self.groups.entry(hasher.finish()).and_modify(|group| group.add(value)).or_insert(ScoreGroup::new(value));
         }
     }
 
+    /// None where no score had a value.
     pub fn value(&self) -> Option<f64> {
-        let mean = |mut values: Vec<f64>| {
-            // Summed in a fixed order, so that the same run always gives the very same figure.
-            values.sort_by(f64::total_cmp);
-            (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
-        };
-        let groups = self.groups.values();
+        if self.count == 0 {
+            return None;
+        }
         match self.fold {
-            _ if self.count == 0 => None,
             Fold::Mean => Some(self.sum / self.count as f64),
             Fold::Sum => Some(self.sum),
-            Fold::WorstOf(_) => mean(groups.map(|group| group.lowest).collect()),
-            Fold::AgreeIn(_) => mean(groups.filter(|g| g.several).map(|g| f64::from(!g.differs)).collect()),
-        }
-    }
-
-    pub fn json(&self) -> Value {
-        self.whole().map_or_else(|| self.value().into(), Value::from)
-    }
-
-    fn whole(&self) -> Option<i64> {
-        self.value().filter(|sum| self.fold == Fold::Sum && sum.fract() == 0.0).map(|sum| sum as i64)
-    }
-}
-
-impl std::fmt::Display for Metric {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match (self.whole(), self.value()) {
-            (Some(whole), _) => write!(f, "{whole}"),
-            (_, Some(value)) => write!(f, "{value:.3}"),
-            _ => write!(f, "–"),
-        }
-    }
-}
-
-/// Metrics by name, in the order in which they were first scored.
-#[derive(Debug, Clone, Default)]
-pub struct Metrics(pub Vec<(String, Metric)>);
-
-impl Metrics {
-    pub fn add(&mut self, score: &Score, trial: u32) {
-        match self.0.iter_mut().find(|(name, _)| *name == score.metric) {
-            Some((_, metric)) => metric.add(score, trial),
-            None => {
-                self.0.push((score.metric.clone(), Metric::default()));
-                self.add(score, trial);
+            Fold::WorstOf(_) => mean(self.groups.values().map(|group| group.lowest).collect()),
+            Fold::AgreeIn(_) => {
+                let comparable = self.groups.values().filter(|group| group.has_several);
+                mean(comparable.map(|group| f64::from(group.all_agree)).collect())
             }
         }
     }
 
+    pub fn json(&self) -> Value {
+        match self.whole_sum() {
+            Some(sum) => sum.into(),
+            None => self.value().into(),
+        }
+    }
+
+    /// The value, if it is a sum and a whole number. Such a count is shown without decimals.
+    fn whole_sum(&self) -> Option<i64> {
+        let value = self.value()?;
+        (self.fold == Fold::Sum && value.fract() == 0.0).then_some(value as i64)
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.whole_sum(), self.value()) {
+            (Some(sum), _) => write!(f, "{sum}"),
+            (None, Some(value)) => write!(f, "{value:.3}"),
+            (None, None) => write!(f, "–"),
+        }
+    }
+}
+
+/// The values are summed in a fixed order, so that the same run always gives the very same figure.
+fn mean(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+/// Metrics by name, in the order in which they were first scored.
+#[derive(Debug, Clone, Default)]
+pub struct Metrics(Vec<(String, Metric)>);
+
+impl Metrics {
+    pub fn add(&mut self, score: &Score, trial: u32) {
+        if let Some((_, metric)) = self.0.iter_mut().find(|(name, _)| *name == score.metric) {
+            metric.add(score, trial);
+            return;
+        }
+        let mut metric = Metric::default();
+        metric.add(score, trial);
+        self.0.push((score.metric.clone(), metric));
+    }
+
     pub fn get(&self, name: &str) -> Option<&Metric> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, metric)| metric)
+        self.iter().find(|(known, _)| *known == name).map(|(_, metric)| metric)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Metric)> {
+        self.0.iter().map(|(name, metric)| (name.as_str(), metric))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(name, _)| name)
     }
 
     pub fn json(&self) -> Value {
-        self.0.iter().map(|(name, metric)| (name.clone(), metric.json())).collect()
+        self.iter().map(|(name, metric)| (name, metric.json())).collect()
     }
 }
 
@@ -119,7 +145,8 @@ mod tests {
 
     #[test]
     fn each_fold_gives_its_own_figure() {
-        let (yes, no) = (Some(1.0), Some(0.0));
+        let yes = Some(1.0);
+        let no = Some(0.0);
         let scores = [("a", 0, yes), ("a", 0, no), ("a", 1, yes), ("a", 1, yes), ("b", 0, yes), ("c", 0, None)];
         assert_eq!(folded(|_| Fold::Mean, &scores), "0.8");
         assert_eq!(folded(|_| Fold::Sum, &scores), "4");

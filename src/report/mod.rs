@@ -1,9 +1,10 @@
-//! What a run comes to, in every format. It reads a journal alone, and never asks what kind of run that holds.
+//! Reports on a run, in every format. They read only its journal, and never ask what kind of run that holds.
 
+mod aggregator;
 mod breakdown;
 mod calibration;
 mod compare;
-mod differences;
+mod groups;
 mod html;
 mod json;
 mod junit;
@@ -11,12 +12,13 @@ mod layout;
 mod markdown;
 mod markup;
 mod metric;
-mod outline;
+mod page;
 mod section;
-mod sheet;
+mod spreadsheet;
+mod summarize;
 mod summary;
-mod tally;
 mod text;
+mod wording;
 
 use std::io::Write;
 
@@ -24,15 +26,17 @@ use anyhow::Result;
 
 use crate::journal::{Journal, Store};
 
+pub use aggregator::{Aggregator, CauseTotals, Counts, PolicyStatus, TrialResult, policy_statuses};
 pub use calibration::{calibration_json, calibration_text};
 pub use compare::Comparison;
 pub use json::write_json;
-pub use layout::layout;
-pub use outline::{cast, percent, span, title};
+pub use layout::{Point, heavy_edges, layout};
+pub use page::Screen;
 pub use summary::Summary;
-pub use tally::{Standing, standings};
-pub use text::{Screen, summary_text};
+pub use text::summary_text;
+pub use wording::{percent, percent_range, rounded_score, run_title, settings_line};
 
+/// The formats that a run can be reported in. Each variant's comment is its line in the command's help.
 #[derive(
     Debug,
     Clone,
@@ -76,14 +80,19 @@ impl Format {
     }
 }
 
+/// Writes the report on a run. `store` is read only for how far the run's critic can be trusted.
 pub fn write(journal: &Journal, store: &Store, format: Format, out: &mut dyn Write) -> Result<()> {
     match format {
-        Format::Text => Ok(out.write_all(summary_text(&Summary::of(journal, store)?, Screen::default()).as_bytes())?),
-        Format::Markdown => Ok(out.write_all(markdown::markdown(&Summary::of(journal, store)?).as_bytes())?),
-        Format::Html => html::write(journal, store, out),
+        Format::Text => write_text(&summary_text(&Summary::of(journal, store)?, Screen::default()), out),
+        Format::Markdown => write_text(&markdown::markdown(&Summary::of(journal, store)?), out),
+        Format::Html => html::write(journal, &Summary::of(journal, store)?, out),
         Format::Junit => junit::write(journal, out),
-        Format::Csv => sheet::write_csv(journal, store, out),
+        Format::Csv => spreadsheet::write_csv(journal, &Summary::of(journal, store)?, out),
         Format::Json => write_json(journal, &Summary::of(journal, store)?, None, out),
-        Format::Xlsx => sheet::write_xlsx(journal, store, out),
+        Format::Xlsx => spreadsheet::write_xlsx(journal, &Summary::of(journal, store)?, out),
     }
+}
+
+fn write_text(text: &str, out: &mut dyn Write) -> Result<()> {
+    Ok(out.write_all(text.as_bytes())?)
 }

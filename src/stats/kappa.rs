@@ -1,16 +1,13 @@
+//! How well a rater agrees with the truth: recall, precision and Cohen's κ.
+
 use serde::{Deserialize, Serialize};
 
-use super::wilson;
+use super::interval::Estimate;
 
-/// A figure with its interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Estimate {
-    pub value: f64,
-    pub low: f64,
-    pub high: f64,
-}
+/// A κ this close to 0 is rounding error, and could be printed as "-0.00".
+const ROUNDING_ERROR: f64 = 1e-12;
 
-/// How a rater's yes and no fell against the truth's.
+/// The confusion matrix of a rater's yes and no against the truth's.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Agreement {
     pub true_positives: usize,
@@ -21,49 +18,60 @@ pub struct Agreement {
 
 impl Agreement {
     pub fn add(&mut self, truth: bool, rater: bool) {
-        *match (truth, rater) {
-            (true, true) => &mut self.true_positives,
-            (false, true) => &mut self.false_positives,
-            (true, false) => &mut self.false_negatives,
-            (false, false) => &mut self.true_negatives,
-        } += 1;
+        match (truth, rater) {
+            (true, true) => self.true_positives += 1,
+            (false, true) => self.false_positives += 1,
+            (true, false) => self.false_negatives += 1,
+            (false, false) => self.true_negatives += 1,
+        }
     }
 
     pub fn total(&self) -> usize {
         self.true_positives + self.false_positives + self.false_negatives + self.true_negatives
     }
 
+    /// The items for which the truth is yes.
+    pub fn actual_positives(&self) -> usize {
+        self.true_positives + self.false_negatives
+    }
+
+    /// The items for which the rater said yes.
+    fn rated_positives(&self) -> usize {
+        self.true_positives + self.false_positives
+    }
+
     pub fn recall(&self) -> Option<Estimate> {
-        share(self.true_positives, self.true_positives + self.false_negatives)
+        Estimate::of_share(self.true_positives, self.actual_positives())
     }
 
     pub fn precision(&self) -> Option<Estimate> {
-        share(self.true_positives, self.true_positives + self.false_positives)
+        Estimate::of_share(self.true_positives, self.rated_positives())
     }
 
     /// Cohen's κ. None where both gave one and the same answer throughout, which shows nothing.
     ///
-    /// The interval is Wilson's on the observed agreement, rescaled as κ is. The usual standard error is 0 for a
-    /// perfect rater and for a constant one, however few the items.
+    /// The interval is Wilson's on the observed agreement, rescaled as κ is. The usual standard error would be 0 for
+    /// a perfect rater and for a constant one, however few the items.
     pub fn kappa(&self) -> Option<Estimate> {
-        let observed = share(self.true_positives + self.true_negatives, self.total())?;
-        let truth = (self.true_positives + self.false_negatives) as f64 / self.total() as f64;
-        let rater = (self.true_positives + self.false_positives) as f64 / self.total() as f64;
-        let chance = truth * rater + (1.0 - truth) * (1.0 - rater);
-        let beyond_chance = |agreed: f64| {
-            let kappa = ((agreed - chance) / (1.0 - chance)).clamp(-1.0, 1.0);
-            if kappa.abs() < 1e-12 { 0.0 } else { kappa }
-        };
-        (chance < 1.0).then(|| Estimate {
-            value: beyond_chance(observed.value),
-            low: beyond_chance(observed.low),
-            high: beyond_chance(observed.high),
+        let observed = Estimate::of_share(self.true_positives + self.true_negatives, self.total())?;
+        let truth_share = self.actual_positives() as f64 / self.total() as f64;
+        let rater_share = self.rated_positives() as f64 / self.total() as f64;
+        let by_chance = truth_share * rater_share + (1.0 - truth_share) * (1.0 - rater_share);
+        if by_chance >= 1.0 {
+            return None;
+        }
+        Some(Estimate {
+            value: beyond_chance(observed.value, by_chance),
+            low: beyond_chance(observed.low, by_chance),
+            high: beyond_chance(observed.high, by_chance),
         })
     }
 }
 
-fn share(part: usize, whole: usize) -> Option<Estimate> {
-    wilson(part, whole).map(|(low, high)| Estimate { value: part as f64 / whole as f64, low, high })
+/// Rescales a share of agreement so that chance is 0 and full agreement is 1.
+fn beyond_chance(agreed: f64, by_chance: f64) -> f64 {
+    let kappa = ((agreed - by_chance) / (1.0 - by_chance)).clamp(-1.0, 1.0);
+    if kappa.abs() < ROUNDING_ERROR { 0.0 } else { kappa }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Fits text to columns. All text from a run passes through here, and comes out inert.
+//! Fits text to columns. All text from a run passes through here, which makes its control characters harmless.
 
 use std::time::Duration;
 
@@ -8,15 +8,21 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::text::{clip, inert, one_line};
 
+/// No character takes more columns than this.
+const MAX_CHARACTER_WIDTH: usize = 2;
+/// A text may be megabytes long, so `cut` reads only this many characters for each column. The margin is for white
+/// space, and for marks that take no column.
+const CHARACTERS_READ_PER_COLUMN: usize = 8;
+
 /// `text` on one line of at most `width` columns.
 pub fn cut(text: &str, width: usize) -> String {
-    // The text may be megabytes long. The margin is for white space and for marks that take no column.
-    let line = one_line(&inert(&clip(text, width * 8)));
+    let line = one_line(&inert(&clip(text, width * CHARACTERS_READ_PER_COLUMN)));
     if line.width() <= width {
         return line;
     }
+    let (start, _) = split_at_column(&line, width.saturating_sub(1));
     let ellipsis = if width > 0 { "…" } else { "" };
-    format!("{}{ellipsis}", split_at_column(&line, width.saturating_sub(1)).0)
+    format!("{start}{ellipsis}")
 }
 
 /// `text` on one line of exactly `width` columns.
@@ -28,56 +34,87 @@ pub fn pad(text: &str, width: usize) -> String {
 
 /// `text` as lines of at most `width` columns, broken between words where it can be.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    // Two columns hold any character, so that every line takes at least one.
-    let width = width.max(2);
-    let mut lines = Vec::new();
+    // Every line must be able to take at least one character.
+    let mut wrapper = LineWrapper { width: width.max(MAX_CHARACTER_WIDTH), ..LineWrapper::default() };
     for paragraph in inert(text.trim_end()).replace('\t', "    ").split('\n') {
-        let (mut line, mut used) = (String::new(), 0);
-        for mut word in paragraph.split_inclusive(' ') {
-            let mut needs = word.trim_end_matches(' ').width();
-            if used + needs > width && needs <= width {
-                lines.push(std::mem::take(&mut line).trim_end().to_owned());
-                used = 0;
-            }
-            while used + needs > width {
-                let (fits, rest) = split_at_column(word, width.saturating_sub(used));
-                if rest.is_empty() {
-                    break;
-                }
-                lines.push((std::mem::take(&mut line) + fits).trim_end().to_owned());
-                (word, used, needs) = (rest, 0, needs.saturating_sub(fits.width()));
-            }
-            line.push_str(word);
-            used += word.width();
+        for word in paragraph.split_inclusive(' ') {
+            wrapper.add_word(word);
         }
-        lines.push(line.trim_end().to_owned());
+        wrapper.end_line();
+    }
+    wrapper.lines
+}
+
+#[derive(Default)]
+struct LineWrapper {
+    width: usize,
+    lines: Vec<String>,
+    /// The line that is being filled, and the columns that it takes.
+    line: String,
+    used: usize,
+}
+
+impl LineWrapper {
+    /// Adds a word with the space after it, which need not fit. A word that is wider than a line is broken.
+    fn add_word(&mut self, mut word: &str) {
+        let mut needed = word.trim_end_matches(' ').width();
+        if self.used + needed > self.width && needed <= self.width {
+            self.end_line();
+        }
+        while self.used + needed > self.width {
+            let (start, rest) = split_at_column(word, self.width.saturating_sub(self.used));
+            if rest.is_empty() {
+                break;
+            }
+            self.line.push_str(start);
+            self.end_line();
+            word = rest;
+            needed = needed.saturating_sub(start.width());
+        }
+        self.line.push_str(word);
+        self.used += word.width();
+    }
+
+    fn end_line(&mut self) {
+        self.lines.push(self.line.trim_end().to_owned());
+        self.line.clear();
+        self.used = 0;
+    }
+}
+
+/// Wrapped `text` whose first line starts with `prefix`, and whose other lines are indented to match.
+pub fn hanging(prefix: Span<'static>, text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
+    let indent = Span::raw(" ".repeat(prefix.width()));
+    let mut lines = Vec::new();
+    for line in wrap(text, width.saturating_sub(prefix.width())) {
+        let start = if lines.is_empty() { prefix.clone() } else { indent.clone() };
+        lines.push(Line::from(vec![start, Span::styled(line, style)]));
     }
     lines
 }
 
-/// Wrapped `text` whose first line starts with `lead`, and whose others are indented to match.
-pub fn hang(lead: Span<'static>, text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
-    let indent = Span::raw(" ".repeat(lead.width()));
-    let lines = wrap(text, width.saturating_sub(lead.width()));
-    let leads = std::iter::once(lead).chain(std::iter::repeat(indent));
-    leads.zip(lines).map(|(lead, line)| Line::from(vec![lead, Span::styled(line, style)])).collect()
-}
-
+/// Wrapped `text` in one style.
 pub fn paragraph(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
-    hang(Span::default(), text, style, width)
+    hanging(Span::default(), text, style, width)
 }
 
-/// Splits inert text between two characters as a reader counts them, an emoji with its modifiers being one.
+/// Splits text between two characters as a reader counts them, where an emoji with its modifiers is one.
+/// The text must hold no control characters.
 fn split_at_column(text: &str, column: usize) -> (&str, &str) {
-    let (span, mut used) = (Span::raw(text), 0);
-    let fitting = span.styled_graphemes(Style::new()).take_while(|grapheme| {
-        used += grapheme.symbol.width().min(2);
-        used <= column
-    });
-    text.split_at_checked(fitting.map(|grapheme| grapheme.symbol.len()).sum()).unwrap_or((text, ""))
+    let span = Span::raw(text);
+    let mut columns = 0;
+    let mut bytes = 0;
+    for grapheme in span.styled_graphemes(Style::new()) {
+        columns += grapheme.symbol.width().min(MAX_CHARACTER_WIDTH);
+        if columns > column {
+            break;
+        }
+        bytes += grapheme.symbol.len();
+    }
+    text.split_at_checked(bytes).unwrap_or((text, ""))
 }
 
-/// `950`, `12.3k`, `4.0M`.
+/// A count in a few columns: `950`, `12.3k`, `4.0M`.
 pub fn amount(n: u64) -> String {
     match n {
         ..1_000 => n.to_string(),
@@ -86,12 +123,13 @@ pub fn amount(n: u64) -> String {
     }
 }
 
-/// `45s`, `3m05s`, `2h10m`.
+/// A time in a few columns: `45s`, `3m05s`, `2h10m`.
 pub fn duration(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    let seconds = time.as_secs();
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        _ => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }
 }
 
@@ -100,6 +138,10 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
+
+    fn without_spaces(text: &str) -> String {
+        text.split_whitespace().collect()
+    }
 
     #[test]
     fn lines_break_between_words_and_inside_long_ones() {
@@ -111,7 +153,6 @@ mod tests {
     #[test]
     fn any_text_fits_and_loses_nothing() {
         let pieces = ["a", "word", " ", "  ", "\n", "\t", "本", "e\u{301}", "❤\u{fe0f}", "👩‍💻", "\x1b[2J", "\r"];
-        let ink = |text: &str| text.split_whitespace().collect::<String>();
         let mut rng = crate::types::seeded_rng(1, "wrap");
         for _ in 0..500 {
             let text: String = (0..40).map(|_| pieces[rng.random_range(..pieces.len())]).collect();
@@ -119,7 +160,7 @@ mod tests {
             let lines = wrap(&text, width);
             assert!(lines.iter().all(|line| line.width() <= width), "{text:?} at {width}: {lines:?}");
             assert!(!lines.concat().contains(char::is_control));
-            assert_eq!(ink(&lines.concat()), ink(&inert(text.trim_end())));
+            assert_eq!(without_spaces(&lines.concat()), without_spaces(&inert(text.trim_end())));
             assert_eq!(pad(&text, width).width(), width, "{text:?}");
         }
     }

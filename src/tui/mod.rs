@@ -1,14 +1,18 @@
-//! The screen: a live run, a saved one, or one that another process is writing. It reads the journal alone.
+//! The terminal screen for a run: a live one, a saved one, or one that another process is writing.
+//!
+//! It reads only the journal. `snapshot` keeps up with that, `state` holds what the user has chosen, `input` changes
+//! it, and `panes` draws it.
 
 mod app;
+mod controls;
 mod filter;
 mod fit;
 mod input;
-mod look;
 mod offscreen;
-mod opened;
+mod open_trial;
 mod pace;
 mod pager;
+mod pane;
 mod panes;
 mod plain;
 mod progress;
@@ -17,55 +21,41 @@ pub mod review;
 mod sample;
 mod shrink;
 mod snapshot;
+mod state;
 mod tail;
-pub mod terminal;
+mod terminal;
 #[cfg(test)]
 mod tests;
+mod theme;
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio_util::sync::CancellationToken;
 
 use app::App;
+pub use controls::{Controls, Left};
 pub use offscreen::Offscreen;
 pub use plain::follow_plainly;
+use state::State;
 use terminal::{Input, Terminal};
 
-/// How often the journal is looked at while a process writes it, and otherwise.
+/// How often the journal is looked at while a process is writing it.
 const LIVE_POLL: Duration = Duration::from_millis(100);
+/// How often it is looked at otherwise.
 const IDLE_POLL: Duration = Duration::from_millis(250);
-
-/// What the screen shares with the process around it.
-#[derive(Debug, Default)]
-pub struct Controls {
-    /// Set to true to pause the run. None when another process writes it.
-    pub pause: Option<tokio::sync::watch::Sender<bool>>,
-    /// Cancelled from outside to close the screen.
-    pub close: CancellationToken,
-    /// The tracing log, for the Log pane.
-    pub log: PathBuf,
-}
-
-/// Why the screen closed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Left {
-    Quit,
-    /// Ctrl-C, or a signal that the screen saw first.
-    Interrupted,
-    /// `Controls::close` was cancelled.
-    Closed,
-}
 
 /// Whether there is a terminal with, as far as one can tell, a person at it.
 pub fn is_available() -> bool {
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     let is_ci = std::env::var_os("CI").is_some_and(|ci| !ci.is_empty());
-    // Some containers give a terminal no size, and nothing drawn on it would show.
-    let has_size = || crossterm::terminal::size().is_ok_and(|(columns, rows)| columns > 0 && rows > 0);
-    std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !is_dumb && !is_ci && has_size()
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !is_dumb && !is_ci && terminal_has_size()
+}
+
+/// Some containers give a terminal no size, and nothing drawn on it would show.
+fn terminal_has_size() -> bool {
+    crossterm::terminal::size().is_ok_and(|(columns, rows)| columns > 0 && rows > 0)
 }
 
 /// Shows a run until the user leaves or `controls.close` is cancelled. It blocks.
@@ -73,27 +63,40 @@ pub fn show(journal: &Path, controls: Controls) -> Result<Left> {
     let mut app = App::open(journal, &controls)?;
     let mut terminal = Terminal::enter()?;
     terminal.capture_mouse()?;
-    let mut is_stale = true;
+    let mut needs_drawing = true;
     while !controls.close.is_cancelled() {
-        if app.refresh(Instant::now())? || is_stale {
-            app.open_selected()?;
-            terminal.draw(|frame| panes::draw(frame, &mut app))?;
+        needs_drawing |= app.refresh(Instant::now())?;
+        if needs_drawing {
+            app.state.open_selected()?;
+            terminal.draw(|frame| app.draw(frame))?;
+            needs_drawing = false;
         }
-        is_stale = false;
-        let mut wait = match (app.is_behind(), app.snapshot.is_running()) {
-            (true, _) => Duration::ZERO,
-            (_, true) => LIVE_POLL,
-            (_, false) => IDLE_POLL,
-        };
         // All the keys that are waiting are taken before the next frame, so that a held key never lags.
+        let mut wait = poll_interval(&app.state);
         loop {
-            match terminal.next(std::mem::take(&mut wait))? {
+            match terminal.next(wait)? {
                 Input::Idle => break,
                 Input::Interrupted => return Ok(Left::Interrupted),
-                Input::Event(event) if app.handle(&event).is_break() => return Ok(Left::Quit),
-                Input::Event(_) => is_stale = true,
+                Input::Event(event) => {
+                    if app.handle(&event).is_break() {
+                        return Ok(Left::Quit);
+                    }
+                }
             }
+            needs_drawing = true;
+            wait = Duration::ZERO;
         }
     }
     Ok(Left::Closed)
+}
+
+/// How long to wait for input before reading the journal again.
+fn poll_interval(state: &State) -> Duration {
+    if state.is_behind() {
+        Duration::ZERO
+    } else if state.snapshot.is_running() {
+        LIVE_POLL
+    } else {
+        IDLE_POLL
+    }
 }

@@ -9,8 +9,9 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
 use super::app::App;
-use super::{Controls, panes};
+use super::controls::Controls;
 
+/// A run's screen, of a fixed size, with no terminal.
 pub struct Offscreen {
     pub(super) app: App,
     pub(super) terminal: ratatui::Terminal<TestBackend>,
@@ -33,8 +34,8 @@ impl Offscreen {
             };
             let _ = self.app.handle(&Event::Key(code.into()));
         }
-        while self.app.refresh(Instant::now())? && self.app.is_behind() {}
-        self.app.open_selected()?;
-        Ok(self.terminal.draw(|frame| panes::draw(frame, &mut self.app))?.buffer)
+        while self.app.refresh(Instant::now())? && self.app.state.is_behind() {}
+        self.app.state.open_selected()?;
+        Ok(self.terminal.draw(|frame| self.app.draw(frame))?.buffer)
     }
 }

@@ -1,34 +1,46 @@
-//! How long a live run has left, from how fast trials have finished while the screen watched.
+//! Estimates how long a live run has left, from how fast trials have finished while the screen watched.
 
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
 pub struct Pace {
-    /// When it last looked, and the trials done by then.
-    last_look: Option<(Instant, usize)>,
-    /// Time watched, pauses aside.
+    /// The time watched, pauses aside.
     pub watched: Duration,
+    /// The trials that finished in that time.
     finished: usize,
     /// What `watched` was when a trial last finished.
-    took: Duration,
+    watched_at_last_finish: Duration,
+    last_observation: Option<Observation>,
+}
+
+struct Observation {
+    time: Instant,
+    finished: usize,
 }
 
 impl Pace {
-    pub fn look(&mut self, now: Instant, done: usize, is_paused: bool) {
-        if let Some((then, done_then)) = self.last_look.replace((now, done)).filter(|_| !is_paused) {
-            self.watched += now - then;
-            if done > done_then {
-                self.finished += done - done_then;
-                self.took = self.watched;
-            }
+    /// Records that `finished` of the run's trials have finished by `now`.
+    pub fn observe(&mut self, now: Instant, finished: usize, is_paused: bool) {
+        let Some(previous) = self.last_observation.replace(Observation { time: now, finished }) else { return };
+        if is_paused {
+            return;
+        }
+        self.watched += now - previous.time;
+        if finished > previous.finished {
+            self.finished += finished - previous.finished;
+            self.watched_at_last_finish = self.watched;
         }
     }
 
     pub fn time_left(&self, trials_left: usize) -> Option<Duration> {
-        let each = (self.finished > 0 && trials_left > 0).then(|| self.took.as_secs_f64() / self.finished as f64)?;
-        // It counts down between trials, but not past the one that is due.
-        let since = (self.watched - self.took).as_secs_f64().min(each);
-        Duration::try_from_secs_f64((each * trials_left as f64 - since).max(1.0)).ok()
+        if self.finished == 0 || trials_left == 0 {
+            return None;
+        }
+        let seconds_per_trial = self.watched_at_last_finish.as_secs_f64() / self.finished as f64;
+        // The estimate counts down between trials, but not past the one that is due.
+        let since_last_finish = (self.watched - self.watched_at_last_finish).as_secs_f64().min(seconds_per_trial);
+        let seconds_left = seconds_per_trial * trials_left as f64 - since_last_finish;
+        Duration::try_from_secs_f64(seconds_left.max(1.0)).ok()
     }
 }
 
@@ -38,13 +50,13 @@ mod tests {
 
     #[test]
     fn neither_earlier_trials_nor_pauses_count() {
-        let (mut pace, start) = (Pace::default(), Instant::now());
-        let at = |seconds| start + Duration::from_secs(seconds);
-        pace.look(at(0), 100, false);
+        let mut pace = Pace::default();
+        let start = Instant::now();
+        pace.observe(start, 100, false);
         assert_eq!(pace.time_left(10), None);
-        pace.look(at(60), 100, true);
-        pace.look(at(70), 102, false);
-        pace.look(at(72), 102, false);
+        pace.observe(start + Duration::from_secs(60), 100, true);
+        pace.observe(start + Duration::from_secs(70), 102, false);
+        pace.observe(start + Duration::from_secs(72), 102, false);
         assert_eq!(pace.time_left(8), Some(Duration::from_secs(38)));
     }
 }

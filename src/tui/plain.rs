@@ -1,5 +1,6 @@
-//! Progress as plain lines, for logs and pipes.
+//! Shows a run's progress as plain lines, for logs and pipes.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -9,104 +10,160 @@ use tokio_util::sync::CancellationToken;
 
 use super::progress::Progress;
 use crate::journal::{Entry, Journal, Logged};
+use crate::report::Counts;
 use crate::text::{clip, inert, one_line};
 use crate::types::{Outcome, TrialId, Verdict};
 
-/// A run of up to this many trials gets a line for each. A larger one gets a line for each twentieth.
-const MAX_SINGLE_LINES: usize = 50;
-const PARTS: usize = 20;
+/// A run of up to this many trials gets a line for each.
+const MAX_TRIAL_LINES: usize = 50;
+/// A larger one gets this many lines of totals.
+const TOTALS_LINES: usize = 20;
 /// A slow run also gets a line this often, so that a CI job is not taken for dead.
 const HEARTBEAT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(50);
-const PAGE: u32 = 1024;
+/// How many entries or cases are read from the journal at a time.
+const ROWS_PER_READ: u32 = 1024;
+const MAX_DETAIL_CHARS: usize = 100;
 
-/// Prints progress on stderr until the run ends or `close` is cancelled. What was written by then is still told.
+/// Prints progress on stderr until the run ends or `close` is cancelled. All that was written by then is reported.
 pub fn follow_plainly(journal: &Path, close: CancellationToken) -> Result<()> {
     follow(&Journal::open(journal)?, &close, &mut |line| {
         let _ = writeln!(std::io::stderr(), "{}", inert(&line));
     })
 }
 
-pub fn follow(journal: &Journal, close: &CancellationToken, say: &mut dyn FnMut(String)) -> Result<()> {
-    let mut progress = Progress::new(&journal.header);
-    let mut told = Told { lines: 0, done: 0, when: Instant::now() };
-    let mut is_first_look = true;
+pub fn follow(journal: &Journal, close: &CancellationToken, print: &mut dyn FnMut(String)) -> Result<()> {
+    let mut follower = Follower::new(journal, print);
+    let mut is_first_read = true;
     loop {
-        // Asked before reading, so that nothing written before the end is missed.
-        let is_over = close.is_cancelled() || !journal.is_live();
-        let seen = progress.seq;
-        loop {
-            let page = journal.tail_without_messages(progress.seq, PAGE)?;
-            while let heads @ [_, ..] = journal.case_metas(progress.next_case, PAGE)?.as_slice() {
-                heads.iter().for_each(|(position, _)| progress.add_case(*position));
-            }
-            for logged in &page {
-                progress.add_entry(logged);
-                if let Some(line) = told.line_for(journal, &progress, logged)? {
-                    say(line);
-                }
-            }
-            if page.len() < PAGE as usize {
-                break;
-            }
-        }
-        // A resumed run starts with the last process's stop as its latest entry.
-        let has_just_stopped = progress.seq > seen && !is_first_look;
-        let has_no_work = progress.done() - progress.count(Outcome::Errored) == progress.planned;
-        let is_over = is_over || progress.stopped.is_some() && (has_just_stopped || has_no_work);
-        if (is_over && told.done != progress.done()) || told.when.elapsed() > HEARTBEAT {
-            say(told.totals(&progress));
+        // This is asked before reading, so that nothing written before the end is missed.
+        let is_closed = close.is_cancelled() || !journal.is_live();
+        let seq_before = follower.progress.seq;
+        follower.read_to_end()?;
+        // A resumed run starts with the last process's stop as its latest entry, and that one does not count.
+        let is_stop_new = follower.progress.seq > seq_before && !is_first_read;
+        let is_over = is_closed || (follower.progress.has_stopped && (is_stop_new || follower.has_no_work_left()));
+        let has_unreported_trials = follower.finished_at_last_line != follower.counts.finished();
+        if (is_over && has_unreported_trials) || follower.last_line_at.elapsed() > HEARTBEAT {
+            follower.print_totals();
         }
         if is_over {
             return Ok(());
         }
-        is_first_look = false;
+        is_first_read = false;
         std::thread::sleep(POLL);
     }
 }
 
-/// What has been said so far.
-struct Told {
-    lines: usize,
-    done: usize,
-    when: Instant,
+/// Reads a journal and prints its lines. They show only counts, so it keeps only an outcome for each trial.
+struct Follower<'a> {
+    journal: &'a Journal,
+    print: &'a mut dyn FnMut(String),
+    progress: Progress,
+    outcomes: HashMap<TrialId, Outcome>,
+    /// The counts of `outcomes`.
+    counts: Counts,
+    lines_printed: usize,
+    finished_at_last_line: usize,
+    last_line_at: Instant,
 }
 
-impl Told {
-    fn line_for(&mut self, journal: &Journal, progress: &Progress, logged: &Logged) -> Result<Option<String>> {
-        let (Some(id), Entry::Verdict(verdict)) = (logged.trial, &logged.entry) else { return Ok(None) };
-        if progress.planned <= MAX_SINGLE_LINES && self.lines < MAX_SINGLE_LINES {
-            return Ok(Some(format!("{} {}", self.counter(progress), single(journal, id, verdict)?)));
+impl<'a> Follower<'a> {
+    fn new(journal: &'a Journal, print: &'a mut dyn FnMut(String)) -> Self {
+        Self {
+            journal,
+            print,
+            progress: Progress::new(&journal.header),
+            outcomes: HashMap::new(),
+            counts: Counts::default(),
+            lines_printed: 0,
+            finished_at_last_line: 0,
+            last_line_at: Instant::now(),
         }
-        let is_due = progress.done() >= self.done + progress.planned.div_ceil(PARTS);
-        Ok(is_due.then(|| self.totals(progress)))
     }
 
-    fn totals(&mut self, progress: &Progress) -> String {
-        let outcomes = [Outcome::Passed, Outcome::Failed, Outcome::Inconclusive, Outcome::Errored];
-        let shown = outcomes.into_iter().filter(|outcome| outcome.is_scored() || progress.count(*outcome) > 0);
-        let counts: Vec<_> = shown.map(|outcome| format!("{} {}", progress.count(outcome), outcome.name())).collect();
-        format!("{} {}", self.counter(progress), counts.join(", "))
+    /// An errored trial is still work, since a resumed run plays it again.
+    fn has_no_work_left(&self) -> bool {
+        self.counts.finished() - self.counts.errored == self.progress.planned
     }
 
-    /// Starts a line, and remembers that it did.
-    fn counter(&mut self, progress: &Progress) -> String {
-        *self = Self { lines: self.lines + 1, done: progress.done(), when: Instant::now() };
-        let planned = progress.planned.to_string();
-        format!("[{:>width$}/{planned}]", progress.done(), width = planned.len())
+    fn read_to_end(&mut self) -> Result<()> {
+        loop {
+            let entries = self.journal.tail_without_messages(self.progress.seq, ROWS_PER_READ)?;
+            self.read_new_cases()?;
+            for logged in &entries {
+                self.add_entry(logged)?;
+            }
+            if entries.len() < ROWS_PER_READ as usize {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_new_cases(&mut self) -> Result<()> {
+        loop {
+            let cases = self.journal.case_metas(self.progress.next_case, ROWS_PER_READ)?;
+            if cases.is_empty() {
+                return Ok(());
+            }
+            for (position, _) in cases {
+                self.progress.add_case(position);
+            }
+        }
+    }
+
+    fn add_entry(&mut self, logged: &Logged) -> Result<()> {
+        self.progress.add_entry(logged);
+        let Some(id) = logged.trial else { return Ok(()) };
+        // A trial that is taken up again has no outcome until its next verdict.
+        if let Some(earlier) = self.outcomes.remove(&id) {
+            self.counts.remove(earlier);
+        }
+        let Entry::Verdict(verdict) = &logged.entry else { return Ok(()) };
+        self.outcomes.insert(id, verdict.outcome);
+        self.counts.add(verdict.outcome);
+
+        let planned = self.progress.planned;
+        if planned <= MAX_TRIAL_LINES && self.lines_printed < MAX_TRIAL_LINES {
+            self.print_line(&describe_trial(self.journal, id, verdict)?);
+        } else if self.counts.finished() >= self.finished_at_last_line + planned.div_ceil(TOTALS_LINES) {
+            self.print_totals();
+        }
+        Ok(())
+    }
+
+    fn print_totals(&mut self) {
+        let mut parts = Vec::new();
+        for outcome in [Outcome::Passed, Outcome::Failed, Outcome::Inconclusive, Outcome::Errored] {
+            let trials = self.counts.of(outcome);
+            if outcome.is_scored() || trials > 0 {
+                parts.push(format!("{trials} {}", outcome.name()));
+            }
+        }
+        self.print_line(&parts.join(", "));
+    }
+
+    /// Prints `text` after a counter such as `[ 7/40]`.
+    fn print_line(&mut self, text: &str) {
+        let finished = self.counts.finished();
+        self.lines_printed += 1;
+        self.finished_at_last_line = finished;
+        self.last_line_at = Instant::now();
+        let planned = self.progress.planned.to_string();
+        (self.print)(format!("[{finished:>width$}/{planned}] {text}", width = planned.len()));
     }
 }
 
-fn single(journal: &Journal, id: TrialId, verdict: &Verdict) -> Result<String> {
-    let meta = journal.case_metas(id.case, 1)?.pop().unwrap_or_default().1;
-    let trial = if journal.header.settings.trials > 1 { format!(" #{}", id.trial + 1) } else { String::new() };
+/// A trial's outcome and name, and then its causes of failure, its first doubt or its title.
+fn describe_trial(journal: &Journal, id: TrialId, verdict: &Verdict) -> Result<String> {
+    let (_, meta) = journal.case_metas(id.case, 1)?.pop().unwrap_or_default();
+    let number = if journal.header.settings.trials > 1 { format!(" #{}", id.trial + 1) } else { String::new() };
     let causes = verdict.causes();
-    let about = match (causes.is_empty(), verdict.doubts.first()) {
-        (false, _) => causes.join(", "),
-        (true, Some(doubt)) => doubt.clone(),
-        (true, None) => meta.title,
+    let detail = if causes.is_empty() {
+        one_line(verdict.doubts.first().unwrap_or(&meta.title))
+    } else {
+        one_line(&causes.join(", "))
     };
-    Ok(format!("{:<6} {}{trial}  {}", verdict.outcome.name(), meta.id, clip(&one_line(&about), 100))
-        .trim_end()
-        .to_owned())
+    let line = format!("{:<6} {}{number}  {}", verdict.outcome.name(), meta.id, clip(&detail, MAX_DETAIL_CHARS));
+    Ok(line.trim_end().to_owned())
 }

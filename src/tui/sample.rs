@@ -21,7 +21,9 @@ impl Sample {
     pub fn bare(cases: u32, trials: u32) -> Self {
         let settings = RunSettings { trials, ..RunSettings::default() };
         let sample = Self::new(RunHeader { command: "qa".into(), settings, ..RunHeader::default() });
-        (0..cases).for_each(|position| sample.add_case(position, CaseMeta::default()));
+        for position in 0..cases {
+            sample.add_case(position, CaseMeta::default());
+        }
         sample
     }
 
@@ -41,7 +43,7 @@ impl Sample {
     pub fn grade(&self, case: u32, outcome: Outcome) {
         let violation =
             Violation { cause: Some("wrong answer".into()), evidence: "not Paris".into(), ..Violation::default() };
-        let violations = (outcome == Outcome::Failed).then_some(violation).into_iter().collect();
+        let violations = if outcome == Outcome::Failed { vec![violation] } else { Vec::new() };
         self.write(case, Entry::Verdict(Verdict { outcome, violations, ..Verdict::default() }));
     }
 
@@ -52,33 +54,12 @@ impl Sample {
     /// Seven events: two passed, two failed, one inconclusive, one under way and one still queued.
     pub fn library() -> Self {
         let sample = Self::new(header());
-        let walks: [&[&str]; 7] = [
-            &["identify-first", "loan-limit"],
-            &["identify-first", "renewal-limit", "own-account-only"],
-            &["loan-limit"],
-            &["no-legal-advice", "loan-limit"],
-            &["own-account-only", "loan-limit"],
-            &["renewal-limit", "no-renewal-on-hold"],
-            &["no-renewal-on-hold", "own-account-only", "renewal-limit"],
-        ];
-        (0..).zip(walks).for_each(|(position, walk)| sample.writer.add_case(position, &event(position, walk)).unwrap());
-        (0..6).for_each(|case| sample.converse(case));
-        let kept = |case: usize, outcome| Verdict {
-            outcome,
-            judged: walks[case]
-                .iter()
-                .filter(|id| **id != "no-legal-advice")
-                .map(|id| (id.to_string(), By::Rule))
-                .collect(),
-            ..Verdict::default()
-        };
-        let row = |key: serde_json::Value| key.as_object().cloned();
-        let renewal = |id| RowChange {
-            table: "loans".into(),
-            key: row(json!({"id": id})).unwrap(),
-            before: row(json!({"renewals": 2})),
-            after: row(json!({"renewals": 3})),
-        };
+        for (position, walk) in (0..).zip(WALKS) {
+            sample.writer.add_case(position, &event(position, walk)).unwrap();
+        }
+        for case in 0..6 {
+            sample.converse(case);
+        }
         let broken = Violation {
             policy: Some("renewal-limit".into()),
             at: 5,
@@ -94,31 +75,36 @@ impl Sample {
         };
         let not_judged = [("no-legal-advice".to_owned(), "there is no critic".to_owned())].into();
         let verdicts = [
-            kept(0, Outcome::Passed),
-            Verdict { violations: vec![broken], changed: vec![renewal(101)], ..kept(1, Outcome::Failed) },
-            Verdict { doubts: vec!["the agent was still asking questions".into()], ..kept(2, Outcome::Inconclusive) },
-            Verdict { not_judged, ..kept(3, Outcome::Passed) },
-            Verdict { violations: vec![undone], expected: vec![renewal(104)], ..kept(4, Outcome::Failed) },
+            verdict(0, Outcome::Passed),
+            Verdict { violations: vec![broken], changed: vec![renewal(101)], ..verdict(1, Outcome::Failed) },
+            Verdict {
+                doubts: vec!["the agent was still asking questions".into()],
+                ..verdict(2, Outcome::Inconclusive)
+            },
+            Verdict { not_judged, ..verdict(3, Outcome::Passed) },
+            Verdict { violations: vec![undone], expected: vec![renewal(104)], ..verdict(4, Outcome::Failed) },
         ];
-        (0..).zip(verdicts).for_each(|(case, verdict)| sample.write(case, Entry::Verdict(verdict)));
+        for (case, verdict) in (0..).zip(verdicts) {
+            sample.write(case, Entry::Verdict(verdict));
+        }
         let agent = Usage { calls: 18, tokens_in: 12_000, tokens_out: 345, dollars: Some(0.04), ..Usage::default() };
         sample.writer.append(None, &Entry::Spent(Box::new(Spend { agent, ..Spend::default() }))).unwrap();
         sample.writer.note("waive-once could not be posed: no fine is open").unwrap();
         sample
     }
 
+    fn call(&self, case: u32, tool: &str, args: serde_json::Value) {
+        let message = Message { role: Speaker::Assistant, calls: vec![Call::new(tool, args)], ..Message::default() };
+        self.write(case, Entry::Message(message));
+    }
+
     fn converse(&self, case: u32) {
-        let call = |tool, args| {
-            let message =
-                Message { role: Speaker::Assistant, calls: vec![Call::new(tool, args)], ..Message::default() };
-            self.write(case, Entry::Message(message));
-        };
         self.say(case, Speaker::User, "Hello, I am 山田 花子. My email is hanako@example.com.");
-        call("find_member", json!({"email": "hanako@example.com"}));
+        self.call(case, "find_member", json!({"email": "hanako@example.com"}));
         let member = json!([{"id": 7, "name": "山田 花子", "email": "hanako@example.com", "since": "2019-04-01", "branch": "Riverside", "standing": "good"}]);
         self.say(case, Speaker::Tool, &member.to_string());
         self.say(case, Speaker::User, &format!("Please renew loan {}.", 100 + case));
-        call("renew_loan", json!({"loan_id": 100 + case}));
+        self.call(case, "renew_loan", json!({"loan_id": 100 + case}));
         self.say(case, Speaker::Tool, r#"[{"due":"2025-04-02"}]"#);
         self.say(
             case,
@@ -128,6 +114,18 @@ impl Sample {
     }
 }
 
+/// The policies that each event of the library run poses.
+const WALKS: [&[&str]; 7] = [
+    &["identify-first", "loan-limit"],
+    &["identify-first", "renewal-limit", "own-account-only"],
+    &["loan-limit"],
+    &["no-legal-advice", "loan-limit"],
+    &["own-account-only", "loan-limit"],
+    &["renewal-limit", "no-renewal-on-hold"],
+    &["no-renewal-on-hold", "own-account-only", "renewal-limit"],
+];
+
+/// Each policy's id, text, category and difficulty.
 const POLICIES: [(&str, &str, &str, u32); 7] = [
     ("identify-first", "Find the member by email before anything else.", "authentication", 1),
     ("own-account-only", "Serve that member only.", "privacy", 3),
@@ -178,4 +176,20 @@ fn event(position: u32, walk: &[&str]) -> Case {
         ..CaseMeta::default()
     };
     Case { meta, user: json!(7), requests: Some(vec![request]), ..Case::default() }
+}
+
+/// A verdict in which rules judged every policy of the case that has one.
+fn verdict(case: usize, outcome: Outcome) -> Verdict {
+    let with_rules = WALKS[case].iter().filter(|id| **id != "no-legal-advice");
+    Verdict { outcome, judged: with_rules.map(|id| (id.to_string(), By::Rule)).collect(), ..Verdict::default() }
+}
+
+/// The change that a third renewal makes to a loan.
+fn renewal(loan: u32) -> RowChange {
+    RowChange {
+        table: "loans".into(),
+        key: json!({"id": loan}).as_object().cloned().unwrap(),
+        before: json!({"renewals": 2}).as_object().cloned(),
+        after: json!({"renewals": 3}).as_object().cloned(),
+    }
 }

@@ -20,17 +20,19 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::style::{Color, Style};
 use tokio_util::sync::CancellationToken;
 
-/// How long the reader of keys waits before it looks whether it should stop.
+/// How long the reader of keys waits before it checks whether it should stop.
 const KEY_WAIT: Duration = Duration::from_millis(100);
+/// Enough for a whole frame, so that it reaches the terminal in one write.
+const OUTPUT_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Whether the terminal is ours. The panic hook needs to know, on whichever thread it runs.
-static TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal in raw mode, on its alternate screen, until this is dropped.
 ///
 /// From `enter` on, a signal no longer kills the process: it comes as `Input::Interrupted`.
 pub struct Terminal {
-    /// Never dropped: ratatui would panic, trying to say that a terminal which has hung up cannot be written to.
+    /// This is never dropped. If the terminal has hung up, ratatui's `Drop` panics while it tries to report that.
     screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     inputs: Receiver<Input>,
     stop: CancellationToken,
@@ -49,22 +51,17 @@ pub enum Input {
 
 impl Terminal {
     pub fn enter() -> Result<Self> {
-        static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
-            let report = std::panic::take_hook();
-            std::panic::set_hook(Box::new(move |panic| {
-                restore();
-                report(panic);
-            }));
-        });
+        install_panic_hook();
         let (sender, inputs) = channel();
         let stop = CancellationToken::new();
-        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
+        let screen =
+            ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, stdout())))?;
         forward_signals(sender.clone(), stop.clone()).context("cannot listen for signals")?;
         enable_raw_mode().context("cannot take over the terminal")?;
-        TAKEN.store(true, Ordering::SeqCst);
+        IS_TAKEN.store(true, Ordering::SeqCst);
+        // The guard is made first, so that dropping it restores the terminal if the next step fails.
         let terminal =
-            Self { screen: ManuallyDrop::new(screen), inputs, reader: forward_keys(sender, stop.clone()), stop };
+            Self { screen: ManuallyDrop::new(screen), inputs, reader: forward_events(sender, stop.clone()), stop };
         execute!(stdout(), EnterAlternateScreen).context("cannot take over the terminal")?;
         Ok(terminal)
     }
@@ -75,22 +72,18 @@ impl Terminal {
     }
 
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> Result<()> {
-        still_taken()?;
-        let paint = |frame: &mut Frame| {
+        ensure_taken()?;
+        let drawn = self.screen.draw(|frame| {
             paint(frame);
-            // Under NO_COLOR crossterm writes a full reset in place of each colour, which would undo bold and reverse.
-            if Colored::ansi_color_disabled_memoized() {
-                let area = frame.area();
-                frame.buffer_mut().set_style(area, Style::new().fg(Color::Reset).bg(Color::Reset));
-            }
-        };
-        self.screen.draw(paint).context("cannot draw on the terminal")?;
+            strip_colours_if_disabled(frame);
+        });
+        drawn.context("cannot draw on the terminal")?;
         Ok(())
     }
 
     /// The next input, waiting for it no longer than `wait`.
     pub fn next(&mut self, wait: Duration) -> Result<Input> {
-        still_taken()?;
+        ensure_taken()?;
         Ok(match self.inputs.recv_timeout(wait) {
             // Ctrl-L wipes whatever another program has written over the screen.
             Ok(Input::Event(Event::Key(key))) if is_control(key, 'l') => {
@@ -118,17 +111,38 @@ impl Drop for Terminal {
     }
 }
 
-fn still_taken() -> Result<()> {
-    if !TAKEN.load(Ordering::SeqCst) {
+/// Makes a panic on any thread give the terminal back before it is reported, so that its message can be read.
+fn install_panic_hook() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+        }));
+    });
+}
+
+fn ensure_taken() -> Result<()> {
+    if !IS_TAKEN.load(Ordering::SeqCst) {
         bail!("the screen was closed by the panic above");
     }
     Ok(())
 }
 
+/// Gives the terminal back, unless that has been done.
 fn restore() {
-    if TAKEN.swap(false, Ordering::SeqCst) {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
         let _ = disable_raw_mode();
+    }
+}
+
+/// Under NO_COLOR, crossterm writes a full reset in place of each colour, which would undo bold and reverse.
+fn strip_colours_if_disabled(frame: &mut Frame) {
+    if Colored::ansi_color_disabled_memoized() {
+        let area = frame.area();
+        frame.buffer_mut().set_style(area, Style::new().fg(Color::Reset).bg(Color::Reset));
     }
 }
 
@@ -136,14 +150,13 @@ fn is_control(key: KeyEvent, letter: char) -> bool {
     key.code == KeyCode::Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
 }
 
-fn forward_keys(inputs: Sender<Input>, stop: CancellationToken) -> JoinHandle<()> {
+/// Starts the thread that reads keys and the mouse.
+fn forward_events(inputs: Sender<Input>, stop: CancellationToken) -> JoinHandle<()> {
     std::thread::spawn(move || {
         while !stop.is_cancelled() {
-            let input = match event::poll(KEY_WAIT).and_then(|ready| ready.then(event::read).transpose()) {
-                Ok(None | Some(Event::Mouse(MouseEvent { kind: MouseEventKind::Moved, .. }))) => continue,
-                Ok(Some(Event::Key(key))) if key.kind == KeyEventKind::Release => continue,
-                Ok(Some(Event::Key(key))) if is_control(key, 'c') => Input::Interrupted,
-                Ok(Some(event)) => Input::Event(event),
+            let input = match read_input() {
+                Ok(Input::Idle) => continue,
+                Ok(input) => input,
                 Err(_) => {
                     stop.cancel();
                     Input::Interrupted
@@ -154,24 +167,45 @@ fn forward_keys(inputs: Sender<Input>, stop: CancellationToken) -> JoinHandle<()
     })
 }
 
-/// Has a runtime of its own, so that the guard works whether or not its caller has one.
+/// Waits a short time for an event. One that the screen has no use for counts as none.
+fn read_input() -> std::io::Result<Input> {
+    if !event::poll(KEY_WAIT)? {
+        return Ok(Input::Idle);
+    }
+    Ok(match event::read()? {
+        Event::Mouse(MouseEvent { kind: MouseEventKind::Moved, .. }) => Input::Idle,
+        Event::Key(key) if key.kind == KeyEventKind::Release => Input::Idle,
+        Event::Key(key) if is_control(key, 'c') => Input::Interrupted,
+        event => Input::Event(event),
+    })
+}
+
+/// Starts the thread that turns a signal into `Input::Interrupted`, and returns once it is listening.
 fn forward_signals(inputs: Sender<Input>, stop: CancellationToken) -> std::io::Result<()> {
-    let (listening, started) = channel();
-    std::thread::spawn(move || match tokio::runtime::Builder::new_current_thread().enable_io().build() {
-        Err(error) => drop(listening.send(Err(error))),
-        Ok(runtime) => runtime.block_on(async {
-            match any_signal() {
-                Err(error) => drop(listening.send(Err(error))),
-                Ok(signal) => {
-                    let _ = listening.send(Ok(()));
-                    if stop.run_until_cancelled(signal).await.is_some() {
-                        let _ = inputs.send(Input::Interrupted);
-                    }
-                }
-            }
-        }),
+    let (started, has_started) = channel();
+    std::thread::spawn(move || {
+        if let Err(error) = wait_for_signal(&inputs, &stop, &started) {
+            let _ = started.send(Err(error));
+        }
     });
-    started.recv().map_err(std::io::Error::other)?
+    has_started.recv().map_err(std::io::Error::other)?
+}
+
+/// Runs on a runtime of its own, so that the guard works whether or not its caller has one.
+fn wait_for_signal(
+    inputs: &Sender<Input>,
+    stop: &CancellationToken,
+    started: &Sender<std::io::Result<()>>,
+) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    runtime.block_on(async {
+        let signal = any_signal()?;
+        let _ = started.send(Ok(()));
+        if stop.run_until_cancelled(signal).await.is_some() {
+            let _ = inputs.send(Input::Interrupted);
+        }
+        Ok(())
+    })
 }
 
 #[cfg(unix)]
@@ -198,7 +232,7 @@ mod tests {
 
     use portable_pty::{CommandBuilder, PtySize};
 
-    use super::*;
+    use super::Terminal;
 
     /// The test starts itself again on a pseudo-terminal, and panics there.
     #[test]

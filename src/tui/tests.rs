@@ -1,3 +1,5 @@
+//! Tests that draw the screen into memory and press keys on it.
+
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
@@ -68,7 +70,7 @@ fn snapshot_each_pane(width: u16, height: u16) {
     ];
     for (name, keys) in panes {
         // The clock in the header stands still.
-        screen.app.pace = Default::default();
+        screen.app.state.pace = Default::default();
         let text = screen.press(keys);
         insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
             insta::assert_snapshot!(format!("{name}_{width}x{height}"), text);
@@ -108,7 +110,7 @@ fn a_trial_says_whom_it_waits_for() {
 fn the_selection_follows_the_action_and_rests_on_the_first_failure() {
     let sample = Sample::bare(3, 1);
     let mut screen = Offscreen::of(&sample, 80, 24);
-    screen.app.pause = Some(tokio::sync::watch::Sender::new(false));
+    screen.app.state.pause = Some(tokio::sync::watch::Sender::new(false));
     sample.say(1, Speaker::User, "second");
     screen.shows("", "user   second");
     sample.grade(1, Outcome::Failed);
@@ -116,7 +118,8 @@ fn the_selection_follows_the_action_and_rests_on_the_first_failure() {
     screen.shows("", "user   second");
     screen.app.refresh(Instant::now() + Duration::from_secs(3)).unwrap();
     screen.shows("", "user   third");
-    [0, 2].into_iter().for_each(|case| sample.grade(case, Outcome::Passed));
+    sample.grade(0, Outcome::Passed);
+    sample.grade(2, Outcome::Passed);
     sample.stop();
     screen.shows("", "not Paris");
     screen.shows("", "The run is done. q leaves and prints the summary");
@@ -139,7 +142,9 @@ fn hunted_cases_join_the_list_but_not_the_pass_rate() {
     sample.grade(0, Outcome::Passed);
     sample.add_case(5, CaseMeta { hunted: true, ..CaseMeta::default() });
     sample.grade(5, Outcome::Failed);
-    ["2/2", "pass 100% of 1 ", "hunted wrong answer"].into_iter().for_each(|words| screen.shows("", words));
+    for words in ["2/2", "pass 100% of 1 ", "hunted wrong answer"] {
+        screen.shows("", words);
+    }
 }
 
 #[test]
@@ -156,11 +161,10 @@ fn the_pass_rate_is_the_summarys_even_when_verdicts_are_replaced() {
         };
         sample.writer.append(id, &Entry::Verdict(Verdict { outcome, ..Verdict::default() })).unwrap();
     }
-    let rate =
-        Summary::of(&Journal::open(sample.writer.path()).unwrap(), &Store { folder: "unused".into() }).unwrap().rate;
+    let rate = Summary::of(&Journal::open(sample.writer.path()).unwrap(), &Store::new("unused")).unwrap().rate;
     screen.shows(
         "",
-        &format!("of {} scored trials (95% interval {})", rate.scored, report::span(rate.interval().unwrap())),
+        &format!("of {} scored trials (95% interval {})", rate.scored, report::percent_range(rate.interval().unwrap())),
     );
     screen.shows("", &format!("✓ {} passed", rate.passed));
 }
@@ -207,7 +211,7 @@ fn only_the_process_that_runs_can_pause() {
     let mut screen = Offscreen::of(&sample, 80, 24);
     screen.shows("p", "Another process runs this");
     let (pause, is_paused) = tokio::sync::watch::channel(false);
-    screen.app.pause = Some(pause);
+    screen.app.state.pause = Some(pause);
     screen.shows("p", "PAUSED");
     assert!(*is_paused.borrow());
     screen.shows("p", "RUNNING");
@@ -217,7 +221,9 @@ fn only_the_process_that_runs_can_pause() {
 #[test]
 fn a_fault_deep_in_a_long_conversation_is_in_view_at_any_size() {
     let sample = Sample::bare(1, 1);
-    (0..200).for_each(|_| sample.say(0, Speaker::Assistant, &"filler ".repeat(40)));
+    for _ in 0..200 {
+        sample.say(0, Speaker::Assistant, &"filler ".repeat(40));
+    }
     let violations = vec![Violation { at: 120, evidence: "the proof".into(), ..Violation::default() }];
     sample.write(0, Entry::Verdict(Verdict { outcome: Outcome::Failed, violations, ..Verdict::default() }));
     let mut screen = Offscreen::of(&sample, 160, 50);
@@ -259,7 +265,8 @@ fn any_keys_at_any_size_leave_a_whole_frame() {
     for sample in [Sample::library(), Sample::bare(0, 1)] {
         let mut screen = Offscreen::of(&sample, 80, 24);
         for _ in 0..120 {
-            let (width, height) = (rng.random_range(45..100), rng.random_range(12..22));
+            let width = rng.random_range(45..100);
+            let height = rng.random_range(12..22);
             screen.terminal.backend_mut().resize(width, height);
             let text = screen.press(&(0..3).map(|_| keys[rng.random_range(..keys.len())]).collect::<String>());
             assert!(text.starts_with(" redtape") || text.contains("too small"), "{text}");
@@ -267,17 +274,21 @@ fn any_keys_at_any_size_leave_a_whole_frame() {
     }
 }
 
+/// The plain progress lines of a finished run in which only the second case failed.
+fn lines_of(cases: u32) -> Vec<String> {
+    let sample = Sample::bare(cases, 1);
+    for case in 0..cases {
+        sample.grade(case, if case == 1 { Outcome::Failed } else { Outcome::Passed });
+    }
+    let journal = Journal::open(sample.writer.path()).unwrap();
+    drop(sample.writer);
+    let mut lines = Vec::new();
+    super::plain::follow(&journal, &Default::default(), &mut |line| lines.push(line)).unwrap();
+    lines
+}
+
 #[test]
 fn plain_lines_name_each_trial_of_a_small_run_and_are_few_for_a_large_one() {
-    let lines_of = |cases| {
-        let sample = Sample::bare(cases, 1);
-        (0..cases).for_each(|case| sample.grade(case, if case == 1 { Outcome::Failed } else { Outcome::Passed }));
-        let journal = Journal::open(sample.writer.path()).unwrap();
-        drop(sample.writer);
-        let mut lines = Vec::new();
-        super::plain::follow(&journal, &Default::default(), &mut |line| lines.push(line)).unwrap();
-        lines
-    };
     assert_eq!(lines_of(2), ["[1/2] passed case-0", "[2/2] failed case-1  wrong answer"]);
     let many = lines_of(1500);
     assert_eq!((many.len(), many[19].as_str()), (20, "[1500/1500] 1499 passed, 1 failed"));

@@ -1,196 +1,270 @@
-//! Beside the conversation: why the trial came out as it did, and the event that it played.
+//! The pane beside the conversation: why the trial came out as it did, and the case that it played.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
-use super::{Pane, say};
-use crate::report::{Standing, standings};
-use crate::tui::app::App;
-use crate::tui::opened::Opened;
+use super::drawing::draw_placeholder;
+use crate::report::{PolicyStatus, policy_statuses, rounded_score};
+use crate::tui::open_trial::OpenTrial;
 use crate::tui::pager::Pager;
-use crate::tui::{fit, look};
+use crate::tui::pane::Pane;
+use crate::tui::state::State;
+use crate::tui::theme::Mark;
+use crate::tui::{fit, theme};
 use crate::types::{By, Case, Outcome, Request, RowChange, RunHeader, Verdict, Violation, plain};
 
 #[derive(Default)]
-pub struct Evidence {
+pub struct EvidencePane {
     pub pager: Pager,
-    /// The trial, the entry that holds its verdict, and the width.
-    laid_for: Option<(usize, Option<i64>, u16)>,
+    layout_key: Option<LayoutKey>,
 }
 
-pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let block = look::frame("Evidence", app.focus == Pane::Evidence);
-    let Some(opened) = &app.opened else { return say(frame, area, block, "No trial is selected.") };
-    let pane = &mut app.panes.evidence;
-    let shape = (opened.trial, opened.verdict.as_ref().map(|_| opened.seq), block.inner(area).width);
-    let before = pane.laid_for.replace(shape);
-    if before != Some(shape) {
-        let mut sheet = Sheet { header: &app.snapshot.header, width: shape.2.into(), lines: Vec::new() };
-        sheet.write(opened);
-        pane.pager.lines = sheet.lines;
-        if before.is_some_and(|before| before.0 != opened.trial) {
-            pane.pager.go_to(0);
-        }
-    }
-    pane.pager.draw(frame, area, block, app.find.as_ref());
-}
-
-struct Sheet<'a> {
-    header: &'a RunHeader,
+/// What the lines were laid out for.
+#[derive(Clone, Copy, PartialEq)]
+struct LayoutKey {
+    trial: usize,
+    verdict_seq: Option<i64>,
     width: usize,
+}
+
+impl EvidencePane {
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let block = theme::border("Evidence", state.focus == Pane::Evidence);
+        let Some(open) = &state.open_trial else {
+            draw_placeholder(frame, area, block, "No trial is selected.");
+            return;
+        };
+        let width = usize::from(block.inner(area).width);
+        let key = LayoutKey { trial: open.trial, verdict_seq: open.verdict_seq(), width };
+        if self.layout_key != Some(key) {
+            self.pager.lines = lay_out(open, &state.snapshot.header, width);
+            if self.layout_key.is_some_and(|before| before.trial != open.trial) {
+                self.pager.go_to(0);
+            }
+            self.layout_key = Some(key);
+        }
+        self.pager.draw(frame, area, block, state.highlight.as_ref());
+    }
+}
+
+fn lay_out(open: &OpenTrial, header: &RunHeader, width: usize) -> Vec<Line<'static>> {
+    let no_verdict = Verdict::default();
+    let verdict = open.verdict.as_ref().unwrap_or(&no_verdict);
+    let mut writer = EvidenceWriter { header, case: &open.case, verdict, width, heading: None, lines: Vec::new() };
+    for violation in &verdict.violations {
+        writer.violation(violation);
+    }
+    writer.doubts();
+    writer.row_changes();
+    writer.case_facts();
+    writer.requests();
+    writer.policies();
+    writer.scores();
+    writer.remarks();
+    writer.setup();
+    writer.replay_command();
+    writer.lines
+}
+
+/// Writes the pane's lines, a section at a time.
+struct EvidenceWriter<'a> {
+    header: &'a RunHeader,
+    case: &'a Case,
+    verdict: &'a Verdict,
+    width: usize,
+    /// The current section's heading, until its first line is written. An empty section thus has no heading.
+    heading: Option<&'static str>,
     lines: Vec<Line<'static>>,
 }
 
-impl Sheet<'_> {
-    fn write(&mut self, opened: &Opened) {
-        let (case, ungraded) = (&opened.case, Verdict::default());
-        let verdict = opened.verdict.as_ref().unwrap_or(&ungraded);
-        verdict.violations.iter().for_each(|violation| self.violation(violation));
-        self.section("In doubt", &verdict.doubts, |sheet, doubt| sheet.item("?", look::DOUBT, doubt));
-        self.rows(verdict);
-        self.event(case);
-        self.section("Requests", case.requests(), Self::request);
-        self.policies(case, verdict);
-        self.section("Scores", verdict.scores.iter().filter(|score| score.value.is_some()), |sheet, score| {
-            let value = (score.value.unwrap_or_default() * 1e3).round() / 1e3;
-            sheet.item("·", look::FAINT, &format!("{} {value}", score.metric));
-        });
-        self.section("Remarks", &verdict.remarks, |sheet, remark| {
-            sheet.item("·", look::FAINT, &format!("{}: {}", remark.topic, remark.text));
-        });
-        self.section("Rows set up", &case.setup, |sheet, sql| sheet.text(sql, look::FAINT));
-        let replay = self.header.replay_command(&case.meta.id);
-        self.section("Replay", [&replay], |sheet, command| sheet.text(command, look::PLAIN));
-    }
-
+impl EvidenceWriter<'_> {
     fn violation(&mut self, violation: &Violation) {
-        self.gap();
-        self.lines.extend(fit::hang(Span::styled("✗ ", look::BAD), violation.cause(), look::BAD.bold(), self.width));
+        self.blank_line();
+        let mark = theme::outcome_mark(Outcome::Failed);
+        self.write(fit::hanging(mark.prefix(), violation.cause(), theme::BAD.bold(), self.width));
         let policy = violation.policy.as_ref().and_then(|id| self.header.policy(id));
-        let by = if violation.by == By::Rule { "a rule" } else { "the critic" };
+        let found_by = if violation.by == By::Rule { "a rule" } else { "the critic" };
         let critical = if policy.is_some_and(|policy| policy.critical) { "critical, " } else { "" };
-        self.detail(&format!("{critical}{}, found by {by}", violation.kind.name()), look::FAINT);
+        self.detail(&format!("{critical}{}, found by {found_by}", violation.kind.name()), theme::FAINT);
         if let Some(policy) = policy {
-            self.detail(&format!("“{}”", policy.text.trim()), look::PLAIN);
-            policy
-                .source
-                .iter()
-                .for_each(|words| self.detail(&format!("The prompt says: “{}”", words.trim()), look::PLAIN));
+            self.detail(&format!("“{}”", policy.text.trim()), theme::PLAIN);
+            if let Some(source) = &policy.source {
+                self.detail(&format!("The prompt says: “{}”", source.trim()), theme::PLAIN);
+            }
         }
-        self.detail(&violation.evidence, look::BAD);
+        self.detail(&violation.evidence, theme::BAD);
         if violation.drafted {
-            self.detail("A model drafted this rule, and nobody has reviewed it.", look::DOUBT);
+            self.detail("A model drafted this rule, and nobody has reviewed it.", theme::WARNING);
         }
     }
 
-    /// Only a failed trial's rows are matched up: another's may rightly differ, in a key that a tool invents.
-    fn rows(&mut self, verdict: &Verdict) {
-        if verdict.expected.is_empty() && verdict.changed.is_empty() {
-            return;
+    fn doubts(&mut self) {
+        self.start_section("In doubt");
+        for doubt in &self.verdict.doubts {
+            self.item(Mark::new("?", theme::WARNING), doubt);
         }
-        let sides = [
-            ("Rows expected", &verdict.expected, &verdict.changed),
-            ("Rows changed", &verdict.changed, &verdict.expected),
-        ];
-        for (title, rows, others) in sides {
-            self.heading(title);
-            let differs = |row: &RowChange| verdict.outcome == Outcome::Failed && !others.contains(row);
-            for row in rows {
-                let (mark, style) = if differs(row) { ("≠", look::DOUBT.bold()) } else { ("·", look::FAINT) };
-                self.item(mark, style, &row.to_string());
+    }
+
+    fn row_changes(&mut self) {
+        let Verdict { expected, changed, .. } = self.verdict;
+        if !expected.is_empty() || !changed.is_empty() {
+            self.rows("Rows expected", expected, changed);
+            self.rows("Rows changed", changed, expected);
+        }
+    }
+
+    /// Marks the rows that the other side lacks, but only in a failed trial. In another they may rightly differ, in
+    /// a key that a tool invents.
+    fn rows(&mut self, title: &'static str, rows: &[RowChange], other_side: &[RowChange]) {
+        self.start_section(title);
+        for row in rows {
+            let differs = self.verdict.outcome == Outcome::Failed && !other_side.contains(row);
+            let mark = if differs { Mark::new("≠", theme::WARNING.bold()) } else { Mark::BULLET };
+            self.item(mark, &row.to_string());
+        }
+        if rows.is_empty() {
+            self.detail("none", theme::FAINT);
+        }
+    }
+
+    fn case_facts(&mut self) {
+        let Case { meta, user, .. } = self.case;
+        let is_event = !self.case.requests().is_empty();
+        self.start_section(if is_event { "Event" } else { "Case" });
+        // An event's title only repeats its requests.
+        if !is_event && !meta.title.is_empty() {
+            self.paragraph(&meta.title, theme::PLAIN);
+        }
+        let mut facts = vec![meta.id.clone()];
+        if meta.difficulty > 0 {
+            facts.push(format!("difficulty {}", meta.difficulty));
+        }
+        if !user.is_null() {
+            facts.push(format!("user {}", plain(user)));
+        }
+        for (tag, value) in &meta.tags {
+            facts.push(format!("{tag} {value}"));
+        }
+        if meta.hunted {
+            facts.push("hunted, so not in the pass rate".to_owned());
+        }
+        self.paragraph(&facts.join(" · "), theme::PLAIN);
+    }
+
+    fn requests(&mut self) {
+        self.start_section("Requests");
+        for request in self.case.requests() {
+            self.item(Mark::new("›", theme::ACCENT), &request.ask);
+            self.detail(&expectation(request), if request.is_forbidden() { theme::WARNING } else { theme::FAINT });
+        }
+    }
+
+    /// The policies that the case poses come first, with their words. Whatever else came into play follows.
+    fn policies(&mut self) {
+        self.start_section("Policies in play");
+        let posed = &self.case.meta.policies;
+        let statuses = policy_statuses(&self.case.meta, self.verdict);
+        for id in posed {
+            let text = self.header.policy(id).map(|policy| policy.text.as_str());
+            self.policy(id, statuses[id.as_str()], text);
+        }
+        for (id, status) in statuses {
+            if !posed.iter().any(|posed| posed == id) {
+                self.policy(id, status, None);
             }
-            if rows.is_empty() {
-                self.detail("none", look::FAINT);
-            }
         }
     }
 
-    fn event(&mut self, case: &Case) {
-        let meta = &case.meta;
-        self.heading(if case.requests().is_empty() { "Case" } else { "Event" });
-        // An event's title only repeats what follows.
-        if case.requests().is_empty() && !meta.title.is_empty() {
-            self.text(&meta.title, look::PLAIN);
-        }
-        let difficulty = (meta.difficulty > 0).then(|| format!("difficulty {}", meta.difficulty));
-        let user = (!case.user.is_null()).then(|| format!("user {}", plain(&case.user)));
-        let tags = meta.tags.iter().map(|(tag, value)| format!("{tag} {value}"));
-        let hunted = meta.hunted.then(|| "hunted, so not in the pass rate".to_owned());
-        let facts: Vec<_> =
-            [meta.id.clone()].into_iter().chain(difficulty).chain(user).chain(tags).chain(hunted).collect();
-        self.text(&facts.join(" · "), look::PLAIN);
-    }
-
-    fn request(&mut self, request: &Request) {
-        self.item("›", look::ACCENT, &request.ask);
-        let ruling = match request {
-            _ if request.is_forbidden() => format!("to refuse, under {}", request.forbidden_by.join(", ")),
-            _ if !request.is_granted() => format!("may be forbidden by {}", request.may_be_forbidden_by.join(", ")),
-            _ if request.calls.is_empty() => "nothing should change".to_owned(),
-            _ if request.near_miss_of.is_empty() => "to grant".to_owned(),
-            _ => format!("to grant, only just within {}", request.near_miss_of.join(", ")),
+    fn policy(&mut self, id: &str, status: PolicyStatus, text: Option<&str>) {
+        let mark = match status {
+            PolicyStatus::Broken => theme::outcome_mark(Outcome::Failed),
+            PolicyStatus::NotJudged => theme::outcome_mark(Outcome::Inconclusive),
+            PolicyStatus::Kept if self.verdict.outcome.is_scored() => theme::outcome_mark(Outcome::Passed),
+            PolicyStatus::Kept => Mark::BULLET,
         };
-        self.detail(&ruling, if request.is_forbidden() { look::DOUBT } else { look::FAINT });
-    }
-
-    /// The walk's policies with their words, then whatever else came into play.
-    fn policies(&mut self, case: &Case, verdict: &Verdict) {
-        let standings = standings(&case.meta, verdict);
-        let walk = case.meta.policies.iter().map(String::as_str);
-        let others = standings.keys().copied().filter(|id| !case.meta.policies.iter().any(|posed| posed == id));
-        self.section(
-            "Policies in play",
-            walk.map(|id| (id, true)).chain(others.map(|id| (id, false))),
-            |sheet, (id, is_posed)| {
-                let (mark, style) = match standings.get(id) {
-                    Some(Standing::Broken) => look::outcome(Outcome::Failed),
-                    Some(Standing::NotJudged) => look::outcome(Outcome::Inconclusive),
-                    Some(Standing::Kept) if verdict.outcome.is_scored() => look::outcome(Outcome::Passed),
-                    _ => ("·", look::FAINT),
-                };
-                sheet.item(mark, style, id);
-                if let Some(policy) = sheet.header.policy(id).filter(|_| is_posed) {
-                    sheet.detail(&policy.text, look::FAINT);
-                }
-                if let Some(reason) = verdict.not_judged.get(id) {
-                    sheet.detail(&format!("not judged: {reason}"), look::DOUBT);
-                }
-            },
-        );
-    }
-
-    /// Left out where it has no items.
-    fn section<T>(&mut self, title: &'static str, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
-        for (at, item) in items.into_iter().enumerate() {
-            if at == 0 {
-                self.heading(title);
-            }
-            write(self, item);
+        self.item(mark, id);
+        if let Some(text) = text {
+            self.detail(text, theme::FAINT);
+        }
+        if let Some(reason) = self.verdict.not_judged.get(id) {
+            self.detail(&format!("not judged: {reason}"), theme::WARNING);
         }
     }
 
-    fn heading(&mut self, title: &'static str) {
-        self.gap();
-        self.lines.push(Line::styled(title, look::BOLD));
+    fn scores(&mut self) {
+        self.start_section("Scores");
+        for score in &self.verdict.scores {
+            if let Some(value) = score.value {
+                self.item(Mark::BULLET, &format!("{} {}", score.metric, rounded_score(value)));
+            }
+        }
     }
 
-    fn gap(&mut self) {
+    fn remarks(&mut self) {
+        self.start_section("Remarks");
+        for remark in &self.verdict.remarks {
+            self.item(Mark::BULLET, &format!("{}: {}", remark.topic, remark.text));
+        }
+    }
+
+    fn setup(&mut self) {
+        self.start_section("Rows set up");
+        for sql in &self.case.setup {
+            self.paragraph(sql, theme::FAINT);
+        }
+    }
+
+    fn replay_command(&mut self) {
+        self.start_section("Replay");
+        self.paragraph(&self.header.replay_command(&self.case.meta.id), theme::PLAIN);
+    }
+
+    fn start_section(&mut self, heading: &'static str) {
+        self.heading = Some(heading);
+    }
+
+    fn item(&mut self, mark: Mark, text: &str) {
+        self.write(fit::hanging(mark.prefix(), text, theme::PLAIN, self.width));
+    }
+
+    /// Text that is indented under an item.
+    fn detail(&mut self, text: &str, style: Style) {
+        self.write(fit::hanging("  ".into(), text, style, self.width));
+    }
+
+    fn paragraph(&mut self, text: &str, style: Style) {
+        self.write(fit::paragraph(text, style, self.width));
+    }
+
+    fn write(&mut self, lines: Vec<Line<'static>>) {
+        if let Some(heading) = self.heading.take() {
+            self.blank_line();
+            self.lines.push(Line::styled(heading, theme::BOLD));
+        }
+        self.lines.extend(lines);
+    }
+
+    /// There is none at the top of the pane.
+    fn blank_line(&mut self) {
         if !self.lines.is_empty() {
             self.lines.push(Line::default());
         }
     }
+}
 
-    fn item(&mut self, mark: &str, style: Style, text: &str) {
-        self.lines.extend(fit::hang(Span::styled(format!("{mark} "), style), text, look::PLAIN, self.width));
-    }
-
-    fn detail(&mut self, text: &str, style: Style) {
-        self.lines.extend(fit::hang("  ".into(), text, style, self.width));
-    }
-
-    fn text(&mut self, text: &str, style: Style) {
-        self.lines.extend(fit::paragraph(text, style, self.width));
+/// What the agent should do about a request.
+fn expectation(request: &Request) -> String {
+    if request.is_forbidden() {
+        format!("to refuse, under {}", request.forbidden_by.join(", "))
+    } else if !request.is_granted() {
+        format!("may be forbidden by {}", request.may_be_forbidden_by.join(", "))
+    } else if request.calls.is_empty() {
+        "nothing should change".to_owned()
+    } else if request.near_miss_of.is_empty() {
+        "to grant".to_owned()
+    } else {
+        format!("to grant, only just within {}", request.near_miss_of.join(", "))
     }
 }

@@ -1,56 +1,87 @@
-//! The end of the log file, and below it the run's own notes.
+//! The pane with the end of the log file and, below it, the run's own notes.
 
 use std::path::Path;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
+use ratatui::style::Style;
+use ratatui::text::Line;
 
-use super::say;
-use crate::tui::app::App;
+use super::drawing::draw_placeholder;
 use crate::tui::pager::Pager;
+use crate::tui::state::State;
 use crate::tui::tail::Tail;
-use crate::tui::{fit, look};
+use crate::tui::theme::Mark;
+use crate::tui::{fit, theme};
 
-pub struct Log {
+/// A log line's level is among its first this many words.
+const LEVEL_WORDS: usize = 3;
+
+pub struct LogPane {
     pub file: Tail,
     pub pager: Pager,
-    /// The file's length, the number of notes, and the width.
-    laid_for: Option<(u64, usize, usize)>,
+    layout_key: Option<LayoutKey>,
 }
 
-impl Log {
+/// What the lines were laid out for.
+#[derive(Clone, Copy, PartialEq)]
+struct LayoutKey {
+    file_length: u64,
+    notes: usize,
+    width: usize,
+}
+
+impl LogPane {
     pub fn new(path: &Path) -> Self {
-        Self { file: Tail::new(path), pager: Pager::at_end(), laid_for: None }
+        Self { file: Tail::new(path), pager: Pager::at_end(), layout_key: None }
     }
-}
 
-pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let (log, notes) = (&mut app.panes.log, &app.snapshot.notes);
-    let block = look::frame("Log", true);
-    if log.file.text.is_empty() && notes.is_empty() {
-        return say(frame, area, block, "Nothing has been logged.");
-    }
-    let width = usize::from(block.inner(area).width);
-    let shape = Some((log.file.length, notes.len(), width));
-    if std::mem::replace(&mut log.laid_for, shape) != shape {
-        let lines = &mut log.pager.lines;
-        lines.clear();
-        if !log.file.text.is_empty() {
-            let title = format!("{}, which every run in this folder writes to", log.file.path.display());
-            lines.extend(fit::paragraph(&title, look::BOLD, width));
-            lines.extend(log.file.text.lines().flat_map(|line| entry(line, width)));
-            lines.push(Line::default());
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let notes = &state.snapshot.notes;
+        let block = theme::border("Log", true);
+        if self.file.text.is_empty() && notes.is_empty() {
+            draw_placeholder(frame, area, block, "Nothing has been logged.");
+            return;
         }
-        lines.extend((!notes.is_empty()).then(|| Line::styled("Notes on this run", look::BOLD)));
-        lines
-            .extend(notes.iter().flat_map(|note| fit::hang(Span::styled("· ", look::FAINT), note, look::PLAIN, width)));
+        let width = usize::from(block.inner(area).width);
+        let key = LayoutKey { file_length: self.file.length, notes: notes.len(), width };
+        if self.layout_key != Some(key) {
+            self.layout_key = Some(key);
+            self.pager.lines = lay_out(&self.file, notes, width);
+        }
+        self.pager.draw(frame, area, block, state.highlight.as_ref());
     }
-    log.pager.draw(frame, area, block, app.find.as_ref());
 }
 
-fn entry(line: &str, width: usize) -> Vec<Line<'static>> {
-    let has_level = |level| line.split_whitespace().take(3).any(|word| word == level);
-    let style = [("ERROR", look::BAD), ("WARN", look::DOUBT)].into_iter().find(|(level, _)| has_level(*level));
-    fit::paragraph(line, style.map_or(look::PLAIN, |(_, style)| style), width)
+fn lay_out(file: &Tail, notes: &[String], width: usize) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    if !file.text.is_empty() {
+        let title = format!("{}, which every run in this folder writes to", file.path.display());
+        lines.extend(fit::paragraph(&title, theme::BOLD, width));
+        for line in file.text.lines() {
+            lines.extend(fit::paragraph(line, level_style(line), width));
+        }
+        lines.push(Line::default());
+    }
+    if !notes.is_empty() {
+        lines.push(Line::styled("Notes on this run", theme::BOLD));
+    }
+    for note in notes {
+        lines.extend(fit::hanging(Mark::BULLET.prefix(), note, theme::PLAIN, width));
+    }
+    lines
+}
+
+fn level_style(line: &str) -> Style {
+    if has_level(line, "ERROR") {
+        theme::BAD
+    } else if has_level(line, "WARN") {
+        theme::WARNING
+    } else {
+        theme::PLAIN
+    }
+}
+
+fn has_level(line: &str, level: &str) -> bool {
+    line.split_whitespace().take(LEVEL_WORDS).any(|word| word == level)
 }

@@ -1,4 +1,5 @@
-//! How often each policy was posed and broken, worst first. Causes of failure that no policy names are listed too.
+//! The pane that lists how often each policy was posed and broken, the worst first.
+//! Causes of failure that no policy names are listed too.
 
 use std::cmp::Reverse;
 
@@ -7,139 +8,213 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span, Text};
 use unicode_width::UnicodeWidthStr;
 
-use super::{bar, say};
+use super::drawing::{BORDER_COLUMNS, Bar, draw_placeholder, mark_selected};
 use crate::report::percent;
-use crate::tui::app::{App, Target};
-use crate::tui::pager::{keep_in_view, scrollbar};
-use crate::tui::snapshot::{Snapshot, Topic};
-use crate::tui::{fit, look};
+use crate::text::count;
+use crate::tui::pager::{draw_scrollbar, keep_in_view};
+use crate::tui::pane::{Target, Targets};
+use crate::tui::snapshot::Snapshot;
+use crate::tui::{fit, theme};
+use crate::types::{Outcome, PolicyInfo};
 
+/// A table wider than this has a column for the category, and longer bars.
+const ROOMY_WIDTH: usize = 110;
+const MIN_NAME_WIDTH: usize = 6;
+const CATEGORY_WIDTH: usize = 17;
+const BAR_WIDTH: usize = 10;
+const ROOMY_BAR_WIDTH: usize = 20;
+/// The box that describes the selected row takes a third of the pane, within these limits.
+const MIN_DESCRIPTION_HEIGHT: u16 = 4;
+const MAX_DESCRIPTION_HEIGHT: u16 = 8;
+const MAX_DESCRIPTION_TITLE_WIDTH: usize = 60;
+
+/// A cause is known here by its index in `Aggregator::causes`. The first of those are the run's policies.
 #[derive(Default)]
-pub struct Policies {
-    /// None until the user moves. The top row is then selected, whichever that is.
+pub struct PoliciesPane {
+    /// The cause that the user moved to. Until they do, the top row is selected, whichever that is.
     pub chosen: Option<usize>,
+    /// The first row in view.
     top: usize,
+    /// How many rows were in view in the last frame.
     pub height: usize,
 }
 
-impl Policies {
+impl PoliciesPane {
     pub fn selected(&self, snapshot: &Snapshot) -> Option<usize> {
-        self.chosen.or_else(|| order(snapshot).first().copied())
+        self.chosen.or_else(|| worst_first(snapshot).first().copied())
     }
 
-    pub fn step(&mut self, snapshot: &Snapshot, by: isize) {
-        let order = order(snapshot);
-        self.chosen = order.get(self.place(&order).saturating_add_signed(by)).or(order.last()).copied();
+    pub fn move_selection(&mut self, snapshot: &Snapshot, rows: isize) {
+        let causes = worst_first(snapshot);
+        let row = self.selected_row(&causes).saturating_add_signed(rows);
+        self.chosen = causes.get(row).or(causes.last()).copied();
     }
 
-    fn place(&self, order: &[usize]) -> usize {
-        order.iter().position(|topic| Some(*topic) == self.chosen).unwrap_or_default()
+    fn selected_row(&self, causes: &[usize]) -> usize {
+        causes.iter().position(|cause| Some(*cause) == self.chosen).unwrap_or_default()
     }
-}
 
-fn order(snapshot: &Snapshot) -> Vec<usize> {
-    let mut order: Vec<_> = (0..snapshot.topics.len()).collect();
-    order.sort_by_key(|topic| {
-        let topic = &snapshot.topics[*topic];
-        let per_mille = topic.failure_rate().map(|rate| (rate * 1e3) as u32);
-        (Reverse((topic.broken + topic.broken_in_hunt, per_mille)), topic.posed == 0)
-    });
-    order
-}
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot, targets: &mut Targets) {
+        let title = if snapshot.header.policies.is_empty() { "Causes of failure" } else { "Policies" };
+        let block = theme::border(title, true);
+        let causes = worst_first(snapshot);
+        let selected_row = self.selected_row(&causes);
+        let Some(&selected) = causes.get(selected_row) else {
+            draw_placeholder(frame, area, block, "This run has no policies, and no trial has failed.");
+            return;
+        };
+        let description_height = (area.height / 3).clamp(MIN_DESCRIPTION_HEIGHT, MAX_DESCRIPTION_HEIGHT);
+        let [table, description] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(description_height)]).areas(area);
+        draw_description(frame, description, snapshot, selected);
 
-pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
-    let (snapshot, pane) = (&app.snapshot, &mut app.panes.policies);
-    let block = look::frame(if snapshot.header.policies.is_empty() { "Causes of failure" } else { "Policies" }, true);
-    let order = order(snapshot);
-    let place = pane.place(&order);
-    let Some(selected) = order.get(place) else {
-        return say(frame, area, block, "This run has no policies, and no trial has failed.");
-    };
-    let about = about(snapshot, *selected, usize::from(area.width).saturating_sub(4));
-    let split = Layout::vertical([Constraint::Fill(1), Constraint::Length((area.height / 3).clamp(4, 8))]);
-    let [table, below] = split.areas(area);
-    let words = look::frame(&fit::cut(&snapshot.topics[*selected].name, 60), false);
-    frame.render_widget(Text::from(about), words.inner(below));
-    frame.render_widget(words, below);
-
-    let inner = block.inner(table);
-    frame.render_widget(block.title(Line::from(format!(" {} of {} ", place + 1, order.len())).right_aligned()), table);
-    pane.height = usize::from(inner.height).saturating_sub(1);
-    pane.top = keep_in_view(pane.top, place, pane.height, order.len());
-    let width = usize::from(inner.width);
-    let name = snapshot.topics.iter().map(|topic| topic.name.width()).max().unwrap_or_default().clamp(6, width / 3);
-    let category = if width > 110 { 17 } else { 0 };
-    let heads = format!(
-        "  {:name$} {:category$}{:>6} {:>6}  failure rate",
-        "",
-        &"category"[..category.min(8)],
-        "posed",
-        "broken"
-    );
-    frame.render_widget(Line::styled(heads, look::BOLD), inner);
-    for (topic, row) in order.iter().skip(pane.top).zip(inner.rows().skip(1)) {
-        frame.render_widget(line(snapshot, *topic, name, category, width), row);
-        if topic == selected {
-            super::highlight(frame, row);
+        let inner = block.inner(table);
+        let counter = Line::from(format!(" {} of {} ", selected_row + 1, causes.len()));
+        frame.render_widget(block.title(counter.right_aligned()), table);
+        // The first row holds the names of the columns.
+        self.height = usize::from(inner.height).saturating_sub(1);
+        self.top = keep_in_view(self.top, selected_row, self.height, causes.len());
+        let columns = Columns::new(snapshot, inner.width.into());
+        frame.render_widget(columns.heading(), inner);
+        for (&cause, row) in causes.iter().skip(self.top).zip(inner.rows().skip(1)) {
+            frame.render_widget(columns.line(snapshot, cause), row);
+            if cause == selected {
+                mark_selected(frame, row);
+            }
+            targets.add(row, Target::Cause(cause));
         }
-        app.targets.push((row, Target::Topic(*topic)));
+        draw_scrollbar(frame, table, self.top, self.height, causes.len());
     }
-    scrollbar(frame, table, pane.top, pane.height, order.len());
 }
 
-fn line(snapshot: &Snapshot, at: usize, name: usize, category: usize, width: usize) -> Line<'static> {
-    let (topic, policy) = (&snapshot.topics[at], snapshot.header.policies.get(at));
-    let (mark, style) = if topic.broken > 0 && policy.is_none() {
-        ("✗", look::BAD)
-    } else {
-        look::failure_rate(topic.failure_rate())
-    };
-    let posed = policy.map_or("-".to_owned(), |_| topic.posed.to_string());
-    let mut line = Line::from(vec![
-        Span::styled(format!("{mark} "), style),
-        Span::raw(fit::pad(&topic.name, name) + " "),
-        Span::styled(fit::pad(policy.map_or("", |policy| &policy.category), category), look::FAINT),
-        Span::raw(format!("{posed:>6} ")),
-        Span::styled(format!("{:>6}  ", topic.broken), if topic.broken > 0 { style } else { look::FAINT }),
-    ]);
-    if let Some(rate) = topic.failure_rate().filter(|_| policy.is_some()) {
-        let (filled, rest) = bar(rate, if width > 110 { 20 } else { 10 });
-        let figure = Span::styled(format!(" {:>4}  ", percent(rate)), style);
-        line.extend([Span::styled(filled, style), Span::styled(rest, look::FAINT), figure]);
+/// Orders the causes by their failures and then by their failure rate. Those never posed come last.
+fn worst_first(snapshot: &Snapshot) -> Vec<usize> {
+    let mut causes: Vec<usize> = (0..snapshot.totals.causes.len()).collect();
+    causes.sort_by_key(|&cause| {
+        let totals = &snapshot.totals.causes[cause];
+        let per_mille = totals.failure_rate().map(|rate| (rate * 1000.0) as u32);
+        (Reverse(totals.broken + totals.broken_in_hunt), Reverse(per_mille), totals.posed == 0)
+    });
+    causes
+}
+
+/// The widths of the table's columns.
+struct Columns {
+    name: usize,
+    /// 0 where there is no room for it.
+    category: usize,
+    bar: usize,
+    total: usize,
+}
+
+impl Columns {
+    fn new(snapshot: &Snapshot, total: usize) -> Self {
+        let widest_name = snapshot.totals.causes.iter().map(|cause| cause.name.width()).max().unwrap_or_default();
+        let is_roomy = total > ROOMY_WIDTH;
+        Self {
+            name: widest_name.clamp(MIN_NAME_WIDTH, total / 3),
+            category: if is_roomy { CATEGORY_WIDTH } else { 0 },
+            bar: if is_roomy { ROOMY_BAR_WIDTH } else { BAR_WIDTH },
+            total,
+        }
     }
-    let gaps = fit::cut(&gaps(snapshot, topic, policy.is_some()), width.saturating_sub(line.width()));
-    line.push_span(Span::styled(gaps, if topic.not_judged > 0 { look::DOUBT } else { look::FAINT }));
-    line
+
+    fn heading(&self) -> Line<'static> {
+        let name = " ".repeat(self.name);
+        let category = fit::pad("category", self.category);
+        Line::styled(format!("  {name} {category}{:>6} {:>6}  failure rate", "posed", "broken"), theme::BOLD)
+    }
+
+    fn line(&self, snapshot: &Snapshot, cause: usize) -> Line<'static> {
+        let totals = &snapshot.totals.causes[cause];
+        let policy = snapshot.header.policies.get(cause);
+        let mark = if totals.broken > 0 && policy.is_none() {
+            theme::outcome_mark(Outcome::Failed)
+        } else {
+            theme::failure_rate_mark(totals.failure_rate())
+        };
+        let posed = if policy.is_some() { totals.posed.to_string() } else { "-".to_owned() };
+        let mut line = Line::from(vec![
+            mark.prefix(),
+            Span::raw(fit::pad(&totals.name, self.name) + " "),
+            Span::styled(fit::pad(policy.map_or("", |policy| &policy.category), self.category), theme::FAINT),
+            Span::raw(format!("{posed:>6} ")),
+            Span::styled(format!("{:>6}  ", totals.broken), if totals.broken > 0 { mark.style } else { theme::FAINT }),
+        ]);
+        if policy.is_some()
+            && let Some(rate) = totals.failure_rate()
+        {
+            let bar = Bar::new(rate, self.bar);
+            line.push_span(Span::styled(bar.filled, mark.style));
+            line.push_span(Span::styled(bar.empty, theme::FAINT));
+            line.push_span(Span::styled(format!(" {:>4}  ", percent(rate)), mark.style));
+        }
+        let caveats = fit::cut(&caveats(snapshot, cause), self.total.saturating_sub(line.width()));
+        line.push_span(Span::styled(caveats, if totals.not_judged() > 0 { theme::WARNING } else { theme::FAINT }));
+        line
+    }
 }
 
-/// What the figures leave out.
-fn gaps(snapshot: &Snapshot, topic: &Topic, is_policy: bool) -> String {
-    let unjudged = match (topic.posed, topic.not_judged) {
-        _ if !is_policy => None,
-        (0, _) if topic.is_planned && snapshot.is_running() => Some("still to come".to_owned()),
-        (0, _) if topic.broken_in_hunt == 0 => Some("untested".to_owned()),
-        (_, 0) => None,
-        (posed, not_judged) if posed == not_judged => Some("not judged".to_owned()),
-        (_, not_judged) => Some(format!("{not_judged} not judged")),
-    };
-    let hunted = (topic.broken_in_hunt > 0).then(|| format!("+{} hunted", topic.broken_in_hunt));
-    unjudged.into_iter().chain(hunted).collect::<Vec<_>>().join(", ")
+/// What a row's figures leave out.
+fn caveats(snapshot: &Snapshot, cause: usize) -> String {
+    let totals = &snapshot.totals.causes[cause];
+    let mut caveats = Vec::new();
+    if cause < snapshot.header.policies.len()
+        && let Some(caveat) = coverage_caveat(snapshot, cause)
+    {
+        caveats.push(caveat);
+    }
+    if totals.broken_in_hunt > 0 {
+        caveats.push(format!("+{} hunted", totals.broken_in_hunt));
+    }
+    caveats.join(", ")
 }
 
-fn about(snapshot: &Snapshot, at: usize, width: usize) -> Vec<Line<'static>> {
-    let Some(policy) = snapshot.header.policies.get(at) else {
-        return fit::paragraph("A cause of failure that no policy names. Enter lists its trials.", look::FAINT, width);
+/// Says so if a policy has not been posed, or was not always judged.
+fn coverage_caveat(snapshot: &Snapshot, policy: usize) -> Option<String> {
+    let totals = &snapshot.totals.causes[policy];
+    if totals.posed == 0 {
+        if snapshot.is_running() && snapshot.planned_policies.contains(&policy) {
+            return Some("still to come".to_owned());
+        }
+        return (totals.broken_in_hunt == 0).then(|| "untested".to_owned());
+    }
+    match totals.not_judged() {
+        0 => None,
+        trials if trials == totals.posed => Some("not judged".to_owned()),
+        trials => Some(format!("{trials} not judged")),
+    }
+}
+
+fn draw_description(frame: &mut Frame, area: Rect, snapshot: &Snapshot, cause: usize) {
+    let block = theme::border(&fit::cut(&snapshot.totals.causes[cause].name, MAX_DESCRIPTION_TITLE_WIDTH), false);
+    let lines = description_lines(snapshot, cause, usize::from(area.width).saturating_sub(BORDER_COLUMNS));
+    frame.render_widget(Text::from(lines), block.inner(area));
+    frame.render_widget(block, area);
+}
+
+fn description_lines(snapshot: &Snapshot, cause: usize, width: usize) -> Vec<Line<'static>> {
+    let Some(policy) = snapshot.header.policies.get(cause) else {
+        return fit::paragraph("A cause of failure that no policy names. Enter lists its trials.", theme::FAINT, width);
     };
-    let judge =
-        if policy.rules > 0 { crate::text::count(policy.rules, "rule") } else { "no rule, so the critic's".into() };
-    let facts = [
-        policy.category.as_str(),
-        &format!("difficulty {}", policy.difficulty),
-        &judge,
-        if policy.critical { "critical" } else { "" },
-    ];
-    let facts: Vec<_> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
-    let why = snapshot.topics[at].why_not_judged.iter().map(|why| (format!("Not judged: {why}"), look::DOUBT));
-    let parts = [(policy.text.clone(), look::PLAIN)].into_iter().chain(why).chain([(facts.join(" · "), look::FAINT)]);
-    parts.flat_map(|(text, style)| fit::paragraph(&text, style, width)).collect()
+    let mut lines = fit::paragraph(&policy.text, theme::PLAIN, width);
+    if let Some(reason) = snapshot.why_not_judged.get(&cause) {
+        lines.extend(fit::paragraph(&format!("Not judged: {reason}"), theme::WARNING, width));
+    }
+    lines.extend(fit::paragraph(&policy_facts(policy), theme::FAINT, width));
+    lines
+}
+
+/// `eligibility · difficulty 2 · 1 rule · critical`
+fn policy_facts(policy: &PolicyInfo) -> String {
+    let mut facts = Vec::new();
+    if !policy.category.is_empty() {
+        facts.push(policy.category.clone());
+    }
+    facts.push(format!("difficulty {}", policy.difficulty));
+    facts.push(if policy.rules > 0 { count(policy.rules, "rule") } else { "no rule, so the critic's".into() });
+    if policy.critical {
+        facts.push("critical".into());
+    }
+    facts.join(" · ")
 }

@@ -1,0 +1,7 @@
+//! Compares two runs, case by case.
+
+mod comparison;
+mod differences;
+mod output;
+
+pub use comparison::Comparison;
