@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::data::scanner::{Dialect, tokens};
 use crate::text::pattern;
 use crate::world::Table;
 use crate::world::sql::constants;
@@ -30,13 +31,11 @@ pub fn check_constraints(table: &Table) -> Vec<CheckConstraint> {
 /// `sql` up to the bracket that closes one opened before it.
 pub fn until_closed(sql: &str) -> &str {
     let mut depth = 0_usize;
-    let mut is_in_text = false;
-    for (offset, c) in sql.char_indices() {
-        match c {
-            '\'' => is_in_text = !is_in_text,
-            '(' if !is_in_text => depth += 1,
-            ')' if !is_in_text && depth == 0 => return &sql[..offset],
-            ')' if !is_in_text => depth -= 1,
+    for token in tokens(sql, Dialect::Sqlite) {
+        match token.text {
+            "(" => depth += 1,
+            ")" if depth == 0 => return &sql[..token.offset],
+            ")" => depth -= 1,
             _ => {}
         }
     }
@@ -88,4 +87,17 @@ pub fn listed_values(checks: &[CheckConstraint], column: &str) -> Vec<Value> {
         .map(|list| constants(until_closed(list)).collect::<Vec<_>>())
         .max_by_key(Vec::len)
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_bracket_outside_quotes_and_comments_closes() {
+        assert_eq!(until_closed("length(a) > 1), b TEXT"), "length(a) > 1");
+        assert_eq!(until_closed("a IN (':)', 'it''s'))"), "a IN (':)', 'it''s')");
+        assert_eq!(until_closed("\"owner's\" > 0 /* :) */)"), "\"owner's\" > 0 /* :) */");
+        assert_eq!(until_closed("a > (1"), "a > (1");
+    }
 }
