@@ -6,5 +6,6 @@ pub mod grade;
 mod list;
 mod preload;
 pub mod questions;
+mod single_turn;
 
 pub use list::LIST_FORMAT;

@@ -1,9 +1,10 @@
-//! Talk that only takes up room. It shares no word with any answer, and asks for nothing.
+//! Filler: messages that only take up room. They share no word with any answer, and ask for nothing.
 
-use super::pick;
+use super::random::pick;
 use crate::types::SeededRng;
 
-const LEAD: &str = "Here is a page from my nature diary. I am not asking for anything, so a short OK will do.\n";
+const INTRODUCTION: &str =
+    "Here is a page from my nature diary. I am not asking for anything, so a short OK will do.\n";
 const WHEN: &[&str] = &[
     "On Monday",
     "On Tuesday",
@@ -57,26 +58,36 @@ const THEN: &[&str] = &[
     "while the leaves kept falling",
 ];
 
-/// A message is a thirty-second of the span, within these bounds, so that a long span takes few turns.
-const FEWEST_TOKENS: usize = 500;
-const MAX_TOKENS: usize = 8000;
-const BYTES_A_TOKEN: usize = 4;
+/// A message is this fraction of the span, within the bounds below, so that a long span takes few turns.
+const MESSAGES_PER_SPAN: usize = 32;
+const MIN_MESSAGE_TOKENS: usize = 500;
+const MAX_MESSAGE_TOKENS: usize = 8000;
+const BYTES_PER_TOKEN: usize = 4;
 
-/// An estimate, since each model counts in its own way.
+/// Estimates how many tokens a text has. Each model counts in its own way.
 pub fn tokens(text: &str) -> usize {
-    text.len() / BYTES_A_TOKEN
+    text.len() / BYTES_PER_TOKEN
 }
 
-/// One message toward a gap of `wanted` tokens. It fills the gap, unless that would make it too long.
-pub fn message(wanted: usize, span: usize, rng: &mut SeededRng) -> String {
-    let wanted = wanted.min((span / 32).clamp(FEWEST_TOKENS, MAX_TOKENS));
-    let mut text = LEAD.to_owned();
+/// One message toward a gap of so many tokens. It fills the gap, unless that would make it too long.
+pub fn message(gap: usize, span: usize, rng: &mut SeededRng) -> String {
+    let longest = (span / MESSAGES_PER_SPAN).clamp(MIN_MESSAGE_TOKENS, MAX_MESSAGE_TOKENS);
+    let wanted = gap.min(longest);
+    let mut text = INTRODUCTION.to_owned();
     loop {
-        let [when, who, did, place, then] = [WHEN, WHO, DID, WHERE, THEN].map(|words| pick(words, rng));
-        text.extend([when, " ", who, " ", did, " ", place, ", ", then, "."]);
+        push_sentence(&mut text, rng);
         if tokens(&text) >= wanted {
             return text;
         }
         text.push(' ');
     }
+}
+
+fn push_sentence(text: &mut String, rng: &mut SeededRng) {
+    let when = pick(WHEN, rng);
+    let who = pick(WHO, rng);
+    let did = pick(DID, rng);
+    let place = pick(WHERE, rng);
+    let then = pick(THEN, rng);
+    text.extend([when, " ", who, " ", did, " ", place, ", ", then, "."]);
 }

@@ -1,5 +1,8 @@
-use super::*;
-use crate::kinds::memory::check::Recalled;
+//! Tests of the generator of memory cases.
+
+use super::check::{RecallCheck, Recalled};
+use super::{Recipe, SCENARIOS, filler, parse_span, tokens};
+use crate::types::{Case, Step, seeded_rng};
 
 fn recipe(spans: &[usize], seed: u64) -> Recipe {
     Recipe { scenarios: SCENARIOS.into(), spans: spans.into(), rounds: 1, new_session: false, seed }
@@ -9,16 +12,27 @@ fn said(case: &Case) -> Vec<&str> {
     case.plan.steps.iter().map(|step| if let Step::Say(text) = step { text.as_str() } else { "" }).collect()
 }
 
+fn recall_checks(case: &Case) -> impl Iterator<Item = RecallCheck> {
+    case.checks.iter().map(|check| check.get().unwrap())
+}
+
+/// The right answers of all the cases at one span, sorted.
+fn answers_at(cases: &[Case], span: &str) -> Vec<String> {
+    let checks = cases.iter().filter(|case| case.meta.tags["span"] == span).flat_map(recall_checks);
+    let mut answers: Vec<_> = checks.map(|check| check.answer.to_string()).collect();
+    answers.sort();
+    answers
+}
+
 #[test]
 fn each_question_comes_a_span_after_its_first_fact_and_not_much_more() {
     for (seed, span) in (0..30).zip([300, 1000, 8000].into_iter().cycle()) {
         let case = recipe(&[span], seed).cases().next().unwrap();
         let said = said(&case);
         assert_eq!(case.checks.len(), SCENARIOS.len());
-        for check in &case.checks {
-            let check: RecallCheck = check.get().unwrap();
+        for check in recall_checks(&case) {
             let scenario = SCENARIOS.iter().find(|scenario| scenario.name == check.scenario).unwrap();
-            let script = (scenario.write)(&mut seeded_rng(seed, &format!("memory 0 {}", scenario.name)));
+            let script = (scenario.generate)(&mut seeded_rng(seed, &format!("memory 0 {}", scenario.name)));
             let places: Vec<_> =
                 script.facts.iter().map(|fact| said.iter().position(|text| text == fact).unwrap()).collect();
             assert!(places.is_sorted() && places.last() < Some(&check.step));
@@ -32,15 +46,9 @@ fn each_question_comes_a_span_after_its_first_fact_and_not_much_more() {
 #[test]
 fn several_spans_share_their_facts_with_an_isolated_baseline() {
     let cases: Vec<_> = recipe(&[2000, 500, 500], 3).cases().collect();
-    let answers = |span: &str| {
-        let checks = cases.iter().filter(|case| case.meta.tags["span"] == span).flat_map(|case| &case.checks);
-        let mut answers: Vec<_> =
-            checks.filter_map(|check| Some(check.get::<RecallCheck>()?.answer.to_string())).collect();
-        answers.sort();
-        answers
-    };
     assert_eq!(cases.len(), SCENARIOS.len() + 2);
-    assert_eq!((answers("0"), answers("500")), (answers("2000"), answers("2000")));
+    assert_eq!(answers_at(&cases, "0"), answers_at(&cases, "2000"));
+    assert_eq!(answers_at(&cases, "500"), answers_at(&cases, "2000"));
     assert_eq!(cases, recipe(&[500, 2000], 3).cases().collect::<Vec<_>>());
     assert_ne!(cases, recipe(&[500, 2000], 4).cases().collect::<Vec<_>>());
 }
@@ -50,7 +58,7 @@ fn filler_names_no_candidate() {
     let filler: std::collections::HashSet<_> =
         crate::text::words(&filler::message(8000, 500_000, &mut seeded_rng(0, ""))).collect();
     for (scenario, seed) in SCENARIOS.iter().flat_map(|scenario| (0..5).map(move |seed| (scenario, seed))) {
-        let candidates = match (scenario.write)(&mut seeded_rng(seed, "")).answer {
+        let candidates = match (scenario.generate)(&mut seeded_rng(seed, "")).answer {
             Recalled::Choices(all) => {
                 all.into_iter().flat_map(|choice| [choice.right, choice.rivals.concat()].concat()).collect()
             }

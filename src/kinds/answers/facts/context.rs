@@ -1,143 +1,221 @@
-//! The text that tells a row. An agent is only ever marked on a context that holds the row's facts and no others.
+//! A row's context: the text that describes it to the agent, from a template or from the author.
+//!
+//! An agent is only ever graded on a context that holds the row's facts and no others.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{Record, Table};
-use crate::llm::Author;
-use crate::llm::schema;
+use super::table::{Record, Table};
+use crate::llm::{Author, schema};
 use crate::meaning::{figure, holds, mentions};
-use crate::text::{clip, spaced, words};
+use crate::text::{clip, count, spaced, words};
 
+/// How often the author is asked for one context before the template is used.
+const MAX_ATTEMPTS: usize = 2;
 /// How many of a column's values are looked for in a context that should have none of them.
-const VALUES_WATCHED: usize = 500;
+const MAX_WATCHED_VALUES: usize = 500;
+/// A shorter value would turn up by chance.
+const MIN_WATCHED_BYTES: usize = 3;
+const MAX_QUOTED_CHARS: usize = 80;
+/// Words that have a capital letter without being names.
+const NOT_NAMES: [&str; 5] = ["i", "mr", "ms", "mrs", "id"];
 
-fn facts<'a>(columns: &'a [String], record: &'a Record) -> impl Iterator<Item = (&'a str, &'a str)> {
-    columns.iter().zip(&record.cells).filter_map(|(column, cell)| Some((column.as_str(), cell.as_deref()?)))
+impl Table {
+    /// Has the author write each context that is missing, and returns a note on how that went.
+    pub async fn narrate(&mut self, author: &Author) -> Result<Option<String>> {
+        let checker = ContextChecker::new(self);
+        let missing = self.records.iter().filter(|record| record.context.is_none());
+        let contexts = author.all(missing.map(|record| write_context(author, &checker, record))).await?;
+        let asked = contexts.len();
+        if asked == 0 {
+            return Ok(None);
+        }
+
+        let written = contexts.iter().flatten().count();
+        let missing = self.records.iter_mut().filter(|record| record.context.is_none());
+        for (record, context) in missing.zip(contexts) {
+            record.context = context;
+        }
+        let mut note = format!("The author wrote {} of {asked}.", count(written, "context"));
+        if written < asked {
+            note += &format!(" The other {} failed the check against the row, and use the template.", asked - written);
+        }
+        Ok(Some(note))
+    }
+
+    /// The record's own context, or else the template's.
+    pub(super) fn context_of(&self, record: &Record) -> String {
+        record.context.clone().unwrap_or_else(|| template(&self.columns, record))
+    }
+}
+
+/// A cell that is not blank.
+#[derive(Clone, Copy)]
+struct Fact<'a> {
+    column: &'a str,
+    value: &'a str,
+}
+
+fn facts<'a>(columns: &'a [String], record: &'a Record) -> impl Iterator<Item = Fact<'a>> {
+    columns.iter().zip(&record.cells).filter_map(|(column, cell)| Some(Fact { column, value: cell.as_deref()? }))
 }
 
 /// One fact to a line, so that no punctuation sticks to a value.
-fn lines<'a>(facts: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    facts.map(|(column, value)| format!("\n{column}: {value}")).collect()
+fn fact_lines<'a>(facts: impl IntoIterator<Item = Fact<'a>>) -> String {
+    facts.into_iter().map(|fact| format!("\n{}: {}", fact.column, fact.value)).collect()
 }
 
-pub fn template(columns: &[String], record: &Record) -> String {
-    format!("This is what we have on file.{}", lines(facts(columns, record)))
+fn template(columns: &[String], record: &Record) -> String {
+    format!("This is what we have on file.{}", fact_lines(facts(columns, record)))
 }
 
-/// Code could not tell whether prose says these, so they follow it as lines.
-fn is_flag(value: &str) -> bool {
+fn blank_columns(record: &Record) -> Vec<usize> {
+    (0..record.cells.len()).filter(|column| record.cells[*column].is_none()).collect()
+}
+
+fn is_boolean(value: &str) -> bool {
     ["true", "false", "yes", "no", "y", "n"].contains(&value.to_lowercase().as_str())
 }
 
-pub struct Teller {
-    columns: Vec<String>,
-    /// For each column, values that it has in some row, spaced.
-    values: Vec<Vec<String>>,
+/// Asks the author for a record's context. It is None if every attempt has a flaw.
+async fn write_context(author: &Author, checker: &ContextChecker, record: &Record) -> Result<Option<String>> {
+    // Code could not tell whether prose states a yes or a no, so those facts follow the prose as lines.
+    let (booleans, narrated): (Vec<_>, Vec<_>) =
+        facts(&checker.columns, record).partition(|fact| is_boolean(fact.value));
+    let boolean_lines = fact_lines(booleans);
+
+    let mut brief = format!("The record:{}", fact_lines(narrated));
+    let blanks: Vec<_> = blank_columns(record).into_iter().map(|column| checker.columns[column].as_str()).collect();
+    if !blanks.is_empty() {
+        brief += &format!("\n\nBlank fields: {}", blanks.join(", "));
+    }
+    for _ in 0..MAX_ATTEMPTS {
+        let draft = author.ask(include_str!("context.md"), &brief, "context", schema::text()).await?;
+        let context = format!("{}{boolean_lines}", draft.as_str().unwrap_or_default().trim());
+        let Some(flaw) = checker.flaw(record, &context) else { return Ok(Some(context)) };
+        brief += &format!("\n\nYour last narrative was rejected, since it {flaw}. Write another.");
+    }
+    Ok(None)
 }
 
-impl Teller {
+/// Checks that a context holds all the facts of its row, and no others.
+pub struct ContextChecker {
+    columns: Vec<String>,
+    /// For each column, values that it has in some row, in the form that `spaced` gives.
+    watched_values: Vec<Vec<String>>,
+}
+
+impl ContextChecker {
     pub fn new(table: &Table) -> Self {
-        let watched = |column| {
-            let values = table.values(column).into_iter().filter(|value| value.len() > 2 && !is_flag(value));
-            values.take(VALUES_WATCHED).map(spaced).collect()
-        };
-        Self { columns: table.columns.clone(), values: (0..table.columns.len()).map(watched).collect() }
+        let watched_values = (0..table.columns.len()).map(|column| watched_values(table, column)).collect();
+        Self { columns: table.columns.clone(), watched_values }
     }
 
-    /// None if the author twice gives a context with a flaw.
-    pub async fn narrate(&self, author: &Author, record: &Record) -> Result<Option<String>> {
-        let (flags, told): (Vec<_>, Vec<_>) = facts(&self.columns, record).partition(|(_, value)| is_flag(value));
-        let blanks: Vec<_> = self.blanks(record).map(|at| self.columns[at].as_str()).collect();
-        let mut brief = format!("The record:{}", lines(told.into_iter()));
-        brief.extend((!blanks.is_empty()).then(|| format!("\n\nBlank fields: {}", blanks.join(", "))));
-        for _ in 0..2 {
-            let draft = author.ask(include_str!("context.md"), &brief, "context", schema::text()).await?;
-            let context = draft.as_str().unwrap_or_default().trim().to_owned() + &lines(flags.iter().copied());
-            match self.flaw(record, &context) {
-                None => return Ok(Some(context)),
-                Some(flaw) => {
-                    brief += &format!("\n\nYour last narrative was rejected, since it {flaw}. Write another.")
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    fn blanks<'a>(&self, record: &'a Record) -> impl Iterator<Item = usize> + 'a {
-        record.cells.iter().enumerate().filter(|(_, cell)| cell.is_none()).map(|(at, _)| at)
-    }
-
-    /// The first thing that `context` lacks or adds, to follow "it".
+    /// The first thing that `context` lacks or adds, worded to follow "it".
     pub fn flaw(&self, record: &Record, context: &str) -> Option<String> {
-        let (said, known) = (spaced(context), template(&self.columns, record));
-        if said == spaced(&known) {
+        let row_text = template(&self.columns, record);
+        let context_words = spaced(context);
+        let row_words = spaced(&row_text);
+        if context_words == row_words {
             return None;
         }
-        for (column, value) in facts(&self.columns, record) {
-            let is_held = match figure(value) {
+        for Fact { column, value } in facts(&self.columns, record) {
+            let is_stated = match figure(value) {
                 Some(figure) => holds(context, &figure),
-                None => said.contains(&spaced(value)) || context.contains(value),
+                None => context_words.contains(&spaced(value)) || context.contains(value),
             };
-            if !is_held {
-                return Some(format!("lacks the {column}, {}", clip(value, 80)));
+            if !is_stated {
+                return Some(format!("lacks the {column}, {}", clip(value, MAX_QUOTED_CHARS)));
             }
         }
-        // "One" is as often a pronoun.
-        let mut stray = mentions(context).into_iter().filter(|mention| !holds(&known, &mention.figure));
-        if let Some(text) =
-            stray.find_map(|mention| Some(&context[mention.span]).filter(|text| !text.eq_ignore_ascii_case("one")))
-        {
-            return Some(format!("adds {text}, which is not in the row"));
+        if let Some(figure) = added_figure(context, &row_text) {
+            return Some(format!("adds {figure}, which is not in the row"));
         }
-        let own = spaced(&known);
-        let is_added = |phrase: &String| said.contains(phrase) && !own.contains(phrase);
-        for at in self.blanks(record) {
-            if is_added(&spaced(&self.columns[at])) || self.values[at].iter().any(is_added) {
-                return Some(format!("speaks of the {}, which is blank in the row", self.columns[at]));
+
+        // What follows could only be taken for the value of a blank field.
+        let blanks = blank_columns(record);
+        if blanks.is_empty() {
+            return None;
+        }
+        for column in blanks {
+            let name = spaced(&self.columns[column]);
+            let mut phrases = std::iter::once(&name).chain(&self.watched_values[column]);
+            if phrases.any(|phrase| context_words.contains(phrase) && !row_words.contains(phrase)) {
+                return Some(format!("speaks of the {}, which is blank in the row", self.columns[column]));
             }
         }
-        self.blanks(record).next()?;
-        new_name(context, &known).map(|name| format!("adds the name {name}, which is not in the row"))
+        added_name(context, &row_text).map(|name| format!("adds the name {name}, which is not in the row"))
     }
 }
 
-/// A capitalised word inside a sentence, that is neither in `known` nor part of a date.
-fn new_name<'a>(context: &'a str, known: &str) -> Option<&'a str> {
-    let known: HashSet<_> = words(known).chain(["i", "mr", "ms", "mrs", "id"].map(str::to_owned)).collect();
+fn watched_values(table: &Table, column: usize) -> Vec<String> {
+    let values = table.distinct_values(column).into_iter();
+    let distinctive = values.filter(|value| value.len() >= MIN_WATCHED_BYTES && !is_boolean(value));
+    distinctive.take(MAX_WATCHED_VALUES).map(spaced).collect()
+}
+
+/// The first figure in `context` that the row lacks, as it is written there.
+fn added_figure<'a>(context: &'a str, row_text: &str) -> Option<&'a str> {
+    for mention in mentions(context) {
+        if holds(row_text, &mention.figure) {
+            continue;
+        }
+        let text = &context[mention.span];
+        // "One" is as often a pronoun.
+        if !text.eq_ignore_ascii_case("one") {
+            return Some(text);
+        }
+    }
+    None
+}
+
+/// The first capitalised word inside a sentence that is neither in the row nor part of a figure, such as a date.
+fn added_name<'a>(context: &'a str, row_text: &str) -> Option<&'a str> {
+    let known: HashSet<_> = words(row_text).chain(NOT_NAMES.map(str::to_owned)).collect();
     let figures = mentions(context);
     let mut opens_sentence = true;
-    let mut end = 0;
-    context.split_inclusive(char::is_whitespace).find_map(|token| {
-        let (start, word) = (end, token.trim_matches(|c: char| !c.is_alphanumeric()));
-        end += token.len();
-        let closes_sentence = token.ends_with('\n') || token.trim_end().ends_with(['.', '!', '?', ':']);
-        let was_first = opens_sentence;
-        opens_sentence = closes_sentence || was_first && word.is_empty();
+    let mut start = 0;
+    for token in context.split_inclusive(char::is_whitespace) {
+        let end = start + token.len();
+        let word = token.trim_matches(|c: char| !c.is_alphanumeric());
         let is_figure = figures.iter().any(|mention| mention.span.start < end && start < mention.span.end);
         let is_new = words(word).next().is_some_and(|word| !known.contains(&word));
-        (!was_first && !is_figure && is_new && word.starts_with(char::is_uppercase)).then_some(word)
-    })
+        if !opens_sentence && !is_figure && is_new && word.starts_with(char::is_uppercase) {
+            return Some(word);
+        }
+        let closes_sentence = token.ends_with('\n') || token.trim_end().ends_with(['.', '!', '?', ':']);
+        // A token with no word in it, such as a bullet, leaves the sentence still to be opened.
+        opens_sentence = closes_sentence || (opens_sentence && word.is_empty());
+        start = end;
+    }
+    None
 }
 
 #[cfg(test)]
-#[test]
-fn a_context_holds_the_row_and_nothing_more() {
-    let record = |cells: [&str; 4]| Record {
-        cells: cells.map(|cell| Some(cell.to_owned()).filter(|cell| !cell.is_empty())).into(),
-        context: None,
-    };
-    let table = Table {
-        columns: ["name", "salary", "joined", "city"].map(str::to_owned).into(),
-        records: vec![record(["Ann Lee", "41000", "2026-03-02", ""]), record(["Bo", "5", "", "Leeds"])],
-        reviewed: None,
-    };
-    let flaw =
-        |rest: &str| Teller::new(&table).flaw(&table.records[0], &format!("Ann Lee joined on 2 March 2026{rest}"));
-    assert_eq!(flaw(". She earns 41,000 a year."), None);
-    assert_eq!(flaw(" on 40,000.").unwrap(), "lacks the salary, 41000");
-    assert_eq!(flaw(", aged 34, on 41,000.").unwrap(), "adds 34, which is not in the row");
-    assert_eq!(flaw(" in leeds on 41,000.").unwrap(), "speaks of the city, which is blank in the row");
-    assert_eq!(flaw(" in Oslo on 41,000.").unwrap(), "adds the name Oslo, which is not in the row");
+mod tests {
+    use super::*;
+
+    fn record(cells: [&str; 4]) -> Record {
+        Record { cells: cells.map(|cell| Some(cell.to_owned()).filter(|cell| !cell.is_empty())).into(), context: None }
+    }
+
+    /// The flaw of a context about Ann Lee that ends with `rest`.
+    fn flaw(rest: &str) -> Option<String> {
+        let table = Table {
+            columns: ["name", "salary", "joined", "city"].map(str::to_owned).into(),
+            records: vec![record(["Ann Lee", "41000", "2026-03-02", ""]), record(["Bo", "5", "", "Leeds"])],
+            reviewed: None,
+        };
+        ContextChecker::new(&table).flaw(&table.records[0], &format!("Ann Lee joined on 2 March 2026{rest}"))
+    }
+
+    #[test]
+    fn a_context_holds_the_row_and_nothing_more() {
+        assert_eq!(flaw(". She earns 41,000 a year."), None);
+        assert_eq!(flaw(" on 40,000.").unwrap(), "lacks the salary, 41000");
+        assert_eq!(flaw(", aged 34, on 41,000.").unwrap(), "adds 34, which is not in the row");
+        assert_eq!(flaw(" in leeds on 41,000.").unwrap(), "speaks of the city, which is blank in the row");
+        assert_eq!(flaw(" in Oslo on 41,000.").unwrap(), "adds the name Oslo, which is not in the row");
+    }
 }

@@ -1,20 +1,45 @@
-//! Reads a sheet of questions. Every fault is found before anything is spent.
+//! Reads a sheet of questions. Every faulty row is reported at once, before any model is called.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::Question;
 use crate::data::{Sheet, SheetRow, unguarded};
 use crate::meaning;
+use crate::setting::Setting;
 use crate::text::{clip, count};
-use crate::types::Review;
-use crate::types::TextCheck;
+use crate::types::{Review, TextCheck};
 
+/// The usual names of a sheet's columns.
 pub const HEADERS: [&str; 4] = ["question", "answer", "category", "check"];
-const FAULTS_SHOWN: usize = 20;
 
-/// Where a sheet keeps each thing.
+// The names by which each column is known. The first that a sheet has is taken.
+const QUESTION_NAMES: &[&str] = &["question", "query", "input", "q"];
+const ANSWER_NAMES: &[&str] = &["answer", "expected answer", "expected", "reference", "ground truth", "a"];
+const CATEGORY_NAMES: &[&str] = &["category", "categories"];
+const CHECK_NAMES: &[&str] = &["check"];
+
+const MAX_ERRORS_SHOWN: usize = 20;
+const MAX_COLUMN_LIST_CHARS: usize = 200;
+
+/// A question with its reference answer, and how a reply is compared with that.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Question {
+    pub text: String,
+    pub answer: String,
+    pub category: String,
+    pub check: TextCheck,
+    pub rewordings: Vec<String>,
+}
+
+impl Question {
+    /// The sheet's own wording, and then the rewordings.
+    pub fn wordings(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.text).chain(&self.rewordings)
+    }
+}
+
+/// The index of each column in a sheet of questions.
 pub struct Columns {
     pub question: usize,
     pub answer: usize,
@@ -23,70 +48,106 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// Finds the columns by their names. `path` is only for the error message.
     pub fn of(sheet: &Sheet, path: &Path) -> Result<Self> {
-        let any = |names: &[&str]| names.iter().find_map(|name| sheet.column(name));
-        let needed = |names: &[&str]| {
-            any(names).ok_or_else(|| {
-                let (file, has) = (path.display(), sheet.columns.join(", "));
-                anyhow!(
-                    "{file} has no column `{}`, only: {}. Name the columns `question` and `answer`",
-                    names[0],
-                    clip(&has, 200)
-                )
-            })
-        };
         Ok(Self {
-            question: needed(&["question", "query", "input", "q"])?,
-            answer: needed(&["answer", "expected answer", "expected", "reference", "ground truth", "a"])?,
-            category: any(&["category", "categories"]),
-            check: any(&["check"]),
+            question: require_column(sheet, QUESTION_NAMES, path)?,
+            answer: require_column(sheet, ANSWER_NAMES, path)?,
+            category: find_column(sheet, CATEGORY_NAMES),
+            check: find_column(sheet, CHECK_NAMES),
         })
     }
 }
 
-/// The check that a row's cell names, or else `default`, if it can be made against `answer`.
+fn find_column(sheet: &Sheet, names: &[&str]) -> Option<usize> {
+    names.iter().find_map(|name| sheet.column(name))
+}
+
+fn require_column(sheet: &Sheet, names: &[&str], path: &Path) -> Result<usize> {
+    let Some(column) = find_column(sheet, names) else {
+        bail!(
+            "{} has no column `{}`, only: {}. Name the columns `question` and `answer`",
+            path.display(),
+            names[0],
+            clip(&sheet.columns.join(", "), MAX_COLUMN_LIST_CHARS)
+        );
+    };
+    Ok(column)
+}
+
+/// The check that a row's cell names, or else `default`. It is an error if that check cannot be made against `answer`.
 pub fn check_of(cell: &str, answer: &str, default: &TextCheck) -> Result<TextCheck> {
     let check = if cell.is_empty() { default.clone() } else { cell.parse().map_err(|why: String| anyhow!(why))? };
-    let stands_alone = matches!(check, TextCheck::Regex { pattern: Some(_) } | TextCheck::Critic { rubric: Some(_) });
-    ensure!(
-        !answer.is_empty() || stands_alone && !cell.is_empty(),
-        "this row has no answer. Give one, or remove the row"
-    );
+    // A row that has a pattern or a rubric of its own needs no reference answer.
+    let needs_no_answer = !cell.is_empty()
+        && matches!(check, TextCheck::Regex { pattern: Some(_) } | TextCheck::Critic { rubric: Some(_) });
+    ensure!(!answer.is_empty() || needs_no_answer, "this row has no answer. Give one, or remove the row");
     meaning::validate(&check, answer)?;
     Ok(check)
 }
 
-/// The questions that have not been rejected and, if the sheet is one for review, how much of it has been.
+/// The questions that have not been rejected and, if the sheet has a review column, how much of it has been reviewed.
 pub fn read_questions(path: &Path, default: &TextCheck, has_critic: bool) -> Result<(Vec<Question>, Option<String>)> {
     let sheet = Sheet::read(path, &HEADERS)?;
-    let (columns, reviewed) = (Columns::of(&sheet, path)?, sheet.column(Review::COLUMN));
-    let cell = |row: &SheetRow, at: Option<usize>| {
-        at.and_then(|at| row.cells.get(at)).map_or("", |cell| unguarded(cell)).to_owned()
-    };
-    let review = |row: &SheetRow| Review::of_cell(&cell(row, reviewed)).unwrap_or_default();
-    let read = |row: &SheetRow| {
-        let (text, answer) = (cell(row, Some(columns.question)), cell(row, Some(columns.answer)));
-        ensure!(!text.is_empty(), "this row has no question. Give one, or remove the row");
-        let check = check_of(&cell(row, columns.check), &answer, default)?;
-        ensure!(
-            has_critic || !matches!(check, TextCheck::Critic { .. }),
-            "the check `critic` needs a critic. Name one with --critic MODEL, or use `meaning`"
-        );
-        Ok(Question { text, answer, category: cell(row, columns.category), check, rewordings: Vec::new() })
-    };
-    let (mut questions, mut faults) = (Vec::new(), Vec::new());
-    for row in sheet.rows.iter().filter(|row| review(row) != Review::Rejected) {
-        match read(row) {
+    let columns = Columns::of(&sheet, path)?;
+    let review_column = sheet.column(Review::COLUMN);
+    let reviews: Vec<_> =
+        sheet.rows.iter().map(|row| Review::of_cell(cell_text(row, review_column)).unwrap_or_default()).collect();
+
+    let mut questions = Vec::new();
+    let mut errors = Vec::new();
+    for (row, review) in sheet.rows.iter().zip(&reviews) {
+        if *review == Review::Rejected {
+            continue;
+        }
+        match read_question(row, &columns, default, has_critic) {
             Ok(question) => questions.push(question),
-            Err(fault) => faults.push(format!("{}:{}: {fault:#}", path.display(), row.line)),
+            Err(error) => errors.push(format!("{}:{}: {error:#}", path.display(), row.line)),
         }
     }
-    if !faults.is_empty() {
-        let more = faults.split_off(faults.len().min(FAULTS_SHOWN));
-        faults.extend((!more.is_empty()).then(|| format!("and {}", count(more.len(), "more fault"))));
-        bail!(faults.join("\n"));
+    if !errors.is_empty() {
+        bail!(list_errors(errors));
     }
     let why = if sheet.rows.is_empty() { "Add a row below the header" } else { "Every one was rejected" };
     ensure!(!questions.is_empty(), "{} has no question to ask. {why}", path.display());
-    Ok((questions, reviewed.map(|_| Review::tally(sheet.rows.iter().map(review), "question"))))
+
+    let review_tally = review_column.map(|_| Review::tally(reviews, "question"));
+    Ok((questions, review_tally))
+}
+
+fn read_question(row: &SheetRow, columns: &Columns, default: &TextCheck, has_critic: bool) -> Result<Question> {
+    let text = cell_text(row, Some(columns.question));
+    ensure!(!text.is_empty(), "this row has no question. Give one, or remove the row");
+    let answer = cell_text(row, Some(columns.answer));
+    let check = check_of(cell_text(row, columns.check), answer, default)?;
+    ensure!(
+        has_critic || !matches!(check, TextCheck::Critic { .. }),
+        "the check `critic` needs a critic. Name one with {} MODEL, or use `meaning`",
+        Setting::Critic
+    );
+    Ok(Question {
+        text: text.to_owned(),
+        answer: answer.to_owned(),
+        category: cell_text(row, columns.category).to_owned(),
+        check,
+        rewordings: Vec::new(),
+    })
+}
+
+/// A cell's text, which is empty where the sheet has no such column.
+fn cell_text(row: &SheetRow, column: Option<usize>) -> &str {
+    match column.and_then(|column| row.cells.get(column)) {
+        Some(cell) => unguarded(cell),
+        None => "",
+    }
+}
+
+/// The first errors, one to a line, and how many more there are.
+fn list_errors(mut errors: Vec<String>) -> String {
+    if errors.len() > MAX_ERRORS_SHOWN {
+        let hidden = errors.len() - MAX_ERRORS_SHOWN;
+        errors.truncate(MAX_ERRORS_SHOWN);
+        errors.push(format!("and {}", count(hidden, "more fault")));
+    }
+    errors.join("\n")
 }
