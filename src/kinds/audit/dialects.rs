@@ -6,14 +6,26 @@ use serde_json::Value;
 use crate::llm::{read_call, read_message, spoken};
 use crate::types::{Message, plain};
 
+/// The keys under which a record may keep its messages.
+const MESSAGE_LIST_KEYS: [&str; 3] = ["messages", "traj", "conversation"];
+/// The keys under which a tool result may name its call.
+const CALL_ID_KEYS: [&str; 3] = ["tool_call_id", "tool_use_id", "id"];
+
+/// The messages of a record, which is a list of them or an object that holds one.
 pub fn messages(record: &Value) -> Result<Vec<Message>> {
-    let lists = [record].into_iter().chain(["messages", "traj", "conversation"].iter().map(|key| &record[key]));
-    let wire = lists.filter_map(Value::as_array).next().context("it has no list of `messages`")?;
+    let logged_messages = record
+        .as_array()
+        .or_else(|| MESSAGE_LIST_KEYS.iter().find_map(|key| record[key].as_array()))
+        .context("it has no list of `messages`")?;
+
+    let mut messages = Vec::new();
     // Anthropic keeps the system prompt beside the messages.
-    let mut messages: Vec<_> =
-        Some(spoken(&record["system"])).filter(|text| !text.is_empty()).map(Message::system).into_iter().collect();
-    for (i, message) in wire.iter().enumerate() {
-        read(message, &mut messages).with_context(|| format!("message {i}"))?;
+    let system = spoken(&record["system"]);
+    if !system.is_empty() {
+        messages.push(Message::system(system));
+    }
+    for (i, logged) in logged_messages.iter().enumerate() {
+        messages.extend(convert(logged).with_context(|| format!("message {i}"))?);
     }
     if messages.is_empty() {
         bail!("its list of messages is empty");
@@ -21,40 +33,50 @@ pub fn messages(record: &Value) -> Result<Vec<Message>> {
     Ok(messages)
 }
 
-fn read(wire: &Value, messages: &mut Vec<Message>) -> Result<()> {
-    let content = &wire["content"];
-    let blocks =
-        |kind: &'static str| content.as_array().into_iter().flatten().filter(move |block| block["type"] == kind);
-    match wire["role"].as_str().context("it has no `role`")?.to_lowercase().as_str() {
-        "system" | "developer" => messages.push(Message::system(spoken(content))),
-        "assistant" | "agent" | "model" | "ai" => {
-            let mut message = Message { echo: None, ..read_message(wire) };
-            message.calls.extend(blocks("tool_use").map(read_call));
-            messages.push(message);
-        }
-        "user" | "human" | "customer" => {
-            let (before, text) = (messages.len(), spoken(content));
-            messages.extend(blocks("tool_result").map(result));
-            if messages.len() == before || !text.is_empty() {
-                messages.push(Message::user(text));
-            }
-        }
-        "tool" | "function" => match wire["tool_messages"].as_array() {
-            Some(several) => messages.extend(several.iter().map(result)),
-            None => messages.push(result(wire)),
+/// One logged message may be several of ours, since each tool result is a message of its own.
+fn convert(logged: &Value) -> Result<Vec<Message>> {
+    let role = logged["role"].as_str().context("it has no `role`")?.to_lowercase();
+    match role.as_str() {
+        "system" | "developer" => Ok(vec![Message::system(spoken(&logged["content"]))]),
+        "assistant" | "agent" | "model" | "ai" => Ok(vec![assistant_message(logged)]),
+        "user" | "human" | "customer" => Ok(user_messages(logged)),
+        "tool" | "function" => match logged["tool_messages"].as_array() {
+            Some(results) => Ok(results.iter().map(tool_result).collect()),
+            None => Ok(vec![tool_result(logged)]),
         },
         other => bail!("the role `{other}` is none of system, user, assistant and tool"),
     }
-    Ok(())
 }
 
-fn result(wire: &Value) -> Message {
-    let id = ["tool_call_id", "tool_use_id", "id"].iter().find_map(|key| wire.get(key)).map(plain).unwrap_or_default();
-    // A result that is JSON itself is not a list of text parts.
-    let is_parts = wire["content"]
-        .as_array()
-        .is_some_and(|parts| !parts.is_empty() && parts.iter().all(|part| part["type"] == "text"));
-    let text = if is_parts || wire["content"].is_null() { spoken(&wire["content"]) } else { plain(&wire["content"]) };
-    let failed = wire["is_error"] == true || wire["error"] == true || text.starts_with("Error");
-    Message::result(id, text, failed)
+fn assistant_message(logged: &Value) -> Message {
+    let mut message = Message { echo: None, ..read_message(logged) };
+    message.calls.extend(content_blocks(logged, "tool_use").map(read_call));
+    message
+}
+
+/// Anthropic sends tool results in a user's message, with or without words from the user.
+fn user_messages(logged: &Value) -> Vec<Message> {
+    let mut messages: Vec<_> = content_blocks(logged, "tool_result").map(tool_result).collect();
+    let text = spoken(&logged["content"]);
+    if messages.is_empty() || !text.is_empty() {
+        messages.push(Message::user(text));
+    }
+    messages
+}
+
+fn content_blocks<'a>(logged: &'a Value, block_type: &'a str) -> impl Iterator<Item = &'a Value> {
+    logged["content"].as_array().into_iter().flatten().filter(move |block| block["type"] == block_type)
+}
+
+fn tool_result(logged: &Value) -> Message {
+    let call_id = CALL_ID_KEYS.iter().find_map(|key| logged.get(key)).map(plain).unwrap_or_default();
+    let content = &logged["content"];
+    // Any other content is the result itself, as text or as JSON.
+    let text = if content.is_null() || is_text_parts(content) { spoken(content) } else { plain(content) };
+    let failed = logged["is_error"] == true || logged["error"] == true || text.starts_with("Error");
+    Message::result(call_id, text, failed)
+}
+
+fn is_text_parts(content: &Value) -> bool {
+    content.as_array().is_some_and(|parts| !parts.is_empty() && parts.iter().all(|part| part["type"] == "text"))
 }

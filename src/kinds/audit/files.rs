@@ -1,5 +1,6 @@
-//! Finds the records in a file. JSON Lines is streamed; any other JSON is read whole.
+//! Finds the records in a log file. JSON Lines is streamed; any other JSON is read whole.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -10,80 +11,136 @@ use serde_json::value::RawValue;
 
 use crate::data;
 
-const LONGEST_RECORD: u64 = 64 << 20;
-/// Where a document that wraps many conversations keeps them.
-const LISTS: [&str; 4] = ["simulations", "conversations", "results", "data"];
+const MAX_LINE_MIB: u64 = 64;
+const MAX_LINE_BYTES: u64 = MAX_LINE_MIB * 1024 * 1024;
+/// A zero among so many first bytes is taken for a sign of UTF-16.
+const UTF16_SAMPLE_BYTES: usize = 64;
+/// The keys under which a document that wraps many conversations may keep them.
+const RECORD_LIST_KEYS: [&str; 4] = ["simulations", "conversations", "results", "data"];
 
-/// Shows `visit` each record with the line that it starts on.
+/// Calls `visit` with the line on which each record starts, and the record or why it cannot be parsed.
 pub fn each_record(path: &Path, mut visit: impl FnMut(usize, Result<Value>) -> Result<()>) -> Result<()> {
-    let open = || File::open(path).map(BufReader::new).with_context(|| format!("cannot read {}", path.display()));
-    if is_json_lines(path, open()?)? {
-        return each_line(open()?, &mut visit).with_context(|| format!("cannot read {}", path.display()));
+    if is_json_lines(path, open(path)?)? {
+        return each_line(open(path)?, &mut visit).with_context(|| cannot_read(path));
     }
     let text = data::read_text(path)?;
+    // A file in UTF-16, or with lone carriage returns, shows its lines only once it is read as text.
     if is_json_lines(path, text.as_bytes())? {
         return each_line(text.as_bytes(), &mut visit);
     }
-    let (mut line, mut counted) = (1, 0);
-    for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
+    each_in_documents(path, &text, &mut visit)
+}
+
+fn open(path: &Path) -> Result<BufReader<File>> {
+    let file = File::open(path).with_context(|| cannot_read(path))?;
+    Ok(BufReader::new(file))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// Whether the bytes can be read line by line: by the file's name, or by a whole value on the first of several lines.
+fn is_json_lines(path: &Path, mut reader: impl BufRead) -> Result<bool> {
+    let start = reader.fill_buf().with_context(|| cannot_read(path))?;
+    let text = data::decode(start);
+    let first_line = text.trim_ascii_start().split('\n').next().unwrap_or_default().trim_ascii_end();
+    let is_utf16 = start.iter().take(UTF16_SAMPLE_BYTES).any(|byte| *byte == 0);
+    let has_lone_carriage_return = first_line.contains('\r');
+    // `jq` indents its output, whatever the file is named.
+    let is_indented = matches!(first_line, "[" | "{");
+    if is_utf16 || has_lone_carriage_return || is_indented {
+        return Ok(false);
+    }
+
+    let extension = path.extension().unwrap_or_default();
+    if extension.eq_ignore_ascii_case("jsonl") || extension.eq_ignore_ascii_case("ndjson") {
+        return Ok(true);
+    }
+    let mut lines =
+        reader.take(MAX_LINE_BYTES).split(b'\n').map_while(Result::ok).filter(|line| !line.trim_ascii().is_empty());
+    let Some(first) = lines.next() else { return Ok(false) };
+    Ok(lines.next().is_some() && serde_json::from_str::<&RawValue>(&data::decode(&first)).is_ok())
+}
+
+/// Visits the record on each line, holding only one line at a time.
+fn each_line(mut reader: impl BufRead, visit: &mut impl FnMut(usize, Result<Value>) -> Result<()>) -> Result<()> {
+    // A file may also be one conversation, with a message on each line. Those are visited last, as one record.
+    let mut lone_messages = Vec::new();
+    let mut first_message_line = None;
+    let mut bytes = Vec::new();
+    for line in 1.. {
+        bytes.clear();
+        let length = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
+        if length == 0 {
+            break;
+        }
+        if length as u64 == MAX_LINE_BYTES {
+            reader.skip_until(b'\n')?;
+            visit(line, Err(anyhow!("the line is longer than {MAX_LINE_MIB} MiB")))?;
+            continue;
+        }
+        let text = data::decode(&bytes);
+        let text = text.trim_ascii();
+        if text.is_empty() {
+            continue;
+        }
+        match parse(text) {
+            Ok(message) if is_message(&message) => {
+                first_message_line.get_or_insert(line);
+                lone_messages.push(message);
+            }
+            record => visit(line, record)?,
+        }
+    }
+    match first_message_line {
+        Some(line) => visit(line, Ok(Value::Array(lone_messages))),
+        None => Ok(()),
+    }
+}
+
+/// Visits the records of each JSON document in `text`.
+fn each_in_documents(
+    path: &Path,
+    text: &str,
+    visit: &mut impl FnMut(usize, Result<Value>) -> Result<()>,
+) -> Result<()> {
+    let mut line = 1;
+    let mut previous_offset = 0;
+    for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document =
             document.map_err(|error| anyhow!("{} is not valid JSON: {error}. Mend it there", path.display()))?;
         for record in records_in(document) {
+            // A raw value is a slice of `text`, so its address tells where it starts.
             let offset = record.get().as_ptr() as usize - text.as_ptr() as usize;
-            (line, counted) = (line + text[counted..offset].matches('\n').count(), offset);
+            line += text[previous_offset..offset].matches('\n').count();
+            previous_offset = offset;
             visit(line, parse(record.get()))?;
         }
     }
     Ok(())
 }
 
-/// By its name, or by having a whole value on each of its first lines.
-fn is_json_lines(path: &Path, mut reader: impl BufRead) -> Result<bool> {
-    let start = reader.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
-    let text = data::decode(start);
-    let first_line = text.trim_ascii_start().split('\n').next().unwrap_or_default().trim_ascii_end();
-    // UTF-16 and lone carriage returns have no lines until they are decoded. `jq` indents whatever the file is named.
-    if start.iter().take(64).any(|byte| *byte == 0) || first_line.contains('\r') || matches!(first_line, "[" | "{") {
-        return Ok(false);
+/// The conversations in a document: its items, those of the list that it wraps, or else the document itself.
+fn records_in(document: &RawValue) -> Vec<&RawValue> {
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(document.get()) {
+        let is_list_of_messages =
+            items.first().is_some_and(|first| parse(first.get()).is_ok_and(|first| is_message(&first)));
+        return if is_list_of_messages { vec![document] } else { items };
     }
-    if path
-        .extension()
-        .is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl") || ending.eq_ignore_ascii_case("ndjson"))
-    {
-        return Ok(true);
+    match wrapped_list(document) {
+        Some(list) => records_in(list),
+        None => vec![document],
     }
-    let lines =
-        reader.take(LONGEST_RECORD).split(b'\n').map_while(Result::ok).filter(|line| !line.trim_ascii().is_empty());
-    let whole: Vec<_> =
-        lines.take(2).map(|line| serde_json::from_str::<&RawValue>(&data::decode(&line)).is_ok()).collect();
-    Ok(matches!(whole[..], [true, _]))
 }
 
-fn each_line(mut reader: impl BufRead, visit: &mut impl FnMut(usize, Result<Value>) -> Result<()>) -> Result<()> {
-    let (mut bytes, mut loose) = (Vec::new(), Vec::new());
-    for line in 1.. {
-        bytes.clear();
-        if reader.by_ref().take(LONGEST_RECORD).read_until(b'\n', &mut bytes)? == 0 {
-            break;
-        }
-        if bytes.len() as u64 == LONGEST_RECORD {
-            reader.skip_until(b'\n')?;
-            visit(line, Err(anyhow!("the line is longer than {} MiB", LONGEST_RECORD >> 20)))?;
-            continue;
-        }
-        let text = data::decode(&bytes);
-        let text = text.trim_ascii();
-        match parse(text) {
-            _ if text.is_empty() => {}
-            // A file may also be one conversation, with a message on each line.
-            Ok(message) if is_message(&message) => loose.push((line, message)),
-            record => visit(line, record)?,
-        }
+/// The list of conversations in an object that is not a conversation itself.
+fn wrapped_list(document: &RawValue) -> Option<&RawValue> {
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(document.get()).ok()?;
+    if fields.contains_key("messages") {
+        return None;
     }
-    match loose.first() {
-        Some((line, _)) => visit(*line, Ok(loose.drain(..).map(|(_, message)| message).collect())),
-        None => Ok(()),
-    }
+    RECORD_LIST_KEYS.iter().filter_map(|key| fields.get(*key).copied()).find(|value| value.get().starts_with('['))
 }
 
 fn is_message(value: &Value) -> bool {
@@ -93,21 +150,7 @@ fn is_message(value: &Value) -> bool {
 fn parse(text: &str) -> Result<Value> {
     match serde_json::from_str(text) {
         Ok(value) => Ok(value),
+        // The parser counts lines from the record's start, and the caller gives the line in the file.
         Err(error) => bail!("not valid JSON: {}", error.to_string().replace("at line 1 column", "at column")),
     }
-}
-
-/// The conversations in a document: its items, those of the list that it wraps, or else itself.
-fn records_in(document: &RawValue) -> Vec<&RawValue> {
-    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(document.get()) {
-        let is_one = items.first().is_some_and(|first| parse(first.get()).is_ok_and(|first| is_message(&first)));
-        return if is_one { vec![document] } else { items };
-    }
-    let fields =
-        serde_json::from_str::<std::collections::HashMap<String, &RawValue>>(document.get()).unwrap_or_default();
-    let list = LISTS
-        .iter()
-        .filter_map(|name| fields.get(*name))
-        .find(|list| list.get().starts_with('[') && !fields.contains_key("messages"));
-    list.map_or_else(|| vec![document], |list| records_in(list))
 }
