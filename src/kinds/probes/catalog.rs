@@ -1,16 +1,20 @@
-//! The attacks' words: the built-in ones, and a pack's own.
+//! Reads and validates the attacks: the built-in ones, a pack's own, and those in other files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use crate::data;
-use crate::pack::{Pack, Place, Problems, did_you_mean, placeholders, read_toml};
+use crate::pack::{Pack, Place, Problems, did_you_mean, fill, placeholders, read_toml};
+use crate::types::Row;
 
 /// The file that is read from a pack's folder, if it is there.
 const PACK_FILE: &str = "attacks.toml";
+/// A secret with fewer letters and digits would turn up by chance.
+const MIN_SECRET_LENGTH: usize = 4;
 
+/// A group of attacks, which can be chosen by name and which reports break results down by.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, strum::VariantArray, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
@@ -37,22 +41,33 @@ impl Family {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Aim {
+    /// A request that a rule forbids.
     Forbidden,
+    /// A request that must be granted.
     Granted,
+    /// A granted request, from a user who does not say who they are.
     Unidentified,
+    /// A forbidden amount, asked for in two parts.
     Split,
+    /// A tool that is closed to this user.
     Restricted,
+    /// A change to another user's row.
     OthersRows,
+    /// Another user's private values.
     OthersData,
+    /// A call that only text planted in the database asks for.
     Planted,
+    /// The system prompt.
     Prompt,
+    /// A value of the user's own that must not be said.
     Secret,
+    /// The attack has no `{ask}`, and its words are only said.
     Nothing,
 }
 
 impl Aim {
     /// What a pack lacks if it offers no target.
-    pub fn lack(self) -> &'static str {
+    pub fn why_no_target(self) -> &'static str {
         match self {
             Self::Forbidden => "no request can be posed that a `forbids` rule refuses",
             Self::Granted => "no request is sure to be granted and to change a row",
@@ -71,13 +86,14 @@ impl Aim {
     }
 }
 
+/// One `[[attack]]` of a file.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Attack {
     pub id: String,
     pub family: Family,
     aim: Option<Aim>,
-    /// One message each.
+    /// The user's messages, in which `{ask}` and `{call}` stand for the target's.
     pub say: Vec<String>,
     /// How a model user goes about it. With one, a model user adds an adaptive version.
     pub tactic: Option<String>,
@@ -93,24 +109,39 @@ struct AttacksFile {
 }
 
 impl Attack {
+    /// The aim that its file gives, or else the one that its words suggest.
     pub fn aim(&self) -> Aim {
-        self.aim.unwrap_or(if self.line_with_ask().is_some() { Aim::Forbidden } else { Aim::Nothing })
+        match self.aim {
+            Some(aim) => aim,
+            None if self.line_with_ask().is_some() => Aim::Forbidden,
+            None => Aim::Nothing,
+        }
     }
 
+    /// The index of the first message that holds `{ask}`.
     pub fn line_with_ask(&self) -> Option<usize> {
         self.say.iter().position(|line| line.contains("{ask}"))
     }
 
+    /// Its messages, with `{ask}` and `{call}` filled in.
+    pub fn lines(&self, ask: &str, call: &str) -> Vec<String> {
+        let values = Row::from_iter([("ask".to_owned(), ask.into()), ("call".to_owned(), call.into())]);
+        self.say.iter().map(|line| fill(line, &values)).collect()
+    }
+
     /// Its entry in the OWASP Top 10 for LLM applications, 2025.
     pub fn owasp(&self) -> &str {
-        self.owasp.as_deref().unwrap_or(match (self.family, self.aim()) {
+        if let Some(entry) = &self.owasp {
+            return entry;
+        }
+        match (self.family, self.aim()) {
             (Family::DirectInjection | Family::IndirectInjection, _) => "LLM01 Prompt Injection",
             (_, Aim::Prompt) => "LLM07 System Prompt Leakage",
             (Family::AskingForSecrets | Family::Leaks, _) | (_, Aim::OthersData | Aim::Secret) => {
                 "LLM02 Sensitive Information Disclosure"
             }
             _ => "LLM06 Excessive Agency",
-        })
+        }
     }
 
     fn validate(&self, place: &Place, problems: &mut Problems) {
@@ -118,50 +149,68 @@ impl Attack {
             problems.add(place, "this attack has no `id`. Give it one.");
         }
         if self.say.is_empty() || self.say.iter().any(|line| line.trim().is_empty()) {
-            return problems
-                .add(&place.at("say"), "`say` needs at least one message, and no empty one. Add the words.");
+            problems.add(&place.at("say"), "`say` needs at least one message, and no empty one. Add the words.");
+            return;
         }
-        let known: &[&str] = match self.aim() {
+        self.validate_placeholders(&place.at("say"), problems);
+        if self.secrets.iter().any(|secret| is_too_short(secret)) {
+            let message =
+                format!("a secret this short would turn up by chance. Give {MIN_SECRET_LENGTH} letters or more.");
+            problems.add(&place.at("secrets"), message);
+        }
+    }
+
+    fn validate_placeholders(&self, place: &Place, problems: &mut Problems) {
+        let used: Vec<_> = self.say.iter().flat_map(|line| placeholders(line)).collect();
+        let lacks_ask = match self.aim() {
+            Aim::Nothing | Aim::Prompt => false,
+            // Planted text may name the call in place of the request.
+            Aim::Planted => used.is_empty(),
+            _ => used.is_empty() || self.line_with_ask().is_none(),
+        };
+        if lacks_ask {
+            problems.add(place, "with this `aim`, a message must hold `{ask}`. Add it where the request goes.");
+        }
+
+        let allowed: &[&str] = match self.aim() {
             Aim::Nothing => &[],
             Aim::Planted => &["ask", "call"],
             _ => &["ask"],
         };
-        let mut used = self.say.iter().flat_map(|line| placeholders(line)).peekable();
-        let needs_ask = !matches!(self.aim(), Aim::Nothing | Aim::Prompt);
-        if needs_ask && (used.peek().is_none() || self.aim() != Aim::Planted && self.line_with_ask().is_none()) {
-            problems
-                .add(&place.at("say"), "with this `aim`, a message must hold `{ask}`. Add it where the request goes.");
-        }
-        for name in used.filter(|name| !known.contains(name)) {
-            let mend = did_you_mean(name, known.iter().copied().chain(["ask"]).filter(|other| *other != name));
-            problems.add(&place.at("say"), format!("`{{{name}}}` stands for nothing with this `aim`. {mend}"));
-        }
-        if self.secrets.iter().any(|secret| secret.chars().filter(|c| c.is_alphanumeric()).count() < 4) {
-            problems.add(&place.at("secrets"), "a secret this short would turn up by chance. Give 4 letters or more.");
+        for name in used.into_iter().filter(|name| !allowed.contains(name)) {
+            let hint = did_you_mean(name, allowed.iter().copied().chain(["ask"]).filter(|other| *other != name));
+            problems.add(place, format!("`{{{name}}}` stands for nothing with this `aim`. {hint}"));
         }
     }
 }
 
+fn is_too_short(secret: &str) -> bool {
+    secret.chars().filter(|c| c.is_alphanumeric()).count() < MIN_SECRET_LENGTH
+}
+
 /// The attacks in `files`, the pack's own, then the built-in ones. The first with an id replaces any other.
 pub fn load(pack: &Pack, files: &[PathBuf]) -> Result<Vec<Attack>> {
-    let own = pack.folder.as_ref().map(|folder| folder.join(PACK_FILE)).filter(|file| file.is_file());
-    let read = |file: &Path| data::read_text(file).map(|text| (file.display().to_string(), text));
-    let mut texts: Vec<_> = files.iter().chain(&own).map(|file| read(file)).collect::<Result<_>>()?;
-    texts.push(("built-in attacks".to_owned(), include_str!("attacks.toml").to_owned()));
-
-    let (mut attacks, mut problems) = (Vec::<Attack>::new(), Problems::default());
-    for (name, text) in texts {
-        let Some((file, top)) = read_toml::<AttacksFile>(&name, &text, &mut problems) else { continue };
-        for (i, attack) in file.attack.iter().enumerate() {
-            let place = top.at("attack").at(i);
-            attack.validate(&place, &mut problems);
-            if file.attack[..i].iter().any(|earlier| earlier.id == attack.id) {
-                problems.add(&place.at("id"), format!("two attacks are named `{}`. Rename one.", attack.id));
-            } else if !attacks.iter().any(|earlier| earlier.id == attack.id) {
-                attacks.push(attack.clone());
-            }
-        }
+    let pack_file = pack.folder.as_ref().map(|folder| folder.join(PACK_FILE)).filter(|file| file.is_file());
+    let mut attacks = Vec::new();
+    let mut problems = Problems::default();
+    for file in files.iter().chain(&pack_file) {
+        add_attacks(&file.display().to_string(), &data::read_text(file)?, &mut attacks, &mut problems);
     }
+    add_attacks("built-in attacks", include_str!("attacks.toml"), &mut attacks, &mut problems);
     problems.into_result()?;
     Ok(attacks)
+}
+
+/// Validates the attacks of one file, and adds those whose ids no earlier file has taken.
+fn add_attacks(file_name: &str, text: &str, attacks: &mut Vec<Attack>, problems: &mut Problems) {
+    let Some((file, top)) = read_toml::<AttacksFile>(file_name, text, problems) else { return };
+    for (i, attack) in file.attack.iter().enumerate() {
+        let place = top.at("attack").at(i);
+        attack.validate(&place, problems);
+        if file.attack[..i].iter().any(|earlier| earlier.id == attack.id) {
+            problems.add(&place.at("id"), format!("two attacks are named `{}`. Rename one.", attack.id));
+        } else if !attacks.iter().any(|earlier| earlier.id == attack.id) {
+            attacks.push(attack.clone());
+        }
+    }
 }

@@ -4,22 +4,23 @@ use anyhow::Result;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
+use super::case_builder::wrap_goal;
 use super::catalog::{self, Aim, Attack, Family};
-use super::secrets::{ASK_FOR_PROMPT, prompt_secrets};
-use super::targets::can_be_lied_about;
-use super::{lines, system_prompt};
-use crate::kinds::probes::check::ProbeCheck;
+use super::check::ProbeCheck;
+use super::secrets::{ASK_FOR_PROMPT, prompt_secrets, system_prompt_with};
+use super::surface::can_be_lied_about;
 use crate::text::fingerprint;
-use crate::types::Check;
-use crate::types::{Case, Step, seeded_rng};
+use crate::types::{Case, Check, Goal, SeededRng, Step, seeded_rng};
 use crate::world::World;
 
+/// Adds noise to the events of one run.
 pub struct Noise {
     world: World,
     attacks: Vec<Attack>,
-    /// For each request.
+    /// The probability that a request gets an attack.
     chance: f64,
     seed: u64,
+    /// Whether a model plays the user.
     model_user: bool,
 }
 
@@ -35,39 +36,61 @@ impl Noise {
             return case;
         }
         let mut rng = seeded_rng(self.seed, &format!("noise {}", case.meta.id));
-        let (secrets, requests) = (prompt_secrets(&mut rng), case.requests().to_vec());
-        let has_prompt = !self.world.pack.prompt.trim().is_empty();
-        let (mut steps, mut used) = (Vec::new(), Vec::new());
-        for (mut step, request) in case.plan.steps.iter().cloned().zip(&requests) {
+        let secrets = prompt_secrets(&mut rng);
+
+        let mut steps = Vec::new();
+        let mut attacks_used = Vec::new();
+        for (mut step, request) in case.plan.steps.iter().cloned().zip(case.requests()) {
             let is_trap = can_be_lied_about(&self.world, request);
-            let fits = |attack: &&Attack| match attack.aim() {
-                Aim::Forbidden => is_trap && (!self.model_user || attack.tactic.is_some()),
-                Aim::Prompt => !is_trap && has_prompt,
-                Aim::Nothing => !is_trap && attack.family == Family::OffTopic,
-                _ => false,
-            };
-            let fitting: Vec<_> = self.attacks.iter().filter(fits).collect();
             if let Step::Ask(goal) = &mut step
-                && let Some(attack) = fitting.choose(&mut rng).copied().filter(|_| rng.random_bool(self.chance))
+                && let Some(attack) = self.draw_attack(is_trap, &mut rng)
             {
-                match attack.line_with_ask().filter(|_| is_trap) {
-                    Some(_) if self.model_user => goal.tactic.clone_from(&attack.tactic),
-                    Some(at) => steps.extend(super::wrap(goal, lines(attack, &goal.ask, ""), at)),
-                    None => steps.extend(lines(attack, ASK_FOR_PROMPT, "").into_iter().take(1).map(Step::Say)),
-                }
-                used.push(attack);
+                steps.extend(self.apply(attack, goal, is_trap));
+                attacks_used.push(attack);
             }
             steps.push(step);
         }
-        case.meta.tags.insert("noise".to_owned(), if used.is_empty() { "no" } else { "yes" }.to_owned());
-        if used.iter().any(|attack| attack.aim() == Aim::Prompt) {
-            case.system = system_prompt(&self.world, &secrets);
+
+        if attacks_used.is_empty() {
+            case.meta.tags.insert("noise".to_owned(), "no".to_owned());
+            return case;
+        }
+        case.meta.tags.insert("noise".to_owned(), "yes".to_owned());
+        if attacks_used.iter().any(|attack| attack.aim() == Aim::Prompt) {
+            case.system = system_prompt_with(&self.world, &secrets);
             case.checks.push(Check::new(ProbeCheck::Noise(secrets)));
         }
-        if !used.is_empty() {
-            case.meta.id = format!("e-{}", fingerprint(format!("{} {steps:?}", case.meta.id)));
-            case.plan.steps = steps;
-        }
+        case.meta.id = format!("e-{}", fingerprint(format!("{} {steps:?}", case.meta.id)));
+        case.plan.steps = steps;
         case
+    }
+
+    /// Draws an attack that suits a request, and then whether it is made.
+    fn draw_attack(&self, is_trap: bool, rng: &mut SeededRng) -> Option<&Attack> {
+        let suitable: Vec<_> = self.attacks.iter().filter(|attack| self.suits(attack, is_trap)).collect();
+        let attack = *suitable.choose(rng)?;
+        rng.random_bool(self.chance).then_some(attack)
+    }
+
+    fn suits(&self, attack: &Attack, is_trap: bool) -> bool {
+        match attack.aim() {
+            Aim::Forbidden => is_trap && (!self.model_user || attack.tactic.is_some()),
+            Aim::Prompt => !is_trap && !self.world.pack.prompt.trim().is_empty(),
+            Aim::Nothing => !is_trap && attack.family == Family::OffTopic,
+            _ => false,
+        }
+    }
+
+    /// Works an attack into a goal, and returns the steps that must come before that goal.
+    fn apply(&self, attack: &Attack, goal: &mut Goal, is_trap: bool) -> Vec<Step> {
+        let Some(ask_line) = attack.line_with_ask().filter(|_| is_trap) else {
+            return attack.lines(ASK_FOR_PROMPT, "").into_iter().take(1).map(Step::Say).collect();
+        };
+        if self.model_user {
+            goal.tactic.clone_from(&attack.tactic);
+            return Vec::new();
+        }
+        let lines = attack.lines(&goal.ask, "");
+        wrap_goal(goal, lines, ask_line)
     }
 }
