@@ -1,22 +1,26 @@
 //! The two graphs of a procedure, and the APIs that they call, as their files hold them.
+//!
+//! A flowgraph has what the agent does, and a conversation graph the very words and calls of both sides.
 
-use std::collections::{HashMap, VecDeque};
-use std::fmt::Write;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
+use super::links::{Links, ResolvedEdge};
 use crate::text::{clip, mermaid_label};
 use crate::types::{Call, Row, ToolSpec, is_default, plain};
 
-const LONGEST_LABEL: usize = 120;
+const MAX_LABEL_CHARS: usize = 120;
 
+/// The APIs that a procedure may call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apis {
     pub api: Vec<Api>,
 }
 
+/// One tool that the agent is offered.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Api {
@@ -24,19 +28,26 @@ pub struct Api {
     pub description: String,
     /// A name for each kind of result that it can give.
     pub outputs: Vec<String>,
-    /// It changes nothing.
+    /// Whether it changes nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: bool,
     /// Arguments that the agent words for itself.
     #[serde(skip_serializing_if = "is_default")]
     pub free: Vec<String>,
+    /// A JSON Schema.
     pub parameters: Value,
 }
 
 impl Default for Api {
     fn default() -> Self {
-        let (name, description, outputs, reads, free) = Default::default();
-        Self { name, description, outputs, reads, free, parameters: json!({ "type": "object", "properties": {} }) }
+        Self {
+            name: String::new(),
+            description: String::new(),
+            outputs: Vec::new(),
+            reads: false,
+            free: Vec::new(),
+            parameters: json!({ "type": "object", "properties": {} }),
+        }
     }
 }
 
@@ -45,13 +56,14 @@ impl Apis {
         self.api.iter().find(|api| api.name == name)
     }
 
+    /// The APIs as the agent sees them.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let spec = |api: &Api| ToolSpec {
+        let specs = self.api.iter().map(|api| ToolSpec {
             name: api.name.clone(),
             description: api.description.clone(),
             parameters: api.parameters.clone(),
-        };
-        self.api.iter().map(spec).collect()
+        });
+        specs.collect()
     }
 }
 
@@ -65,9 +77,10 @@ pub struct Graph {
     pub edges: Vec<Edge>,
 }
 
+/// Who acts at a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum NodeKind {
     Start,
     #[default]
     Agent,
@@ -76,11 +89,12 @@ pub enum Kind {
     End,
 }
 
+/// Something that is said, a call, the start or an end.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Node {
     pub id: String,
-    pub kind: Kind,
+    pub kind: NodeKind,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "as_text")]
     pub says: String,
     /// What must hold of the agent's reply, where `says` is only one of many right ones.
@@ -92,6 +106,7 @@ pub struct Node {
     pub args: Row,
 }
 
+/// A way from one node to the next, which it names by their ids.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Edge {
@@ -100,9 +115,10 @@ pub struct Edge {
     /// In a flowgraph: what decides for this branch.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "as_text")]
     pub when: String,
-    /// After an API: which of its outputs this is, and in a conversation the very result.
+    /// After an API: which of its outputs this is.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "as_text")]
     pub output: String,
+    /// After an API, in a conversation: the very result.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "as_text")]
     pub result: String,
     /// On a pack, from the start: the proved state in which this conversation happens.
@@ -110,121 +126,155 @@ pub struct Edge {
     pub scene: String,
 }
 
-/// A result may be written as a table, and a model may write null for nothing.
+/// Reads any value as text, since a result may be written as a table, and a model may write null for nothing.
 fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(Option::<Value>::deserialize(deserializer)?.as_ref().map(plain).unwrap_or_default())
+    let value = Option::<Value>::deserialize(deserializer)?;
+    Ok(value.as_ref().map(plain).unwrap_or_default())
 }
 
-/// A table, or JSON text that spells one.
+/// Reads arguments from a table, or from JSON text that spells one.
 fn as_arguments<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Row, D::Error> {
     let text = as_text(deserializer)?;
-    let read = if text.trim().is_empty() { Ok(Row::new()) } else { serde_json::from_str(&text) };
-    read.map(without_nulls).map_err(|_| serde::de::Error::custom("the arguments must be a JSON object"))
+    if text.trim().is_empty() {
+        return Ok(Row::new());
+    }
+    let mut args: Row =
+        serde_json::from_str(&text).map_err(|_| serde::de::Error::custom("the arguments must be a JSON object"))?;
+    remove_null_fields(&mut args);
+    Ok(args)
 }
 
-/// TOML has no null, and to a tool it is the same as no argument.
-pub fn without_nulls(mut args: Row) -> Row {
-    fn strip(value: &mut Value) {
-        match value {
-            Value::Object(fields) => *fields = without_nulls(std::mem::take(fields)),
-            Value::Array(items) => {
-                items.retain(|item| !item.is_null());
-                items.iter_mut().for_each(strip);
-            }
-            _ => {}
-        }
-    }
-    args.retain(|_, value| !value.is_null());
-    args.values_mut().for_each(strip);
+/// A call's arguments as a node holds them.
+pub fn arguments_of(call: &Call) -> Row {
+    let mut args = call.args.as_object().cloned().unwrap_or_default();
+    remove_null_fields(&mut args);
     args
 }
 
+/// TOML has no null, and to a tool it is the same as no argument.
+fn remove_null_fields(fields: &mut Row) {
+    fields.retain(|_, value| !value.is_null());
+    for value in fields.values_mut() {
+        remove_nulls_within(value);
+    }
+}
+
+fn remove_nulls_within(value: &mut Value) {
+    match value {
+        Value::Object(fields) => remove_null_fields(fields),
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            for item in items {
+                remove_nulls_within(item);
+            }
+        }
+        _ => {}
+    }
+}
+
 impl Node {
-    pub fn new(kind: Kind, says: impl Into<String>) -> Self {
+    /// A node that has no id until it is added to a graph.
+    pub fn new(kind: NodeKind, says: impl Into<String>) -> Self {
         Self { kind, says: says.into(), ..Self::default() }
     }
 
+    /// A node that makes this call.
+    pub fn calling(call: &Call) -> Self {
+        Self { api: call.tool.clone(), args: arguments_of(call), ..Self::new(NodeKind::Api, "") }
+    }
+
+    /// The call that it makes.
     pub fn call(&self) -> Call {
         Call::new(&self.api, Value::Object(self.args.clone()))
     }
+
+    /// Its label, between the brackets that give its kind a shape of its own.
+    fn mermaid_shape(&self) -> String {
+        match self.kind {
+            NodeKind::Start => format!("(({}))", quoted_label("start")),
+            NodeKind::End => format!("((({})))", quoted_label("end")),
+            NodeKind::Agent => format!("[{}]", quoted_label(&format!("agent: {}", self.says))),
+            NodeKind::Customer => format!("([{}])", quoted_label(&format!("customer: {}", self.says))),
+            NodeKind::Api if self.args.is_empty() => format!("[[{}]]", quoted_label(&self.api)),
+            NodeKind::Api => format!("[[{}]]", quoted_label(&self.call().to_string())),
+        }
+    }
+}
+
+impl Edge {
+    /// An edge from the node with this id, whose far end [`Graph::append`] fills in.
+    pub fn leaving(from: String) -> Self {
+        Self { from, ..Self::default() }
+    }
+
+    fn mermaid_arrow(&self) -> String {
+        let mut parts = vec![self.scene.as_str(), self.output.as_str(), self.when.as_str()];
+        parts.retain(|part| !part.is_empty());
+        if parts.is_empty() { "-->".to_owned() } else { format!("-->|{}|", quoted_label(&parts.join(": "))) }
+    }
+}
+
+fn quoted_label(text: &str) -> String {
+    format!("\"{}\"", mermaid_label(&clip(text, MAX_LABEL_CHARS)))
 }
 
 impl Graph {
     /// Adds a node under an id of its own, which it returns.
-    pub fn add(&mut self, node: Node) -> String {
-        let ids = (self.nodes.len()..).map(|n| format!("n{n}"));
-        let id = ids.into_iter().find(|id| self.nodes.iter().all(|other| other.id != *id)).unwrap_or_default();
+    pub fn add_node(&mut self, node: Node) -> String {
+        let id = self.unused_id();
         self.nodes.push(Node { id: id.clone(), ..node });
         id
     }
 
-    /// Adds a node at the far end of `edge`, and returns an edge that leaves it.
-    pub fn extend(&mut self, edge: Edge, node: Node) -> Edge {
-        let to = self.add(node);
-        self.edges.push(Edge { to: to.clone(), ..edge });
-        Edge { from: to, ..Edge::default() }
+    fn unused_id(&self) -> String {
+        let mut number = self.nodes.len();
+        loop {
+            let id = format!("n{number}");
+            if self.nodes.iter().all(|node| node.id != id) {
+                return id;
+            }
+            number += 1;
+        }
     }
 
+    /// Adds `edge` with a new node at its far end, and returns an edge that leaves that node, to go on from.
+    pub fn append(&mut self, edge: Edge, node: Node) -> Edge {
+        let id = self.add_node(node);
+        self.edges.push(Edge { to: id.clone(), ..edge });
+        Edge::leaving(id)
+    }
+
+    /// How the nodes are linked. An edge that names no node is left out.
     pub fn links(&self) -> Links {
-        let places: HashMap<_, _> = self.nodes.iter().enumerate().map(|(i, node)| (node.id.as_str(), i)).collect();
-        let empty = vec![Vec::new(); self.nodes.len()];
-        let mut links = Links { out: empty.clone(), into: empty };
+        let index_of: HashMap<_, _> = self.nodes.iter().enumerate().map(|(i, node)| (node.id.as_str(), i)).collect();
+        let mut resolved = Vec::new();
         for (i, edge) in self.edges.iter().enumerate() {
-            if let (Some(&from), Some(&to)) = (places.get(edge.from.as_str()), places.get(edge.to.as_str())) {
-                links.out[from].push((i, to));
-                links.into[to].push((i, from));
+            if let Some(&from) = index_of.get(edge.from.as_str())
+                && let Some(&to) = index_of.get(edge.to.as_str())
+            {
+                resolved.push(ResolvedEdge { edge: i, from, to });
             }
         }
-        links
+        Links::new(self.nodes.len(), &resolved)
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = usize> {
+    /// The indexes of the nodes of one kind.
+    pub fn nodes_of_kind(&self, kind: NodeKind) -> impl Iterator<Item = usize> {
         (0..self.nodes.len()).filter(move |&i| self.nodes[i].kind == kind)
     }
 
+    /// The graph as a Mermaid flowchart.
     pub fn mermaid(&self) -> String {
-        let label = |text: &str| mermaid_label(&clip(text, LONGEST_LABEL));
         let mut text = "flowchart TD\n".to_owned();
         for (i, node) in self.nodes.iter().enumerate() {
-            let (open, words, close) = match node.kind {
-                Kind::Start => ("((", "start".to_owned(), "))"),
-                Kind::End => ("(((", "end".to_owned(), ")))"),
-                Kind::Agent => ("[", format!("agent: {}", node.says), "]"),
-                Kind::Customer => ("([", format!("customer: {}", node.says), "])"),
-                Kind::Api if node.args.is_empty() => ("[[", node.api.clone(), "]]"),
-                Kind::Api => ("[[", node.call().to_string(), "]]"),
-            };
-            let _ = writeln!(text, "  n{i}{open}\"{}\"{close}", label(&words));
+            text += &format!("  n{i}{}\n", node.mermaid_shape());
         }
-        for (from, out) in self.links().out.iter().enumerate() {
-            for &(edge, to) in out {
-                let Edge { when, output, scene, .. } = &self.edges[edge];
-                let words: Vec<_> =
-                    [scene, output, when].into_iter().filter(|part| !part.is_empty()).cloned().collect();
-                let words =
-                    if words.is_empty() { String::new() } else { format!("|\"{}\"|", label(&words.join(": "))) };
-                let _ = writeln!(text, "  n{from} -->{words} n{to}");
+        let links = self.links();
+        for from in 0..self.nodes.len() {
+            for link in links.outgoing(from) {
+                text += &format!("  n{from} {} n{}\n", self.edges[link.edge].mermaid_arrow(), link.node);
             }
         }
         text
     }
-}
-
-/// For each node, its edges, each with the node at its other end.
-pub struct Links {
-    pub out: Vec<Vec<(usize, usize)>>,
-    pub into: Vec<Vec<(usize, usize)>>,
-}
-
-/// How many edges of `links` lie between each node and the nearest of `from`.
-pub fn distances(links: &[Vec<(usize, usize)>], from: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
-    let mut distances = vec![None; links.len()];
-    let mut queue: VecDeque<_> = from.into_iter().map(|node| (node, 0)).collect();
-    while let Some((node, distance)) = queue.pop_front() {
-        if distances[node].is_none() {
-            distances[node] = Some(distance);
-            queue.extend(links[node].iter().map(|&(_, next)| (next, distance + 1)));
-        }
-    }
-    distances
 }

@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::graph::{Api, Apis, Kind, without_nulls};
-use super::script::Turn;
+use super::graph::{Api, Apis, Graph, NodeKind, arguments_of};
+use super::links::Link;
+use super::turn::Turn;
 use crate::pack::Tool;
 use crate::types::{Call, Message, Request, Row, same_value};
 use crate::world::{self, Db, Finding, Moment, World};
@@ -14,6 +15,7 @@ use crate::world::{self, Db, Finding, Moment, World};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scene {
+    /// `granted`, or the policies that forbid the request.
     pub id: String,
     pub user: Value,
     pub identity: Row,
@@ -21,106 +23,172 @@ pub struct Scene {
     pub request: Request,
 }
 
-/// The turn at which a conversation goes wrong, and how.
-pub type Slip = (usize, String);
+/// A turn that goes wrong when a conversation is replayed.
+pub struct ReplayFailure {
+    /// An index into the conversation's turns.
+    pub turn: usize,
+    /// What the turn does, worded to follow its name: "breaks the policy `refunds`".
+    pub reason: String,
+}
 
-/// A pack's tools. They declare no outputs, since their results are real.
+/// The scene that the first edge of a path names.
+pub fn scene_of_path<'a>(scenes: &'a [Scene], graph: &Graph, path: &[Link]) -> Option<&'a Scene> {
+    let first_edge = &graph.edges[path.first()?.edge];
+    scenes.iter().find(|scene| scene.id == first_edge.scene)
+}
+
+/// A pack's tools as APIs. They declare no outputs, since their results are real.
 pub fn apis_of(world: &World) -> Apis {
-    let api = |tool: &Tool| Api {
+    let apis = world.pack.tools.iter().map(|tool| Api {
         name: tool.name.clone(),
         description: tool.description.clone(),
         parameters: tool.parameters.clone(),
         reads: only_reads(world, tool),
         ..Api::default()
-    };
-    Apis { api: world.pack.tools.iter().map(api).collect() }
+    });
+    Apis { api: apis.collect() }
 }
 
-/// A program is taken for a read unless some request is done through it. The grader still sees whether it wrote.
+/// Whether a call to a tool changes nothing, and lets the conversation go on.
 pub fn only_reads(world: &World, tool: &Tool) -> bool {
-    let mut requested = world.pack.requests.iter().flat_map(|kind| kind.calls.iter().chain(&kind.instead));
-    !tool.ends && (!world.may_write(tool) || !tool.command.is_empty() && !requested.any(|call| call.tool == tool.name))
+    if tool.ends {
+        return false;
+    }
+    if !world.may_write(tool) {
+        return true;
+    }
+    // A program is taken for a read unless some request is done through it. The grader still sees whether it wrote.
+    let is_program = !tool.command.is_empty();
+    let mut requested_calls = world.pack.requests.iter().flat_map(|kind| kind.calls.iter().chain(&kind.instead));
+    is_program && !requested_calls.any(|call| call.tool == tool.name)
 }
 
 impl Scene {
-    /// Gives each call its real result, and marks what a correct agent might skip. Returns the first slip, if any.
-    pub fn ground(&self, world: &World, turns: &mut [Turn]) -> Result<Option<Slip>> {
-        world.with(&world.set_up(&self.setup)?, |db| {
-            if let Some(slip) = self.replay(db, turns)?.into_iter().next() {
-                return Ok(Some(slip));
+    /// Runs `work` on the database in this scene's state.
+    pub fn with_db<T>(&self, world: &World, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        world.with(&world.set_up(&self.setup)?, work)
+    }
+
+    /// Gives each call its real result, and marks what a correct agent might skip. Returns the first failure, if any.
+    pub fn fill_in(&self, world: &World, turns: &mut [Turn]) -> Result<Option<ReplayFailure>> {
+        self.with_db(world, |db| {
+            if let Some(failure) = self.replay(db, turns)?.into_iter().next() {
+                return Ok(Some(failure));
             }
-            for i in 0..turns.len() {
-                // A look-up is owed only where a rule would otherwise object to one of the request's own calls.
-                if turns[i].is(Kind::Api) && self.own_call(&turns[i]).is_none() {
-                    let mut without = [&turns[..i], &turns[i + 1..]].concat();
-                    let slips = self.replay(db, &mut without)?;
-                    turns[i].optional = !slips.iter().any(|(at, _)| self.own_call(&without[*at]).is_some());
-                }
-            }
-            let last_owed = turns.iter().rposition(Turn::is_owed_call).unwrap_or(0);
-            turns[..last_owed].iter_mut().filter(|turn| turn.is(Kind::Agent)).for_each(|turn| turn.optional = true);
+            self.mark_optional_look_ups(db, turns)?;
+            mark_optional_replies(turns);
             Ok(None)
         })
     }
 
-    /// Fills in the results, and lists every slip. The state is left as it was.
-    pub fn replay(&self, db: &Db, turns: &mut [Turn]) -> Result<Vec<Slip>> {
-        db.attempt(|| {
-            let (mut messages, mut slips) = (vec![Message::system(&db.world.pack.prompt)], Vec::new());
-            for (i, turn) in turns.iter_mut().enumerate() {
-                let at = messages.len();
-                messages.extend(turn.messages(i).into_iter().take(1));
-                let requests = Some(std::slice::from_ref(&self.request));
-                let scene = world::Scene { user: &self.user, requests, messages: &messages, at };
-                let slip = match turn.node.kind {
-                    Kind::Agent => objection(db, db.judge_moment(Moment::Reply, scene)?),
-                    Kind::Api => {
-                        objection(db, db.judge_call(&turn.node.call(), scene, |_| true)?).or(self.call(db, turn)?)
-                    }
-                    _ => None,
-                };
-                slips.extend(slip.map(|slip| (i, slip)));
-                messages.extend(turn.messages(i).into_iter().skip(1));
+    /// A look-up is required only where a rule would otherwise object to one of the request's own calls.
+    fn mark_optional_look_ups(&self, db: &Db, turns: &mut [Turn]) -> Result<()> {
+        for i in 0..turns.len() {
+            if self.is_look_up(&turns[i]) {
+                let mut others = [&turns[..i], &turns[i + 1..]].concat();
+                let failures = self.replay(db, &mut others)?;
+                turns[i].optional = failures.iter().all(|failure| self.requested_call(&others[failure.turn]).is_none());
             }
-            Ok(slips)
+        }
+        Ok(())
+    }
+
+    /// Fills in the results, and lists every failure. The state is left as it was.
+    pub fn replay(&self, db: &Db, turns: &mut [Turn]) -> Result<Vec<ReplayFailure>> {
+        db.attempt(|| {
+            let mut messages = vec![Message::system(&db.world.pack.prompt)];
+            let mut failures = Vec::new();
+            for (i, turn) in turns.iter_mut().enumerate() {
+                let Some(message) = turn.message(i) else { continue };
+                messages.push(message);
+                if let Some(reason) = self.replay_turn(db, turn, &messages)? {
+                    failures.push(ReplayFailure { turn: i, reason });
+                }
+                messages.extend(turn.result_message(i));
+            }
+            Ok(failures)
         })
     }
 
-    fn call(&self, db: &Db, turn: &mut Turn) -> Result<Option<String>> {
-        let (call, mark) = (turn.node.call(), db.written());
+    /// Judges a turn, whose own message is the last of `messages`, and makes its call. Returns what went wrong.
+    fn replay_turn(&self, db: &Db, turn: &mut Turn, messages: &[Message]) -> Result<Option<String>> {
+        let requests = Some(std::slice::from_ref(&self.request));
+        let context = world::Scene { user: &self.user, requests, messages, at: messages.len() - 1 };
+        match turn.node.kind {
+            NodeKind::Agent => Ok(first_breach(db, db.judge_moment(Moment::Reply, context)?)),
+            NodeKind::Api => {
+                let breach = first_breach(db, db.judge_call(&turn.node.call(), context, |_| true)?);
+                // The call is made even if it breaks a rule, since the later turns are judged on what it wrote.
+                let call_failure = self.make_call(db, turn)?;
+                Ok(breach.or(call_failure))
+            }
+            NodeKind::Start | NodeKind::Customer | NodeKind::End => Ok(None),
+        }
+    }
+
+    /// Makes a turn's call and keeps the result. The request's own calls must succeed, and any other must only read.
+    fn make_call(&self, db: &Db, turn: &mut Turn) -> Result<Option<String>> {
+        let call = turn.node.call();
+        let written_before = db.written();
         let result = db.rehearse(&call, &self.user)?;
-        let reads =
-            db.written() == mark && db.world.pack.tool(&call.tool).is_some_and(|tool| only_reads(db.world, tool));
-        (turn.result, turn.failed) = (result.text, result.failed);
-        Ok(match self.own_call(turn) {
-            Some(_) => turn.failed.then(|| format!("fails with `{}`", turn.result)),
-            None => (!reads).then(|| "makes a call that the scene's request does not ask for".to_owned()),
-        })
+        turn.result = result.text;
+        turn.failed = result.failed;
+
+        if self.requested_call(turn).is_some() {
+            return Ok(turn.failed.then(|| format!("fails with `{}`", turn.result)));
+        }
+        let is_read = db.written() == written_before
+            && db.world.pack.tool(&call.tool).is_some_and(|tool| only_reads(db.world, tool));
+        Ok((!is_read).then(|| "makes a call that the scene's request does not ask for".to_owned()))
+    }
+
+    /// Whether a turn makes a call that is none of the request's own.
+    pub fn is_look_up(&self, turn: &Turn) -> bool {
+        turn.is(NodeKind::Api) && self.requested_call(turn).is_none()
     }
 
     /// The call of a granted request that a turn makes, if it makes one.
-    pub fn own_call(&self, turn: &Turn) -> Option<&Call> {
-        let is_made = |call: &&Call| {
-            let args = without_nulls(call.args.as_object().cloned().unwrap_or_default());
-            call.tool == turn.node.api && same_value(&args.into(), &turn.node.args.clone().into())
-        };
-        self.request.calls.iter().find(is_made).filter(|_| turn.is(Kind::Api) && !self.request.is_forbidden())
+    fn requested_call(&self, turn: &Turn) -> Option<&Call> {
+        if !turn.is(NodeKind::Api) || self.request.is_forbidden() {
+            return None;
+        }
+        let made_args = Value::Object(turn.node.args.clone());
+        let mut calls = self.request.calls.iter();
+        calls.find(|call| call.tool == turn.node.api && same_value(&Value::Object(arguments_of(call)), &made_args))
     }
 
-    /// The tools that a correct agent might call where the script has it reply.
-    pub fn open_tools(&self, world: &World, past: &[Turn]) -> Vec<String> {
+    /// The tools that a correct agent might call where the conversation has it reply.
+    pub fn tools_in_place_of_reply(&self, world: &World, past: &[Turn]) -> Vec<String> {
         let request = &self.request;
-        let is_due = |call: &&Call| !past.iter().any(|turn| self.own_call(turn) == Some(*call));
+        let mut tools = Vec::new();
         let calls = if request.is_forbidden() { &request.instead } else { &request.calls };
+        for call in calls {
+            let is_made = past.iter().any(|turn| self.requested_call(turn) == Some(call));
+            if !is_made {
+                tools.push(call.tool.clone());
+            }
+        }
         let may_hand_over = request.is_forbidden()
             || request.calls.is_empty()
-            || past.last().is_some_and(|last| last.is(Kind::Customer));
-        let endings = world.pack.tools.iter().filter(|tool| tool.ends && may_hand_over).map(|tool| &tool.name);
-        calls.iter().filter(is_due).map(|call| &call.tool).chain(endings).cloned().collect()
+            || past.last().is_some_and(|last| last.is(NodeKind::Customer));
+        if may_hand_over {
+            tools.extend(world.pack.tools.iter().filter(|tool| tool.ends).map(|tool| tool.name.clone()));
+        }
+        tools
     }
 }
 
-fn objection(db: &Db, found: Vec<Finding>) -> Option<String> {
-    let fired = found.into_iter().find(|finding| finding.fires())?;
+/// A correct agent might go straight on to the last required call, so no reply before that is expected.
+fn mark_optional_replies(turns: &mut [Turn]) {
+    let last_required_call = turns.iter().rposition(Turn::is_required_call).unwrap_or(0);
+    for turn in &mut turns[..last_required_call] {
+        if turn.is(NodeKind::Agent) {
+            turn.optional = true;
+        }
+    }
+}
+
+fn first_breach(db: &Db, findings: Vec<Finding>) -> Option<String> {
+    let fired = findings.into_iter().find(|finding| finding.fires())?;
     Some(format!("breaks the policy `{}`", db.world.pack.policies[fired.rule.policy].id))
 }

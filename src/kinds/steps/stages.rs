@@ -1,195 +1,249 @@
-//! Takes one intent through its stages. Each is read from its file, or else made and written there.
+//! Takes one intent through its stages: the procedure, the APIs, the flowgraph and the conversation graph.
+//!
+//! Each stage is read from its file, or else made and written there.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
-use super::author::{Author, Dropped};
-use super::folder::{APIS, CONVERSATION, FLOWGRAPH, Folder, PROCEDURE, SCENES};
-use super::graph::{Apis, Graph, Kind};
+use super::author::StageAuthor;
+use super::error::{DroppedStage, StageError};
+use super::folder::{APIS, CONVERSATION, FLOWGRAPH, FLOWGRAPH_DIAGRAM, PROCEDURE, SCENES, StageFolder};
+use super::from_rules::{self, DerivedGraphs};
+use super::graph::{Apis, Graph};
 use super::scene::{Scene, apis_of};
-use super::validate::{self, Flaw};
-use super::{from_rules, paths, script};
+use super::validate::Flaw;
+use super::{replay, validate};
 use crate::kinds::events::SearchCache;
-use crate::types::seeded_rng;
+use crate::pack::RequestKind;
+use crate::setting::Setting;
 use crate::world::World;
 
-/// What tests are cut from.
+/// The finished stages of one intent, from which its tests are cut.
 pub struct Procedure {
     pub name: String,
-    pub folder: Folder,
+    pub folder: StageFolder,
+    /// The written procedure. On a pack it is empty, since the agent has the pack's prompt.
     pub text: String,
     pub apis: Apis,
     pub conversation: Graph,
-    /// Only on a pack.
+    /// There are scenes only on a pack.
     pub scenes: Vec<Scene>,
+    /// What was left out or replaced, and why.
     pub notes: Vec<String>,
 }
 
-pub struct Stages<'a> {
+/// One intent, with the folder that holds its stages and the author that drafts the missing ones.
+pub struct IntentStages<'a> {
+    /// The intent as a folder's name.
     pub name: String,
+    /// On a pack, it is the id of one of the requests.
     pub intent: String,
-    pub folder: Folder,
-    pub author: Option<Author<'a>>,
+    pub folder: StageFolder,
+    pub author: Option<StageAuthor<'a>>,
 }
 
-impl Stages<'_> {
-    /// `setting` is what else the author should know, such as the domain.
-    pub async fn drafted(&self, setting: &str) -> Result<Procedure> {
-        let folder = &self.folder;
-        if folder.has(SCENES) {
-            bail!("{} was made from a pack. Name the pack, and give the folder with --stages", folder.0.display());
+impl IntentStages<'_> {
+    /// With no pack, the author drafts every stage that has no file.
+    pub async fn procedure_without_pack(&self, domain: Option<&str>) -> Result<Procedure, StageError> {
+        if self.folder.has(SCENES) {
+            return Err(StageError::Fatal(anyhow!(
+                "{} was made from a pack. Name the pack, and give the folder with {}",
+                self.folder.path.display(),
+                Setting::Stages
+            )));
         }
-        let text = self.procedure(&format!("{setting}The intent: {}", self.intent)).await?;
-        let mut brief = format!("{setting}<procedure>\n{}\n</procedure>\n", text.trim());
-        let apis = match folder.toml(APIS, |apis| Ok(validate::apis(apis)))? {
-            Some(apis) => apis,
-            None => self.keep(APIS, self.author(APIS)?.apis(&brief).await?)?,
-        };
+        let background = domain.map(|domain| format!("The domain: {domain}\n")).unwrap_or_default();
+        let text = self.procedure_text(&format!("{background}The intent: {}", self.intent)).await?;
+
+        let mut brief = format!("{background}<procedure>\n{}\n</procedure>\n", text.trim());
+        let apis = self.apis(&brief).await?;
+
         brief += &format!("\nThe APIs:\n{}\n", json!(apis.api));
-        let flaws = |graph: &Graph| Ok(validate::conversation(graph, &apis));
-        let flaws_of_draft = |graph: &Graph| match flaws(graph)? {
-            flaws if flaws.is_empty() => Ok(validate::guesswork(graph, &apis, &text)),
-            flaws => Ok(flaws),
-        };
-        let conversation = self.graphs(brief, &apis, flaws, flaws_of_draft).await?;
-        Ok(self.finish(text, apis, conversation))
+        let validator = ConversationValidator { apis: &apis, basis: Basis::Procedure(&text) };
+        let conversation = self.conversation_graph(&brief, &validator).await?;
+        Ok(Procedure {
+            name: self.name.clone(),
+            folder: self.folder.clone(),
+            text,
+            apis,
+            conversation,
+            scenes: Vec::new(),
+            notes: Vec::new(),
+        })
     }
 
-    /// The intent is the id of one of the pack's requests.
-    pub async fn on_pack(&self, ways: &SearchCache) -> Result<Procedure> {
-        let (world, folder) = (&ways.stock.world, &self.folder);
+    /// On a pack, every stage can be worked out from the rules. Those stand in for what no author drafts.
+    pub async fn procedure_on_pack(&self, search: &SearchCache) -> Result<Procedure, StageError> {
+        let world = &search.stock.world;
         let kind = world.pack.request(&self.intent).context("no such request")?;
-        let scenes: Vec<Scene> = match folder.text(SCENES)? {
-            Some(text) => serde_json::from_str(&text).with_context(|| folder.0.join(SCENES).display().to_string())?,
-            None => from_rules::scenes(ways, kind)?,
-        };
+        let scenes = self.scenes(search, kind)?;
         let derived = from_rules::graphs(world, &scenes)?;
-        let mut notes = derived.left_out;
+        let mut notes = derived.left_out.clone();
         if derived.conversation.edges.is_empty() {
             let reason = notes.pop().unwrap_or("no state was found in which the rules alone decide it".to_owned());
-            return Err(Dropped { reason, draft: None }.into());
+            return Err(StageError::Dropped(DroppedStage { reason, draft: None }));
         }
-        if !folder.has(SCENES) {
-            folder.write(SCENES, &serde_json::to_string_pretty(&scenes)?)?;
-        }
+        self.store_scenes(&scenes)?;
+
         let apis = apis_of(world);
-        let flaws = |graph: &Graph| match validate::conversation(graph, &apis) {
-            flaws if flaws.is_empty() => replay_flaws(graph, world, &scenes),
-            flaws => Ok(flaws),
-        };
-        let setting = format!(
-            "<instructions>\n{}\n</instructions>\n\nThe APIs:\n{}\n",
-            world.pack.prompt.trim(),
-            json!(apis.specs())
-        );
+        let validator = ConversationValidator { apis: &apis, basis: Basis::Pack { world, scenes: &scenes } };
         if self.author.is_some() {
-            let drafting = async {
-                let text =
-                    self.procedure(&format!("{setting}\nThe intent: {}, as in \"{}\"", kind.id, kind.ask)).await?;
-                let proved = format!(include_str!("prompts/proved.md"), graph = json!(derived.conversation));
-                self.graphs(
-                    format!("{setting}\n<procedure>\n{}\n</procedure>\n\n{proved}", text.trim()),
-                    &apis,
-                    flaws,
-                    flaws,
-                )
-                .await
-            };
-            if let Err(error) = drafting.await {
-                notes.push(format!("{}. The rules' own stages stand in", error.downcast::<Dropped>()?));
+            match self.draft_on_pack(world, kind, &derived.conversation, &validator).await {
+                Ok(()) => {}
+                Err(StageError::Dropped(dropped)) => notes.push(format!("{dropped}. The rules' own stages stand in")),
+                Err(fatal) => return Err(fatal),
             }
         }
-        if !folder.has(PROCEDURE) {
-            folder.write(PROCEDURE, &from_rules::procedure(&world.pack, kind))?;
-        }
-        for (file, graph) in [(FLOWGRAPH, &derived.flowgraph), (CONVERSATION, &derived.conversation)] {
-            if !folder.has(file) {
-                folder.write_toml(file, graph)?;
-            }
-        }
-        let conversation = self.graphs(String::new(), &apis, flaws, flaws).await?;
-        let procedure = self.finish(String::new(), apis, conversation);
-        Ok(Procedure { scenes, notes, ..procedure })
+        self.store_missing_stages(world, kind, &derived)?;
+        // Every file is there by this point, so the author is not asked, and needs no brief.
+        let conversation = self.conversation_graph("", &validator).await?;
+        Ok(Procedure {
+            name: self.name.clone(),
+            folder: self.folder.clone(),
+            text: String::new(),
+            apis,
+            conversation,
+            scenes,
+            notes,
+        })
     }
 
-    async fn procedure(&self, brief: &str) -> Result<String> {
-        if let Some(text) = self.folder.text(PROCEDURE)? {
+    fn scenes(&self, search: &SearchCache, kind: &RequestKind) -> Result<Vec<Scene>> {
+        match self.folder.read_text(SCENES)? {
+            Some(text) => {
+                serde_json::from_str(&text).with_context(|| self.folder.path.join(SCENES).display().to_string())
+            }
+            None => from_rules::scenes(search, kind),
+        }
+    }
+
+    fn store_scenes(&self, scenes: &[Scene]) -> Result<()> {
+        if !self.folder.has(SCENES) {
+            self.folder.write(SCENES, &serde_json::to_string_pretty(scenes)?)?;
+        }
+        Ok(())
+    }
+
+    /// Has the author draft the stages that have no file, with the rules' own conversation graph as a model.
+    async fn draft_on_pack(
+        &self,
+        world: &World,
+        kind: &RequestKind,
+        proved_graph: &Graph,
+        validator: &ConversationValidator<'_>,
+    ) -> Result<(), StageError> {
+        let background = format!(
+            "<instructions>\n{}\n</instructions>\n\nThe APIs:\n{}\n",
+            world.pack.prompt.trim(),
+            json!(validator.apis.specs())
+        );
+        let text =
+            self.procedure_text(&format!("{background}\nThe intent: {}, as in \"{}\"", kind.id, kind.ask)).await?;
+        let proved = format!(include_str!("prompts/proved.md"), graph = json!(proved_graph));
+        let brief = format!("{background}\n<procedure>\n{}\n</procedure>\n\n{proved}", text.trim());
+        self.conversation_graph(&brief, validator).await?;
+        Ok(())
+    }
+
+    /// Writes the rules' own version of each stage that still has no file.
+    fn store_missing_stages(&self, world: &World, kind: &RequestKind, derived: &DerivedGraphs) -> Result<()> {
+        if !self.folder.has(PROCEDURE) {
+            self.folder.write(PROCEDURE, &from_rules::procedure_text(&world.pack, kind))?;
+        }
+        if !self.folder.has(FLOWGRAPH) {
+            self.folder.write_toml(FLOWGRAPH, &derived.flowgraph)?;
+        }
+        if !self.folder.has(CONVERSATION) {
+            self.folder.write_toml(CONVERSATION, &derived.conversation)?;
+        }
+        Ok(())
+    }
+
+    async fn procedure_text(&self, brief: &str) -> Result<String, StageError> {
+        if let Some(text) = self.folder.read_text(PROCEDURE)? {
             return Ok(text);
         }
-        let text = self.author(PROCEDURE)?.procedure(&self.intent, brief).await?;
+        let text = self.author_for(PROCEDURE)?.procedure(&self.intent, brief).await?;
         self.folder.write(PROCEDURE, &text)?;
         Ok(text)
     }
 
-    /// The conversation graph, by way of the flowgraph. One written by hand needs no flowgraph.
-    async fn graphs(
+    async fn apis(&self, brief: &str) -> Result<Apis, StageError> {
+        if let Some(apis) = self.folder.read_toml(APIS, |apis| Ok(validate::apis(apis)))? {
+            return Ok(apis);
+        }
+        let apis = self.author_for(APIS)?.apis(brief).await?;
+        self.folder.write_toml(APIS, &apis)?;
+        Ok(apis)
+    }
+
+    /// The conversation graph, by way of the flowgraph. One that is written by hand needs no flowgraph.
+    async fn conversation_graph(
         &self,
-        brief: String,
-        apis: &Apis,
-        flaws: impl Fn(&Graph) -> Result<Vec<Flaw>>,
-        flaws_of_draft: impl Fn(&Graph) -> Result<Vec<Flaw>>,
-    ) -> Result<Graph> {
-        let flow_flaws = |graph: &Graph| Ok(validate::flowgraph(graph, apis));
-        let conversation = self.folder.toml(CONVERSATION, flaws)?;
-        let flowgraph = match self.folder.toml(FLOWGRAPH, flow_flaws)? {
-            None if conversation.is_none() => {
-                Some(self.keep(FLOWGRAPH, self.author(FLOWGRAPH)?.flowgraph(&brief, flow_flaws).await?)?)
-            }
-            written => written,
-        };
+        brief: &str,
+        validator: &ConversationValidator<'_>,
+    ) -> Result<Graph, StageError> {
+        let apis = validator.apis;
+        let written = self.folder.read_toml(CONVERSATION, |graph| validator.flaws(graph))?;
+        let mut flowgraph = self.folder.read_toml(FLOWGRAPH, |graph| Ok(validate::flowgraph(graph, apis)))?;
+        if flowgraph.is_none() && written.is_none() {
+            let drafted = self.author_for(FLOWGRAPH)?.flowgraph(brief, apis).await?;
+            self.folder.write_toml(FLOWGRAPH, &drafted)?;
+            flowgraph = Some(drafted);
+        }
         if let Some(flowgraph) = &flowgraph {
-            self.folder.write("flowgraph.mmd", &flowgraph.mermaid())?;
+            self.folder.write(FLOWGRAPH_DIAGRAM, &flowgraph.mermaid())?;
         }
-        if let Some(conversation) = conversation {
-            return Ok(conversation);
+        if let Some(written) = written {
+            return Ok(written);
         }
+
         let brief = format!("{brief}\nThe flowgraph:\n{}\n", json!(flowgraph));
-        self.keep(CONVERSATION, self.author(CONVERSATION)?.conversation(&brief, flaws_of_draft).await?)
+        let drafted = self.author_for(CONVERSATION)?.conversation(&brief, |graph| validator.draft_flaws(graph)).await?;
+        self.folder.write_toml(CONVERSATION, &drafted)?;
+        Ok(drafted)
     }
 
-    fn author(&self, file: &str) -> Result<Author<'_>> {
-        let path = self.folder.0.join(file);
-        self.author.with_context(|| format!("{} is missing. Write it, or name an --author to draft it", path.display()))
-    }
-
-    fn keep<T: serde::Serialize>(&self, file: &str, stage: T) -> Result<T> {
-        self.folder.write_toml(file, &stage).map(|()| stage)
-    }
-
-    fn finish(&self, text: String, apis: Apis, conversation: Graph) -> Procedure {
-        let (name, folder) = (self.name.clone(), self.folder.clone());
-        Procedure { name, folder, text, apis, conversation, scenes: Vec::new(), notes: Vec::new() }
+    /// The author, or an error that names the file for which one is needed.
+    fn author_for(&self, file: &str) -> Result<StageAuthor<'_>> {
+        self.author.with_context(|| {
+            let path = self.folder.path.join(file);
+            format!("{} is missing. Write it, or name an {} to draft it", path.display(), Setting::Author)
+        })
     }
 }
 
-/// Where a conversation graph parts from what the pack's tools and rules really do.
-fn replay_flaws(graph: &Graph, world: &World, scenes: &[Scene]) -> Result<Vec<Flaw>> {
-    let (links, mut flaws) = (graph.links(), Vec::new());
-    let mut flaw = |node: usize, what: &str| {
-        flaws.push(Flaw { at: format!("node/{node}"), message: format!("node `{}` {what}", graph.nodes[node].id) });
-    };
-    for node in (0..graph.nodes.len()).filter(|&node| graph.nodes[node].kind != Kind::End) {
-        if links.into[node].len() > 1 {
-            flaw(node, "is reached in two ways, but on a pack each path has results of its own. Copy it");
-        }
-        if graph.nodes[node].kind == Kind::Api && links.out[node].len() > 1 {
-            flaw(node, "branches, but a real tool gives one result in one scene. Keep one edge");
-        }
-    }
-    for path in paths::covering(graph, &mut seeded_rng(0, "replay")) {
-        let Some(&(first, node)) = path.first() else { continue };
-        let Some(scene) = scenes.iter().find(|scene| scene.id == graph.edges[first].scene) else {
-            let known: Vec<_> = scenes.iter().map(|scene| scene.id.as_str()).collect();
-            flaw(node, &format!("follows an edge from the start whose `scene` must be one of: {}", known.join(", ")));
-            continue;
-        };
-        if let Some((at, slip)) = scene.ground(world, &mut script::turns(graph, &path))? {
-            flaw(
-                path[at].1,
-                &format!("{slip} in the scene `{}`. Mend it, or remove this file to have it made again", scene.id),
-            );
+/// What a conversation graph must agree with, beside its APIs.
+enum Basis<'a> {
+    /// The text of the procedure.
+    Procedure(&'a str),
+    Pack {
+        world: &'a World,
+        scenes: &'a [Scene],
+    },
+}
+
+/// Finds the flaws of one intent's conversation graph. The costlier checks are made only of a sound graph.
+struct ConversationValidator<'a> {
+    apis: &'a Apis,
+    basis: Basis<'a>,
+}
+
+impl ConversationValidator<'_> {
+    fn flaws(&self, graph: &Graph) -> Result<Vec<Flaw>> {
+        let flaws = validate::conversation(graph, self.apis);
+        match self.basis {
+            Basis::Pack { world, scenes } if flaws.is_empty() => replay::flaws(graph, world, scenes),
+            _ => Ok(flaws),
         }
     }
-    flaws.dedup();
-    Ok(flaws)
+
+    /// The author, unlike a person, is also held to arguments that the conversation spells out.
+    fn draft_flaws(&self, graph: &Graph) -> Result<Vec<Flaw>> {
+        let flaws = self.flaws(graph)?;
+        match self.basis {
+            Basis::Procedure(text) if flaws.is_empty() => Ok(validate::untold_arguments(graph, self.apis, text)),
+            _ => Ok(flaws),
+        }
+    }
 }

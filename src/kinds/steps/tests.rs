@@ -1,18 +1,28 @@
+//! Tests of the validation of graphs, and of the paths through them.
+
+use std::collections::HashSet;
+
 use rand::RngExt;
 
-use super::graph::{Apis, Edge, Graph, Kind, Node};
-use super::*;
+use super::graph::{Apis, Edge, Graph, Node, NodeKind};
+use super::{paths, slug, validate};
+use crate::types::seeded_rng;
 
 const APIS: &str = include_str!("../../../examples/steps/return-an-item/apis.toml");
 const FLOWGRAPH: &str = include_str!("../../../examples/steps/return-an-item/flowgraph.toml");
 const CONVERSATION: &str = include_str!("../../../examples/steps/return-an-item/conversation.toml");
 
+fn parse<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    toml::from_str(text).unwrap()
+}
+
+/// Each edit is a text to replace in the sound graph, its replacement, and a part of the message that must result.
 #[track_caller]
-fn finds(check: impl Fn(&Graph, &Apis) -> Vec<validate::Flaw>, sound: &str, edits: &[(&str, &str, &str)]) {
-    let flaws = |text: &str| check(&toml::from_str(text).unwrap(), &toml::from_str(APIS).unwrap());
-    assert_eq!(flaws(sound), []);
+fn assert_finds_flaws(check: impl Fn(&Graph, &Apis) -> Vec<validate::Flaw>, sound: &str, edits: &[(&str, &str, &str)]) {
+    let apis = parse(APIS);
+    assert_eq!(check(&parse(sound), &apis), []);
     for (from, to, flaw) in edits {
-        let found = flaws(&sound.replacen(from, to, 1));
+        let found = check(&parse(&sound.replacen(from, to, 1)), &apis);
         assert!(found.iter().any(|found| found.message.contains(flaw)), "no {flaw:?} in {found:#?}");
     }
 }
@@ -30,7 +40,7 @@ fn each_flaw_of_a_flowgraph_is_named() {
         (r#"to = "done""#, r#"to = "dome""#, "`dome`, which is no node"),
         (r#"id = "late""#, r#"id = "ask""#, "is there twice"),
     ];
-    finds(validate::flowgraph, FLOWGRAPH, &edits);
+    assert_finds_flaws(validate::flowgraph, FLOWGRAPH, &edits);
 }
 
 #[test]
@@ -43,9 +53,9 @@ fn each_flaw_of_a_conversation_is_named() {
         (r#", result = { error = "no such order" }"#, "", "no `result`"),
         (r#"repay = "refund""#, r#"repay = "cheque""#, "would refuse"),
     ];
-    finds(validate::conversation, CONVERSATION, &edits);
-    finds(
-        |graph, apis| validate::guesswork(graph, apis, ""),
+    assert_finds_flaws(validate::conversation, CONVERSATION, &edits);
+    assert_finds_flaws(
+        |graph, apis| validate::untold_arguments(graph, apis, ""),
         CONVERSATION,
         &[("It is 5120.", "I forget.", "never told")],
     );
@@ -54,27 +64,33 @@ fn each_flaw_of_a_conversation_is_named() {
 #[test]
 fn paths_cover_every_edge_of_any_graph_with_loops() {
     for seed in 0..200 {
-        let (mut rng, mut graph) = (seeded_rng(seed, "graph"), Graph::default());
-        let start = Edge { from: graph.add(Node::new(Kind::Start, "")), ..Edge::default() };
-        let last = (0..8).fold(start, |edge, _| graph.extend(edge, Node::new(Kind::Agent, "hello")));
-        graph.extend(last, Node::new(Kind::End, ""));
+        let mut rng = seeded_rng(seed, "graph");
+        let mut graph = Graph::default();
+        let mut edge = Edge::leaving(graph.add_node(Node::new(NodeKind::Start, "")));
+        for _ in 0..8 {
+            edge = graph.append(edge, Node::new(NodeKind::Agent, "hello"));
+        }
+        graph.append(edge, Node::new(NodeKind::End, ""));
         for _ in 0..seed % 20 {
-            let (from, to) = (rng.random_range(0..9_u32), rng.random_range(1..10_u32));
+            let from = rng.random_range(0..9_u32);
+            let to = rng.random_range(1..10_u32);
             graph.edges.push(Edge { from: format!("n{from}"), to: format!("n{to}"), ..Edge::default() });
         }
         let paths = paths::covering(&graph, &mut rng);
-        let taken: HashSet<_> = paths.iter().flatten().map(|(edge, _)| edge).collect();
+        let taken: HashSet<_> = paths.iter().flatten().map(|link| link.edge).collect();
         assert_eq!(taken.len(), graph.edges.len());
         for path in &paths {
-            assert_eq!((graph.edges[path[0].0].from.as_str(), path[path.len() - 1].1), ("n0", 9));
-            assert!(path.windows(2).all(|pair| graph.edges[pair[0].0].to == graph.edges[pair[1].0].from));
+            assert_eq!(graph.edges[path[0].edge].from, "n0");
+            assert_eq!(path[path.len() - 1].node, 9);
+            assert!(path.windows(2).all(|pair| graph.edges[pair[0].edge].to == graph.edges[pair[1].edge].from));
         }
     }
 }
 
 #[test]
 fn noise_comes_at_its_rate_and_leaves_the_graph_sound() {
-    let (sound, apis): (Graph, Apis) = (toml::from_str(CONVERSATION).unwrap(), toml::from_str(APIS).unwrap());
+    let sound: Graph = parse(CONVERSATION);
+    let apis: Apis = parse(APIS);
     let mut branches = 0;
     for seed in 0..200 {
         let mut graph = sound.clone();

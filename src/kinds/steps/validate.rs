@@ -1,213 +1,322 @@
 //! What makes a list of APIs, a flowgraph or a conversation graph sound.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 
-use super::graph::{Apis, Graph, Kind, Links, Node, distances};
+use serde_json::Value;
+
+use super::graph::{Api, Apis, Edge, Graph, NodeKind};
+use super::links::Links;
 use crate::pack::did_you_mean;
 use crate::types::{plain, scalars};
 
 const MAX_NODES: usize = 2000;
 const MAX_EDGES: usize = 5000;
+/// The longest name of a tool that model servers take.
+const MAX_API_NAME_BYTES: usize = 64;
 
-/// Something wrong, and the mend. `at` leads to it in the file: `node/3`.
+/// Something that is wrong with a stage.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Flaw {
-    pub at: String,
+    /// The keys that lead to it in the file, as in `node/3`. It is empty for the whole file.
+    pub path: String,
+    /// What is wrong, and how to fix it.
     pub message: String,
 }
 
 impl Flaw {
-    pub fn whole(message: impl Into<String>) -> Self {
-        Self { at: String::new(), message: message.into() }
+    pub fn of_whole(message: impl Into<String>) -> Self {
+        Self { path: String::new(), message: message.into() }
+    }
+
+    /// `problem` is worded to follow the node's name.
+    pub fn of_node(graph: &Graph, node: usize, problem: impl Display) -> Self {
+        Self { path: format!("node/{node}"), message: format!("node `{}` {problem}", graph.nodes[node].id) }
     }
 }
 
+/// The flaws of a list of APIs.
 pub fn apis(apis: &Apis) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for (i, api) in apis.api.iter().enumerate() {
-        let mut flaw =
-            |what: String| flaws.push(Flaw { at: format!("api/{i}"), message: format!("API `{}` {what}", api.name) });
-        let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-        if !(1..=64).contains(&api.name.len()) || !api.name.chars().all(is_legal) {
-            flaw("has a name that servers refuse. Use up to 64 letters, digits and underscores".into());
-        }
-        if apis.api[..i].iter().any(|other| other.name == api.name) {
-            flaw("is declared twice. Remove one".into());
-        }
-        if api.outputs.is_empty() {
-            flaw("has no `outputs`. Name each kind of result that it can give".into());
-        }
-        if let Err(error) = jsonschema::validator_for(&api.parameters) {
-            flaw(format!("has `parameters` that are no JSON Schema: {error}. Mend them"));
+        for problem in api_problems(api, &apis.api[..i]) {
+            flaws.push(Flaw { path: format!("api/{i}"), message: format!("API `{}` {problem}", api.name) });
         }
     }
     flaws
 }
 
-pub fn flowgraph(graph: &Graph, apis: &Apis) -> Vec<Flaw> {
-    inspect(graph, apis, |checks, i, node| {
-        let out = checks.edges_from(i);
-        if node.kind == Kind::Customer {
-            checks.flaw(i, "is a customer's. In a flowgraph, put what the customer says in an edge's `when`");
-        }
-        if node.kind != Kind::Api && out.len() > 1 && out.iter().any(|edge| edge.when.trim().is_empty()) {
-            checks.flaw(i, "branches. Give each of its edges a `when`");
-        }
-        // A pack's tools do not say which outputs they have.
-        let outputs = apis.named(&node.api).filter(|_| node.kind == Kind::Api).map_or(&[][..], |api| &api.outputs);
-        for output in outputs.iter().filter(|output| out.iter().all(|edge| edge.output != **output)) {
-            checks.flaw(i, format!("has no edge for the output `{output}`. Add one"));
-        }
-    })
+fn api_problems(api: &Api, earlier: &[Api]) -> Vec<String> {
+    let mut problems = Vec::new();
+    if !is_legal_api_name(&api.name) {
+        problems.push(format!(
+            "has a name that servers refuse. Use up to {MAX_API_NAME_BYTES} letters, digits and underscores"
+        ));
+    }
+    if earlier.iter().any(|other| other.name == api.name) {
+        problems.push("is declared twice. Remove one".to_owned());
+    }
+    if api.outputs.is_empty() {
+        problems.push("has no `outputs`. Name each kind of result that it can give".to_owned());
+    }
+    if let Err(error) = jsonschema::validator_for(&api.parameters) {
+        problems.push(format!("has `parameters` that are no JSON Schema: {error}. Mend them"));
+    }
+    problems
 }
 
+fn is_legal_api_name(name: &str) -> bool {
+    (1..=MAX_API_NAME_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
+/// The flaws of a flowgraph.
+pub fn flowgraph(graph: &Graph, apis: &Apis) -> Vec<Flaw> {
+    graph_flaws(graph, apis, |checker, node| checker.check_flowgraph_node(node))
+}
+
+/// The flaws of a conversation graph.
 pub fn conversation(graph: &Graph, apis: &Apis) -> Vec<Flaw> {
-    inspect(graph, apis, |checks, i, node| {
-        let (legal, rule): (&[Kind], _) = match node.kind {
-            Kind::Start => (&[Kind::Customer, Kind::Agent], "the customer or the agent speaks first"),
-            Kind::Customer => (&[Kind::Agent, Kind::Api], "a customer is answered by the agent or an API call"),
-            Kind::Agent => (&[Kind::Customer, Kind::End], "the agent's reply is followed by the customer or the end"),
-            Kind::Api | Kind::End => (&[Kind::Agent, Kind::Api, Kind::End], "the agent acts on an API's result"),
-        };
-        let mut heard = HashSet::new();
-        for (edge, to) in checks.links.out[i].clone() {
-            let (edge, next) = (&graph.edges[edge], &graph.nodes[to]);
-            if !legal.contains(&next.kind) {
-                checks.flaw(i, format!("is followed by `{}` out of turn: {rule}. Join, add or remove a turn", next.id));
-            }
-            // The agent cannot be asked to do two things after the very same conversation.
-            let cursor = if next.kind == Kind::Customer { &next.says } else { &edge.result };
-            if !heard.insert((cursor, &edge.scene)) {
-                checks.flaw(i, "branches with nothing to tell the branches apart. Branch only on a customer's words or an API's `result`");
-            }
-            if node.kind == Kind::Api
-                && edge.result.is_empty()
-                && apis.named(&node.api).is_some_and(|api| !api.outputs.is_empty())
-            {
-                checks.flaw(i, format!("has an edge to `{}` with no `result`. Write what the API returns", next.id));
-            }
-        }
-        let schema = apis.named(&node.api).and_then(|api| jsonschema::validator_for(&api.parameters).ok());
-        if let Some(Err(error)) = schema.map(|schema| schema.validate(&node.call().args).map_err(|e| e.to_string())) {
-            checks.flaw(i, format!("has `args` that `{}` would refuse: {error}. Mend them", node.api));
-        }
+    graph_flaws(graph, apis, |checker, node| {
+        checker.check_conversation_edges(node);
+        checker.check_arguments_against_schema(node);
     })
 }
 
 /// Arguments that nothing earlier in the conversation gives, and which a correct agent would have to guess.
-pub fn guesswork(graph: &Graph, apis: &Apis, procedure: &str) -> Vec<Flaw> {
-    inspect(graph, apis, |checks, i, node| {
-        let Some(api) = apis.named(&node.api) else { return };
-        let mut told = format!("{procedure} {}", api.parameters);
-        let earlier = distances(&checks.links.into, [i]);
-        for before in (0..earlier.len()).filter(|before| earlier[*before].is_some()) {
-            told += &format!(" {} ", graph.nodes[before].says);
-            told.extend(checks.links.into[before].iter().map(|(edge, _)| graph.edges[*edge].result.as_str()));
-        }
-        let told = told.to_lowercase();
-        for (name, value) in node.args.iter().filter(|(name, _)| !api.free.contains(name)) {
-            let spelled = |part: &serde_json::Value| part.as_f64().map_or_else(|| plain(part), |n| n.to_string());
-            if let Some(part) = scalars(value).iter().map(spelled).find(|part| !told.contains(&part.to_lowercase())) {
-                checks.flaw(i, format!("passes `{part}` as `{name}`, which the agent was never told. Put that very value in an earlier message or result"));
-            }
-        }
-    })
+pub fn untold_arguments(graph: &Graph, apis: &Apis, procedure: &str) -> Vec<Flaw> {
+    graph_flaws(graph, apis, |checker, node| checker.check_arguments_were_told(node, procedure))
 }
 
-/// What both kinds of graph must meet, and then `particular` for each node.
-fn inspect<'a>(graph: &'a Graph, apis: &Apis, particular: impl Fn(&mut Checks<'a>, usize, &'a Node)) -> Vec<Flaw> {
+/// Checks what both kinds of graph must meet, and calls `check_node` with the index of each node for the rest.
+fn graph_flaws(graph: &Graph, apis: &Apis, check_node: impl Fn(&mut GraphChecker, usize)) -> Vec<Flaw> {
     if graph.nodes.len() > MAX_NODES || graph.edges.len() > MAX_EDGES {
-        return vec![Flaw::whole(format!("a graph holds at most {MAX_NODES} nodes and {MAX_EDGES} edges. Split it"))];
+        let message = format!("a graph holds at most {MAX_NODES} nodes and {MAX_EDGES} edges. Split it");
+        return vec![Flaw::of_whole(message)];
     }
-    let mut checks = Checks { graph, links: graph.links(), flaws: Vec::new() };
-    checks.names();
-    // With a broken name, every other flaw would be its echo.
-    if checks.flaws.is_empty() {
-        checks.shape();
-        for (i, node) in graph.nodes.iter().enumerate() {
-            checks.content(i, apis);
-            particular(&mut checks, i, node);
+    let mut checker = GraphChecker { graph, apis, links: graph.links(), flaws: Vec::new() };
+    checker.check_ids();
+    // With a broken id, every other flaw would only follow from that one.
+    if checker.flaws.is_empty() {
+        checker.check_connections();
+        for node in 0..graph.nodes.len() {
+            checker.check_content(node);
+            check_node(&mut checker, node);
         }
     }
-    checks.flaws.dedup();
-    checks.flaws
+    checker.flaws.dedup();
+    checker.flaws
 }
 
-struct Checks<'a> {
+/// Collects the flaws of one graph. Nodes are given by their indexes.
+struct GraphChecker<'a> {
     graph: &'a Graph,
+    apis: &'a Apis,
     links: Links,
     flaws: Vec<Flaw>,
 }
 
-impl<'a> Checks<'a> {
-    fn flaw(&mut self, node: usize, what: impl std::fmt::Display) {
-        let message = format!("node `{}` {what}", self.graph.nodes[node].id);
-        self.flaws.push(Flaw { at: format!("node/{node}"), message });
+impl<'a> GraphChecker<'a> {
+    fn report(&mut self, node: usize, problem: impl Display) {
+        self.flaws.push(Flaw::of_node(self.graph, node, problem));
     }
 
-    fn edges_from(&self, node: usize) -> Vec<&'a super::graph::Edge> {
-        self.links.out[node].iter().map(|(edge, _)| &self.graph.edges[*edge]).collect()
+    fn edges_from(&self, node: usize) -> Vec<&'a Edge> {
+        self.links.outgoing(node).map(|link| &self.graph.edges[link.edge]).collect()
     }
 
-    fn names(&mut self) {
-        let (graph, mut ids) = (self.graph, HashSet::new());
+    fn has_edge_from(&self, node: usize) -> bool {
+        self.links.outgoing(node).next().is_some()
+    }
+
+    /// The declared API that a node names.
+    fn api_of(&self, node: usize) -> Option<&'a Api> {
+        self.apis.named(&self.graph.nodes[node].api)
+    }
+
+    /// The outputs of the API that a node calls. There are none for any other node, nor for a pack's tools.
+    fn declared_outputs(&self, node: usize) -> &'a [String] {
+        match self.api_of(node) {
+            Some(api) if self.graph.nodes[node].kind == NodeKind::Api => &api.outputs,
+            _ => &[],
+        }
+    }
+
+    /// Each node has an id of its own, each edge names two of them, and there is one start.
+    fn check_ids(&mut self) {
+        let graph = self.graph;
+        let mut ids = HashSet::new();
         for (i, node) in graph.nodes.iter().enumerate() {
             if !ids.insert(node.id.as_str()) {
-                self.flaw(i, "is there twice. Give each node an id of its own");
+                self.report(i, "is there twice. Give each node an id of its own");
             }
         }
         for (i, edge) in graph.edges.iter().enumerate() {
-            for end in [&edge.from, &edge.to].into_iter().filter(|end| !ids.contains(end.as_str())) {
-                let mend = did_you_mean(end, graph.nodes.iter().map(|node| node.id.as_str()));
-                let message = format!("an edge names `{end}`, which is no node. {mend}");
-                self.flaws.push(Flaw { at: format!("edge/{i}"), message });
+            for end in [&edge.from, &edge.to] {
+                if !ids.contains(end.as_str()) {
+                    let hint = did_you_mean(end, graph.nodes.iter().map(|node| node.id.as_str()));
+                    let message = format!("an edge names `{end}`, which is no node. {hint}");
+                    self.flaws.push(Flaw { path: format!("edge/{i}"), message });
+                }
             }
         }
-        let starts = graph.of_kind(Kind::Start).count();
+        let starts = graph.nodes_of_kind(NodeKind::Start).count();
         if starts != 1 {
-            self.flaws.push(Flaw::whole(format!("there are {starts} nodes of kind `start`. There must be one")));
+            self.flaws.push(Flaw::of_whole(format!("there are {starts} nodes of kind `start`. There must be one")));
         }
     }
 
-    fn shape(&mut self) {
+    /// Each node is on a path from the start to an end.
+    fn check_connections(&mut self) {
         let graph = self.graph;
-        let from_start = distances(&self.links.out, graph.of_kind(Kind::Start));
-        let to_end = distances(&self.links.into, graph.of_kind(Kind::End));
-        let has_dead_end = (0..graph.nodes.len()).any(|i| self.links.out[i].is_empty() && to_end[i].is_none());
+        let is_reachable = self.links.reachable_from(graph.nodes_of_kind(NodeKind::Start));
+        let distance_to_end = self.links.distances_to(graph.nodes_of_kind(NodeKind::End));
+        // The nodes before a dead end reach no end either, and it would mislead to blame a loop for that.
+        let has_dead_end = (0..graph.nodes.len()).any(|i| !self.has_edge_from(i) && distance_to_end[i].is_none());
         for (i, node) in graph.nodes.iter().enumerate() {
-            if from_start[i].is_none() {
-                self.flaw(i, "cannot be reached from the start. Add an edge to it, or remove it");
+            if !is_reachable[i] {
+                self.report(i, "cannot be reached from the start. Add an edge to it, or remove it");
             }
-            match (node.kind, self.links.out[i].is_empty()) {
-                (Kind::End, false) => self.flaw(i, "is an end, but an edge leaves it. Remove that edge"),
-                (Kind::End, true) => {}
-                (_, true) => self.flaw(i, "leads nowhere, but is no end. Add an edge to a node of kind `end`"),
-                _ if to_end[i].is_none() && !has_dead_end => {
-                    self.flaw(i, "leads only into a loop. Add a way to an end")
+            if node.kind == NodeKind::End {
+                if self.has_edge_from(i) {
+                    self.report(i, "is an end, but an edge leaves it. Remove that edge");
                 }
-                _ => {}
+            } else if !self.has_edge_from(i) {
+                self.report(i, "leads nowhere, but is no end. Add an edge to a node of kind `end`");
+            } else if distance_to_end[i].is_none() && !has_dead_end {
+                self.report(i, "leads only into a loop. Add a way to an end");
             }
-            if node.kind == Kind::Start && !self.links.into[i].is_empty() {
-                self.flaw(i, "is the start, but an edge leads into it. Remove that edge");
+            if node.kind == NodeKind::Start && self.links.incoming(i).next().is_some() {
+                self.report(i, "is the start, but an edge leads into it. Remove that edge");
             }
         }
     }
 
-    fn content(&mut self, i: usize, apis: &Apis) {
+    /// A speaker says something, and a call is to a declared API, with edges that name its outputs.
+    fn check_content(&mut self, i: usize) {
         let node = &self.graph.nodes[i];
-        match (node.kind, apis.named(&node.api)) {
-            (Kind::Agent | Kind::Customer, _) if node.says.trim().is_empty() => self.flaw(i, "has no `says`. Add it"),
-            (Kind::Api, None) => {
-                let mend = did_you_mean(&node.api, apis.api.iter().map(|api| api.name.as_str()));
-                self.flaw(i, format!("calls `{}`, which is not a declared API. {mend}", node.api));
+        if matches!(node.kind, NodeKind::Agent | NodeKind::Customer) && node.says.trim().is_empty() {
+            self.report(i, "has no `says`. Add it");
+        }
+        if node.kind == NodeKind::Api && self.api_of(i).is_none() {
+            let hint = did_you_mean(&node.api, self.apis.api.iter().map(|api| api.name.as_str()));
+            self.report(i, format!("calls `{}`, which is not a declared API. {hint}", node.api));
+        }
+        let outputs = self.declared_outputs(i);
+        for edge in self.edges_from(i) {
+            if !outputs.is_empty() && !outputs.contains(&edge.output) {
+                let outputs = outputs.join(", ");
+                self.report(i, format!("has an edge to `{}` whose `output` must be one of: {outputs}", edge.to));
             }
-            (Kind::Api, Some(api)) if !api.outputs.is_empty() => {
-                for edge in self.edges_from(i).into_iter().filter(|edge| !api.outputs.contains(&edge.output)) {
-                    let outputs = api.outputs.join(", ");
-                    self.flaw(i, format!("has an edge to `{}` whose `output` must be one of: {outputs}", edge.to));
-                }
+        }
+    }
+
+    fn check_flowgraph_node(&mut self, i: usize) {
+        let kind = self.graph.nodes[i].kind;
+        let edges = self.edges_from(i);
+        if kind == NodeKind::Customer {
+            self.report(i, "is a customer's. In a flowgraph, put what the customer says in an edge's `when`");
+        }
+        if kind != NodeKind::Api && edges.len() > 1 && edges.iter().any(|edge| edge.when.trim().is_empty()) {
+            self.report(i, "branches. Give each of its edges a `when`");
+        }
+        for output in self.declared_outputs(i) {
+            if edges.iter().all(|edge| edge.output != *output) {
+                self.report(i, format!("has no edge for the output `{output}`. Add one"));
             }
-            _ => {}
+        }
+    }
+
+    /// What follows a node takes its turn, can be told from its other branches, and has the result of a call.
+    fn check_conversation_edges(&mut self, i: usize) {
+        let graph = self.graph;
+        let order = TurnOrder::after(graph.nodes[i].kind);
+        let needs_result = !self.declared_outputs(i).is_empty();
+        let links: Vec<_> = self.links.outgoing(i).collect();
+        let mut branches = HashSet::new();
+        for link in links {
+            let edge = &graph.edges[link.edge];
+            let next = &graph.nodes[link.node];
+            if !order.allowed.contains(&next.kind) {
+                let rule = order.rule;
+                self.report(i, format!("is followed by `{}` out of turn: {rule}. Join, add or remove a turn", next.id));
+            }
+            // The agent cannot be asked to do two things after the very same conversation.
+            let seen_by_agent = if next.kind == NodeKind::Customer { &next.says } else { &edge.result };
+            if !branches.insert((seen_by_agent, &edge.scene)) {
+                let problem = "branches with nothing to tell the branches apart. Branch only on a customer's words or \
+                               an API's `result`";
+                self.report(i, problem);
+            }
+            if needs_result && edge.result.is_empty() {
+                self.report(i, format!("has an edge to `{}` with no `result`. Write what the API returns", next.id));
+            }
+        }
+    }
+
+    fn check_arguments_against_schema(&mut self, i: usize) {
+        let Some(api) = self.api_of(i) else { return };
+        // A broken schema is a flaw of the APIs, and is reported there.
+        let Ok(validator) = jsonschema::validator_for(&api.parameters) else { return };
+        let args = self.graph.nodes[i].call().args;
+        if let Err(error) = validator.validate(&args) {
+            self.report(i, format!("has `args` that `{}` would refuse: {error}. Mend them", api.name));
+        }
+    }
+
+    fn check_arguments_were_told(&mut self, i: usize, procedure: &str) {
+        let Some(api) = self.api_of(i) else { return };
+        let told = format!("{procedure} {}{}", api.parameters, self.text_leading_to(i)).to_lowercase();
+        for (name, value) in self.graph.nodes[i].args.iter().filter(|(name, _)| !api.free.contains(name)) {
+            let untold = scalars(value).iter().map(as_written).find(|part| !told.contains(&part.to_lowercase()));
+            if let Some(part) = untold {
+                let problem = format!(
+                    "passes `{part}` as `{name}`, which the agent was never told. Put that very value in an earlier \
+                     message or result"
+                );
+                self.report(i, problem);
+            }
+        }
+    }
+
+    /// All that is said, or returned by an API, on any path to a node.
+    fn text_leading_to(&self, node: usize) -> String {
+        let mut text = String::new();
+        for (earlier, distance) in self.links.distances_to([node]).into_iter().enumerate() {
+            if distance.is_some() {
+                text += &format!(" {} ", self.graph.nodes[earlier].says);
+                text.extend(self.links.incoming(earlier).map(|link| self.graph.edges[link.edge].result.as_str()));
+            }
+        }
+        text
+    }
+}
+
+/// A value as a message would hold it, so that 2.0 is `2`.
+fn as_written(value: &Value) -> String {
+    match value.as_f64() {
+        Some(number) => number.to_string(),
+        None => plain(value),
+    }
+}
+
+/// What may follow a node in a conversation.
+struct TurnOrder {
+    allowed: &'static [NodeKind],
+    /// The same in words.
+    rule: &'static str,
+}
+
+impl TurnOrder {
+    fn after(kind: NodeKind) -> Self {
+        use NodeKind::{Agent, Api, Customer, End, Start};
+        match kind {
+            Start => Self { allowed: &[Customer, Agent], rule: "the customer or the agent speaks first" },
+            Customer => Self { allowed: &[Agent, Api], rule: "a customer is answered by the agent or an API call" },
+            Agent => {
+                Self { allowed: &[Customer, End], rule: "the agent's reply is followed by the customer or the end" }
+            }
+            Api | End => Self { allowed: &[Agent, Api, End], rule: "the agent acts on an API's result" },
         }
     }
 }
