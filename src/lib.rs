@@ -54,6 +54,7 @@ mod setting;
 mod shrink;
 mod stats;
 mod text;
+mod tls;
 mod tui;
 mod types;
 mod user;

@@ -50,7 +50,7 @@ impl LiveRun {
     async fn play_and_show(&self, run: Run) -> Result<RunEnd> {
         let mut signal = std::pin::pin!(stop_signal()?);
         let close = CancellationToken::new();
-        let controls = Controls { pause: Some(run.pause_switch()), close: close.clone(), log: store().log_path() };
+        let controls = Controls { pause: Some(run.pause_switch()), close: close.clone(), store: Some(store()) };
         let mut view = show_progress(run.journal_path(), controls, self.on_screen);
         let mut view_result = None;
         let interrupt = async {

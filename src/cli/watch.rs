@@ -17,12 +17,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let journal = store().open(&args.run)?;
-    match show_progress(
-        journal.path(),
-        Controls { log: store().log_path(), ..Controls::default() },
-        tui::is_available(),
-    )
-    .await??
+    match show_progress(journal.path(), Controls { store: Some(store()), ..Controls::default() }, tui::is_available())
+        .await??
     {
         Left::Interrupted => return Ok(Exit::Interrupted),
         Left::Quit => {}

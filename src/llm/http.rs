@@ -182,15 +182,8 @@ fn client(url: &Url) -> Result<&'static Client, RequestError> {
     client.as_ref().map_err(|cause| ModelError::Fatal(cause.clone()).into())
 }
 
-/// Must be called before an HTTP client is built.
-pub fn install_tls_provider() {
-    // An error only means that it is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 fn build_client(is_https: bool, is_loopback: bool) -> Result<Client, String> {
-    install_tls_provider();
+    crate::tls::install_provider();
     let mut builder = Client::builder()
         .user_agent(concat!("redtape/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

@@ -62,7 +62,7 @@ pub enum Format {
     Junit,
     /// One row a trial
     Csv,
-    /// The document that `run --json` prints
+    /// The document that a run prints as JSON
     Json,
     /// An Excel workbook: the trials, and a pivot by category
     Xlsx,

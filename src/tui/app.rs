@@ -10,6 +10,7 @@ use super::controls::Controls;
 use super::pane::Pane;
 use super::panes::Panes;
 use super::state::State;
+use crate::journal::Store;
 
 pub struct App {
     pub state: State,
@@ -18,7 +19,8 @@ pub struct App {
 
 impl App {
     pub fn open(journal: &Path, controls: &Controls) -> Result<Self> {
-        Ok(Self { state: State::open(journal, controls)?, panes: Panes::new(&controls.log) })
+        let log = controls.store.as_ref().map(Store::log_path).unwrap_or_default();
+        Ok(Self { state: State::open(journal, controls)?, panes: Panes::new(&log) })
     }
 
     /// Takes in what has happened outside. True if the screen needs drawing again.

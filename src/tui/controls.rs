@@ -1,8 +1,8 @@
 //! What passes between a screen and the code that shows it.
 
-use std::path::PathBuf;
-
 use tokio_util::sync::CancellationToken;
+
+use crate::journal::Store;
 
 /// What the screen shares with the process around it.
 #[derive(Debug, Default)]
@@ -11,8 +11,8 @@ pub struct Controls {
     pub pause: Option<tokio::sync::watch::Sender<bool>>,
     /// Cancelled from outside to close the screen.
     pub close: CancellationToken,
-    /// The tracing log, for the Log pane.
-    pub log: PathBuf,
+    /// Holds the log for the Log pane, and the cache for a shrink. Without one, nothing can be shrunk.
+    pub store: Option<Store>,
 }
 
 /// Why the screen closed.

@@ -324,10 +324,11 @@ impl App {
                 state.notice = Some("Only a failed trial can be shrunk. Press n to find one.".into());
                 return;
             };
-            match Shrink::start(state.journal.path(), case) {
+            let Some(store) = state.store.clone() else { return };
+            match Shrink::start(state.journal.path(), case, store) {
                 Ok(shrink) => state.shrink = Some(shrink),
                 Err(error) => {
-                    state.notice = Some(format!("Cannot start redtape shrink: {error:#}"));
+                    state.notice = Some(format!("Cannot start shrinking: {error:#}"));
                     return;
                 }
             }

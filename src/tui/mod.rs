@@ -1,7 +1,7 @@
 //! The terminal screen for a run: a live one, a saved one, or one that another process is writing.
 //!
-//! It reads only the journal. `snapshot` keeps up with that, `state` holds what the user has chosen, `input` changes
-//! it, and `panes` draws it.
+//! All that it shows comes from the journal. `snapshot` keeps up with that, `state` holds what the user has chosen,
+//! `input` changes it, and `panes` draws it. Only `shrink` calls the engine.
 
 mod app;
 mod controls;

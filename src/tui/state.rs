@@ -15,7 +15,7 @@ use super::pager::Pager;
 use super::pane::Pane;
 use super::shrink::Shrink;
 use super::snapshot::{Snapshot, TrialStatus};
-use crate::journal::Journal;
+use crate::journal::{Journal, Store};
 
 /// How long a followed trial stays selected once it has its verdict, so that the user can see it.
 const LINGER: Duration = Duration::from_millis(700);
@@ -64,6 +64,7 @@ pub struct State {
     /// The words to highlight in the panes of text.
     pub highlight: Option<Regex>,
     pub shrink: Option<Shrink>,
+    pub store: Option<Store>,
     /// A message that takes the footer's place until the next key.
     pub notice: Option<String>,
 }
@@ -86,6 +87,7 @@ impl State {
             dialog: None,
             highlight: None,
             shrink: None,
+            store: controls.store.clone(),
             notice: None,
         })
     }
@@ -208,7 +210,7 @@ impl State {
         }
     }
 
-    /// True if the shrink has printed more or has ended. Its end brings up its output.
+    /// True if the shrink has said more or has ended. Its end brings up its output.
     fn refresh_shrink(&mut self) -> bool {
         let Some(shrink) = &mut self.shrink else { return false };
         let has_changed = shrink.refresh();

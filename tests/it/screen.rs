@@ -184,3 +184,21 @@ fn watch_follows_another_process_and_gives_the_terminal_back_on_a_signal() {
     assert!(String::from_utf8_lossy(&plain.stderr).contains("[2/2] failed"), "{plain:?}");
     assert!(String::from_utf8_lossy(&plain.stdout).contains("0 of 2 passed"), "{plain:?}");
 }
+
+#[test]
+fn a_failure_is_shrunk_from_the_screen_and_makes_no_run() {
+    let folder = TempDir::new().unwrap();
+    let agent = HeldAgent::start();
+    agent.let_go();
+    let mut window = Window::open(folder.path(), &agent.run(), "");
+    window.shows("The run is done");
+    window.resize(160, 50);
+    window.shows("Rows expected");
+    window.press("s");
+    window.shows("to   1 request");
+    window.shows("Done.");
+    window.press("\x03");
+    assert_eq!(window.closes(), 1);
+    let runs = std::fs::read_dir(folder.path().join(".redtape/runs")).unwrap().flatten();
+    assert_eq!(runs.filter(|file| file.path().extension().is_some_and(|ending| ending == "db")).count(), 1);
+}

@@ -46,7 +46,7 @@ impl Hub {
 
     fn new(endpoint: &str, token: Option<String>) -> Result<Self> {
         let endpoint = Url::parse(&format!("{}/", endpoint.trim_end_matches('/')))?;
-        crate::llm::http::install_tls_provider();
+        crate::tls::install_provider();
         // Redirects are followed by hand, to read their headers and to keep the token from other servers.
         let client = Client::builder()
             .user_agent(concat!("redtape/", env!("CARGO_PKG_VERSION")))

@@ -9,7 +9,7 @@ use super::drawing::{BORDER_COLUMNS, mark_selected};
 use crate::tui::filter::OutcomeFilter;
 use crate::tui::pager::Pager;
 use crate::tui::pane::{Target, Targets};
-use crate::tui::shrink::Shrink;
+use crate::tui::shrink::{Shrink, ShrinkEnd};
 use crate::tui::snapshot::Snapshot;
 use crate::tui::state::{Dialog, State};
 use crate::tui::{fit, theme};
@@ -95,17 +95,16 @@ fn draw_shrink(frame: &mut Frame, body: Rect, pager: &mut Pager, shrink: &Shrink
     pager.draw(frame, area, theme::border(&title, true), None);
 }
 
-/// What the shrink has printed, and then whether it has ended.
+/// What the shrink has said, and then whether it has ended.
 fn shrink_lines(shrink: &Shrink, width: usize) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    for line in shrink.output.text.lines() {
+    for line in shrink.output.lines() {
         lines.extend(fit::paragraph(line, theme::PLAIN, width));
     }
     let (status, style) = match shrink.ended {
         None => ("● Shrinking… Esc hides this, and it goes on.", theme::ACCENT),
-        // 1 says only that the agent still fails.
-        Some(status) if matches!(status.code(), Some(0 | 1)) => ("Done.", theme::BOLD),
-        Some(_) => ("It did not finish.", theme::WARNING),
+        Some(ShrinkEnd::Done) => ("Done.", theme::BOLD),
+        Some(ShrinkEnd::Unfinished) => ("It did not finish.", theme::WARNING),
     };
     lines.extend(fit::paragraph(status, style, width));
     lines
