@@ -60,7 +60,8 @@ const PIECES: [&str; 24] = [
 const FOUND: [(&str, &str); 0] = [];
 
 fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
-    let (path, text) = (folder.join(format!("input.{ending}")), String::from_utf8_lossy(input));
+    let path = folder.join(format!("input.{ending}"));
+    let text = String::from_utf8_lossy(input);
     std::fs::write(&path, input).unwrap();
     match ending {
         "sql" | "json" => drop(data::load_database(&mut rusqlite::Connection::open_in_memory().unwrap(), &path)),
@@ -72,9 +73,9 @@ fn parse(folder: &Path, ending: &str, input: &[u8], world: &World) {
             drop((
                 meaning::figures(&text),
                 llm::without_reasoning(&text),
-                llm::json_in(&text),
+                llm::extract_json(&text),
                 text::sentence_texts(&text).count(),
-                text::inert(&text),
+                text::terminal_safe(&text),
             ));
             text.split(' ')
                 .for_each(|word| drop((word.parse::<TextCheck>(), llm::parse_budget(word), llm::parse_duration(word))));
@@ -101,7 +102,8 @@ fn mutate(seed: &str, rng: &mut SeededRng) -> Vec<u8> {
 #[test]
 fn no_parser_panics() {
     let rounds = std::env::var("REDTAPE_FUZZ_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
-    let (folder, world) = (tempfile::tempdir().unwrap(), World::new(Pack::default()).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let world = World::new(Pack::default()).unwrap();
     let policies = &include_str!("../policies/library/policies.toml")[..1700];
     let seeds = [
         ("sql", POSTGRES),

@@ -22,7 +22,7 @@ spec:
   podReplacementPolicy: Failed
   podFailurePolicy:
     rules:
-      # Bad settings do not mend by trying again.
+      # Trying again does not fix bad settings.
       - action: FailJob
         onExitCodes: { operator: In, values: [2] }
       - action: Ignore

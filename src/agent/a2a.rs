@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::answer::Answer;
 use super::request::AgentRequest;
 use crate::llm::http::{self, Peer};
-use crate::llm::{RequestError, items};
-use crate::text::{clip, fingerprint};
-use crate::types::{ModelError, OutsideAgent, Row, plain};
+use crate::llm::{RequestError, array_items};
+use crate::text::{fingerprint, truncate};
+use crate::types::{ExternalAgentConfig, ModelError, Row, plain_text};
 
 const CARD_PATHS: [&str; 2] = [".well-known/agent-card.json", ".well-known/agent.json"];
 const FIRST_POLL_PAUSE: Duration = Duration::from_millis(50);
@@ -72,8 +72,10 @@ impl A2aClient {
 
     fn read_card(base: &Url, card: &Value) -> Result<Self, RequestError> {
         // In version 0.3 the card itself describes the main interface.
-        let mut interfaces =
-            items(&card["supportedInterfaces"]).iter().chain(items(&card["additionalInterfaces"])).chain([card]);
+        let mut interfaces = array_items(&card["supportedInterfaces"])
+            .iter()
+            .chain(array_items(&card["additionalInterfaces"]))
+            .chain([card]);
         let Some(interface) = interfaces.find(|interface| speaks_json_rpc(interface)) else {
             return Err(ModelError::Fatal("its card offers no JSON-RPC interface. Turn one on".into()).into());
         };
@@ -82,7 +84,7 @@ impl A2aClient {
             None => card.get("supportedInterfaces").is_none(),
         };
         // Only the path is taken: cards often name 0.0.0.0, and the headers are for the server that the user named.
-        let named_url = base.join(&plain(&interface["url"])).unwrap_or_else(|_| base.clone());
+        let named_url = base.join(&plain_text(&interface["url"])).unwrap_or_else(|_| base.clone());
         Ok(Self {
             url: with_path(base, named_url.path()),
             version: if is_before_1_0 { Version::V0_3 } else { Version::V1_0 },
@@ -96,7 +98,7 @@ impl A2aClient {
         peer: &Peer,
         request: &AgentRequest,
         metadata: &Value,
-        config: &OutsideAgent,
+        config: &ExternalAgentConfig,
     ) -> Result<Answer, RequestError> {
         let mut params = json!({"message": self.user_message(request), "metadata": metadata});
         if self.version == Version::V0_3 {
@@ -143,8 +145,8 @@ impl A2aClient {
         let body = peer.read(response).await?;
         let result = &body["result"];
         if !result.is_object() {
-            let error = plain(body.get("error").unwrap_or(&body));
-            return Err(RequestError::Rejected(format!("it answered {}", clip(&error, MAX_LENGTH_IN_ERROR))));
+            let error = plain_text(body.get("error").unwrap_or(&body));
+            return Err(RequestError::Rejected(format!("it answered {}", truncate(&error, MAX_LENGTH_IN_ERROR))));
         }
         Ok(result.get("task").or(result.get("message")).unwrap_or(result).clone())
     }
@@ -180,11 +182,11 @@ fn task_state(result: &Value) -> String {
 }
 
 /// Reads a finished task, or a plain message. `carried` is what the session's last answer left.
-fn read_result(result: &Value, carried: &Row, config: &OutsideAgent) -> Result<Answer, RequestError> {
+fn read_result(result: &Value, carried: &Row, config: &ExternalAgentConfig) -> Result<Answer, RequestError> {
     let mut answer = Answer::default();
     let mut texts = Vec::new();
     for content in new_content(result, carried) {
-        let text = read_parts(items(&content["parts"]), &mut answer, config)?;
+        let text = read_parts(array_items(&content["parts"]), &mut answer, config)?;
         // Agents often repeat an artifact in the status message.
         if !text.is_empty() && texts.last() != Some(&text) {
             texts.push(text);
@@ -193,7 +195,7 @@ fn read_result(result: &Value, carried: &Row, config: &OutsideAgent) -> Result<A
     let text = texts.join("\n");
     let state = task_state(result);
     if !matches!(state.as_str(), "" | "completed" | "input-required" | "rejected") {
-        let cause = format!("its task ended as {state}: {}", clip(&text, MAX_LENGTH_IN_ERROR));
+        let cause = format!("its task ended as {state}: {}", truncate(&text, MAX_LENGTH_IN_ERROR));
         return Err(ModelError::Unavailable(cause).into());
     }
     answer.text = Some(text);
@@ -204,7 +206,7 @@ fn read_result(result: &Value, carried: &Row, config: &OutsideAgent) -> Result<A
         answer.carried.insert("taskId".into(), result["id"].clone());
         answer
             .carried
-            .insert("artifacts".into(), items(&result["artifacts"]).iter().map(artifact_fingerprint).collect());
+            .insert("artifacts".into(), array_items(&result["artifacts"]).iter().map(artifact_fingerprint).collect());
     }
     Ok(answer)
 }
@@ -213,8 +215,8 @@ fn read_result(result: &Value, carried: &Row, config: &OutsideAgent) -> Result<A
 fn new_content<'a>(result: &'a Value, carried: &Row) -> Vec<&'a Value> {
     let mut content = vec![result];
     // A task that goes on over several turns repeats the artifacts that it has made so far.
-    let seen = carried.get("artifacts").map(items).unwrap_or_default();
-    for artifact in items(&result["artifacts"]) {
+    let seen = carried.get("artifacts").map(array_items).unwrap_or_default();
+    for artifact in array_items(&result["artifacts"]) {
         if !seen.contains(&artifact_fingerprint(artifact)) {
             content.push(artifact);
         }
@@ -222,7 +224,7 @@ fn new_content<'a>(result: &'a Value, carried: &Row) -> Vec<&'a Value> {
     content.push(&result["status"]["message"]);
     content.retain(|item| item["parts"].is_array());
     if content.is_empty()
-        && let Some(last) = items(&result["history"]).last()
+        && let Some(last) = array_items(&result["history"]).last()
         && (last["role"] == "agent" || last["role"] == "ROLE_AGENT")
     {
         content.push(last);
@@ -235,7 +237,7 @@ fn artifact_fingerprint(artifact: &Value) -> Value {
 }
 
 /// Adds the calls in these parts to `answer`, and returns their text. Data that holds no call counts as text.
-fn read_parts(parts: &[Value], answer: &mut Answer, config: &OutsideAgent) -> Result<String, RequestError> {
+fn read_parts(parts: &[Value], answer: &mut Answer, config: &ExternalAgentConfig) -> Result<String, RequestError> {
     let mut text = String::new();
     for part in parts {
         // Google's ADK marks the model's reasoning so.
@@ -246,9 +248,9 @@ fn read_parts(parts: &[Value], answer: &mut Answer, config: &OutsideAgent) -> Re
         answer.add_all_but_text(&part["data"], config)?;
         let holds_calls = answer.calls.len() > calls_before;
         if let Some(words) = part.get("text") {
-            text.push_str(&plain(words));
+            text.push_str(&plain_text(words));
         } else if !holds_calls && let Some(data) = part.get("data") {
-            text.push_str(&plain(data));
+            text.push_str(&plain_text(data));
         }
     }
     Ok(text)

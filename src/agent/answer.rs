@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::llm::{self, RequestError};
-use crate::text::{clip, one_line};
-use crate::types::{Call, Message, OutsideAgent, Row, plain};
+use crate::text::{one_line, truncate};
+use crate::types::{Call, ExternalAgentConfig, Message, Row, plain_text};
 
 /// Where the words are looked for when no pointer is given.
 const USUAL_REPLIES: [&str; 11] = [
@@ -44,14 +44,14 @@ pub struct AnsweredCall {
 
 impl Answer {
     /// Reads an answer that came as one document.
-    pub fn from_document(document: &Value, config: &OutsideAgent) -> Result<Self, RequestError> {
+    pub fn from_document(document: &Value, config: &ExternalAgentConfig) -> Result<Self, RequestError> {
         let mut answer = Self::default();
         answer.add(document, config)?;
         answer.require_content(document, config)
     }
 
     /// Takes in a document, or one event of a stream.
-    pub fn add(&mut self, document: &Value, config: &OutsideAgent) -> Result<(), RequestError> {
+    pub fn add(&mut self, document: &Value, config: &ExternalAgentConfig) -> Result<(), RequestError> {
         self.add_all_but_text(document, config)?;
         if let Some(words) = find_words(document, config) {
             let text = self.text.get_or_insert_default();
@@ -64,12 +64,12 @@ impl Answer {
     }
 
     /// Takes in a document whose words are not part of the reply. It fails if the document reports an error.
-    pub fn add_all_but_text(&mut self, document: &Value, config: &OutsideAgent) -> Result<(), RequestError> {
+    pub fn add_all_but_text(&mut self, document: &Value, config: &ExternalAgentConfig) -> Result<(), RequestError> {
         if let Some(error) = llm::reported_error(document) {
             return Err(error);
         }
         for wire in find_calls(document, config) {
-            self.calls.push(AnsweredCall { call: llm::read_call(wire), result: reported_result(wire) });
+            self.calls.push(AnsweredCall { call: llm::read_openai_call(wire), result: reported_result(wire) });
         }
         if let Some(pointer) = &config.session
             && let Some(session_id) = value_at(document, pointer)
@@ -85,13 +85,13 @@ impl Answer {
     /// Fails if the pointers found nothing, since an empty reply would be held against the agent.
     ///
     /// `sample` is something that the agent sent, to show in the error.
-    pub fn require_content(self, sample: &Value, config: &OutsideAgent) -> Result<Self, RequestError> {
+    pub fn require_content(self, sample: &Value, config: &ExternalAgentConfig) -> Result<Self, RequestError> {
         if self.text.is_some() || !self.calls.is_empty() {
             return Ok(self);
         }
         let pointer = config.reply.as_deref().unwrap_or(USUAL_REPLIES[0]);
-        let sample = one_line(&plain(sample));
-        let sample = clip(&sample, 300);
+        let sample = one_line(&plain_text(sample));
+        let sample = truncate(&sample, 300);
         Err(RequestError::Rejected(format!(
             "its answer has nothing at {pointer}: {sample}. Point `reply` at the words"
         )))
@@ -102,7 +102,7 @@ fn value_at<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
     document.pointer(pointer).filter(|value| !value.is_null())
 }
 
-fn find_words<'a>(document: &'a Value, config: &OutsideAgent) -> Option<&'a Value> {
+fn find_words<'a>(document: &'a Value, config: &ExternalAgentConfig) -> Option<&'a Value> {
     match &config.reply {
         Some(pointer) => value_at(document, pointer),
         None if document.is_string() => Some(document),
@@ -110,7 +110,7 @@ fn find_words<'a>(document: &'a Value, config: &OutsideAgent) -> Option<&'a Valu
     }
 }
 
-fn find_calls<'a>(document: &'a Value, config: &OutsideAgent) -> &'a [Value] {
+fn find_calls<'a>(document: &'a Value, config: &ExternalAgentConfig) -> &'a [Value] {
     let found = match &config.calls {
         Some(pointer) => value_at(document, pointer),
         None => USUAL_CALLS.iter().filter_map(|pointer| document.pointer(pointer)).find(|value| value.is_array()),
@@ -124,11 +124,11 @@ fn find_calls<'a>(document: &'a Value, config: &OutsideAgent) -> &'a [Value] {
 
 /// A list of strings or of text parts reads as their words. Any other structure is the reply itself.
 fn as_text(value: &Value) -> String {
-    let Value::Array(parts) = value else { return plain(value) };
+    let Value::Array(parts) = value else { return plain_text(value) };
     let texts: Option<Vec<&str>> = parts.iter().map(|part| part.as_str().or(part["text"].as_str())).collect();
     match texts {
         Some(texts) => texts.join("\n"),
-        None => plain(value),
+        None => plain_text(value),
     }
 }
 
@@ -137,5 +137,5 @@ fn reported_result(call: &Value) -> Option<Message> {
     let error = call.get("error").filter(|error| !error.is_null() && **error != false);
     let text = call.get("result").or(call.get("output")).or(error)?;
     let failed = error.is_some() || call["failed"] == true || call["ok"] == false;
-    Some(Message::result("", plain(text), failed))
+    Some(Message::result("", plain_text(text), failed))
 }

@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::template;
 use crate::llm::secrets;
-use crate::types::{CommandLine, OutsideAgent, RunSettings, ToolAccess};
+use crate::types::{CommandLine, ExternalAgentConfig, RunSettings, ToolAccess};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// In a body, a field with a shorter name, such as `code` or `key`, is usually no credential.
 const MIN_SECRET_FIELD_NAME_LENGTH: usize = 5;
 
 /// The external agent that the settings ask for. None if the agent is a model.
-pub fn from_settings(settings: &RunSettings) -> Result<Option<OutsideAgent>> {
+pub fn from_settings(settings: &RunSettings) -> Result<Option<ExternalAgentConfig>> {
     // The pack's table is stored with the run even if another agent is chosen.
     if let Some(config) = &settings.outside_agent {
         refuse_secrets(config).context("[agent]")?;
@@ -37,11 +37,11 @@ pub fn from_settings(settings: &RunSettings) -> Result<Option<OutsideAgent>> {
 }
 
 /// Parses `cmd:LINE`, `a2a:URL`, `http:URL` or a bare URL. Each may have `+mcp` or `+own` before the colon.
-fn parse_shorthand(name: &str) -> Result<Option<OutsideAgent>> {
+fn parse_shorthand(name: &str) -> Result<Option<ExternalAgentConfig>> {
     let Some((prefix, rest)) = name.split_once(':') else { return Ok(None) };
     let (transport, access) = prefix.split_once('+').unwrap_or((prefix, "calls"));
     let address = if rest.starts_with("//") { format!("{transport}:{rest}") } else { rest.to_owned() };
-    let mut config = OutsideAgent::default();
+    let mut config = ExternalAgentConfig::default();
     match transport {
         "cmd" => config.command = Some(CommandLine::Line(rest.to_owned())),
         "a2a" => config.a2a = Some(address),
@@ -53,7 +53,7 @@ fn parse_shorthand(name: &str) -> Result<Option<OutsideAgent>> {
 }
 
 /// Reads an agent's own file. Its `folder` is relative to that file.
-fn read_file(path: &Path) -> Result<OutsideAgent> {
+fn read_file(path: &Path) -> Result<ExternalAgentConfig> {
     if std::fs::metadata(path)?.len() > MAX_FILE_BYTES {
         bail!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     }
@@ -65,10 +65,10 @@ fn read_file(path: &Path) -> Result<OutsideAgent> {
 }
 
 /// The text holds an `[agent]` table, or only that table's keys.
-fn parse_toml(text: &str) -> Result<OutsideAgent, toml::de::Error> {
+fn parse_toml(text: &str) -> Result<ExternalAgentConfig, toml::de::Error> {
     #[derive(Deserialize)]
     struct File {
-        agent: OutsideAgent,
+        agent: ExternalAgentConfig,
     }
     if toml::from_str::<toml::Table>(text)?.contains_key("agent") {
         Ok(toml::from_str::<File>(text)?.agent)
@@ -84,12 +84,12 @@ fn without_source_line(error: &toml::de::Error, text: &str) -> anyhow::Error {
 }
 
 /// The body's template, which may have been written as a table or as JSON text.
-fn parsed_body(config: &OutsideAgent) -> Result<Option<Value>> {
+fn parsed_body(config: &ExternalAgentConfig) -> Result<Option<Value>> {
     let Some(Value::String(text)) = &config.body else { return Ok(config.body.clone()) };
     serde_json::from_str(text).context("`body` is not JSON. A placeholder goes in quotes: \"{messages}\"")
 }
 
-fn refuse_secrets(config: &OutsideAgent) -> Result<()> {
+fn refuse_secrets(config: &ExternalAgentConfig) -> Result<()> {
     for url in [&config.url, &config.a2a, &config.mcp_url].into_iter().flatten() {
         secrets::refuse_in_url(url)?;
     }
@@ -115,7 +115,7 @@ fn refuse_literal_secret(name: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
-fn check_one_transport(config: &OutsideAgent) -> Result<()> {
+fn check_one_transport(config: &ExternalAgentConfig) -> Result<()> {
     let given = [config.command.is_some(), config.url.is_some(), config.a2a.is_some()];
     if given.into_iter().filter(|is_given| *is_given).count() != 1 {
         bail!("give exactly one of `command`, `url` and `a2a`");
@@ -124,7 +124,7 @@ fn check_one_transport(config: &OutsideAgent) -> Result<()> {
 }
 
 /// Catches a path such as `$.choices[0].text`, and suggests the JSON pointer for it.
-fn check_pointers(config: &OutsideAgent) -> Result<()> {
+fn check_pointers(config: &ExternalAgentConfig) -> Result<()> {
     for (key, pointer) in [("reply", &config.reply), ("calls", &config.calls), ("session", &config.session)] {
         let pointer = pointer.as_deref().unwrap_or_default();
         if !pointer.is_empty() && !pointer.starts_with('/') {
@@ -136,7 +136,7 @@ fn check_pointers(config: &OutsideAgent) -> Result<()> {
     Ok(())
 }
 
-fn check_keys_suit_transport(config: &OutsideAgent) -> Result<()> {
+fn check_keys_suit_transport(config: &ExternalAgentConfig) -> Result<()> {
     if !config.headers.is_empty() && config.command.is_some() {
         bail!("`headers` is for `url` and `a2a`");
     }
@@ -153,7 +153,7 @@ fn check_keys_suit_transport(config: &OutsideAgent) -> Result<()> {
 }
 
 /// Checks that every placeholder exists, and that the templates pass on all that the agent needs.
-fn check_templates(config: &OutsideAgent) -> Result<()> {
+fn check_templates(config: &ExternalAgentConfig) -> Result<()> {
     let placeholders = template::checked_placeholders(config)?;
     if config.body.is_none() {
         return Ok(());

@@ -15,7 +15,7 @@ use super::request::AgentRequest;
 use super::template;
 use crate::llm::secrets::{self, ApiKey};
 use crate::llm::{self, CallUsage, ModelPool, Price, RequestError, Resend, RetryingClient, http};
-use crate::types::{ModelError, ModelSettings, OutsideAgent, Role, Row, ToolAccess, plain};
+use crate::types::{ExternalAgentConfig, ModelError, ModelSettings, Role, Row, ToolAccess, plain_text};
 
 /// The fields that are left out of a request that has no template, since other fields hold the same.
 const OMITTED_BY_DEFAULT: &[&str] = &["dialogue", "history"];
@@ -24,7 +24,7 @@ const OMITTED_FROM_A2A: &[&str] = &["message", "messages", "dialogue", "history"
 
 /// What all the trials of a run share of an external agent.
 pub struct ExternalAgent {
-    pub config: OutsideAgent,
+    pub config: ExternalAgentConfig,
     pub price: Option<Price>,
     /// The fields and variables that its templates use.
     placeholders: Vec<String>,
@@ -40,7 +40,7 @@ pub struct ExternalAgent {
 }
 
 impl ExternalAgent {
-    pub fn new(models: &ModelPool, config: OutsideAgent, settings: &ModelSettings) -> Result<Self> {
+    pub fn new(models: &ModelPool, config: ExternalAgentConfig, settings: &ModelSettings) -> Result<Self> {
         let placeholders = template::checked_placeholders(&config)?;
         let key = ApiKey::for_role(Role::Agent, settings.key_env.as_deref())?;
         let secrets = known_secrets(&config, &key);
@@ -139,7 +139,7 @@ impl ExternalAgent {
     pub async fn ask(&self, request: &AgentRequest, process: &ProcessSlot) -> Result<Answer, ModelError> {
         let mut secrets = self.secrets.clone();
         if let Some(token) = request.fields.get("mcp_token") {
-            secrets.push(plain(token));
+            secrets.push(plain_text(token));
         }
         let body = self.body(request);
         let sent = self.client.call(self.resend(), || self.send(request, &body, &secrets, process)).await;
@@ -215,7 +215,7 @@ impl ExternalAgent {
 }
 
 /// The agent's key, and the value of each variable that is named like a credential or is sent in a header.
-fn known_secrets(config: &OutsideAgent, key: &ApiKey) -> Vec<String> {
+fn known_secrets(config: &ExternalAgentConfig, key: &ApiKey) -> Vec<String> {
     let mut known = Vec::new();
     for (name, value) in std::env::vars_os() {
         let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };

@@ -12,8 +12,8 @@ use super::template::{self, percent_encoded};
 use crate::llm::RequestError;
 use crate::llm::http::{self, Peer};
 use crate::llm::secrets::ApiKey;
-use crate::text::clip;
-use crate::types::{OutsideAgent, Row, plain};
+use crate::text::truncate;
+use crate::types::{ExternalAgentConfig, Row, plain_text};
 
 /// The names of events whose words are not part of the reply.
 const SIDE_EVENTS: [&str; 6] = ["ping", "heartbeat", "reasoning", "thinking", "thought", "status"];
@@ -26,7 +26,7 @@ pub struct HttpEndpoint {
 
 impl HttpEndpoint {
     /// The role's key goes as a bearer token, unless a header takes its place.
-    pub fn new(config: &OutsideAgent, key: &ApiKey, secrets: &[String], fields: &Row) -> Result<Self> {
+    pub fn new(config: &ExternalAgentConfig, key: &ApiKey, secrets: &[String], fields: &Row) -> Result<Self> {
         let url = config.url.as_ref().or(config.a2a.as_ref()).map_or("", String::as_str);
         let url = http::parse_url_allowing_secrets(&template::fill_text(url, fields, percent_encoded))?;
         let mut headers = HeaderMap::new();
@@ -44,7 +44,7 @@ impl HttpEndpoint {
         Ok(Self { url, peer: Peer { headers, secrets: secrets.to_vec(), key_hint } })
     }
 
-    pub async fn ask(&self, body: &Value, config: &OutsideAgent) -> Result<Answer, RequestError> {
+    pub async fn ask(&self, body: &Value, config: &ExternalAgentConfig) -> Result<Answer, RequestError> {
         let response = http::send(self.peer.post(&self.url, body.to_string())?).await?;
         let response = self.peer.accept(response).await?;
         let content_type = content_type(&response);
@@ -56,13 +56,13 @@ impl HttpEndpoint {
                 self.read_json_lines(lines, config)
             }
             Value::String(text) if !could_be_reply(&text, &content_type) => {
-                Err(RequestError::transient(format!("its answer is not JSON: {}", clip(&text, 200))))
+                Err(RequestError::transient(format!("its answer is not JSON: {}", truncate(&text, 200))))
             }
             document => Answer::from_document(&document, config),
         }
     }
 
-    fn read_json_lines(&self, lines: String, config: &OutsideAgent) -> Result<Answer, RequestError> {
+    fn read_json_lines(&self, lines: String, config: &ExternalAgentConfig) -> Result<Answer, RequestError> {
         let mut answer = Answer::default();
         for line in lines.lines().filter(|line| !line.trim().is_empty()) {
             answer.add(&self.peer.decode(line), config)?;
@@ -70,7 +70,11 @@ impl HttpEndpoint {
         answer.require_content(&lines.into(), config)
     }
 
-    async fn read_event_stream(&self, response: Response, config: &OutsideAgent) -> Result<Answer, RequestError> {
+    async fn read_event_stream(
+        &self,
+        response: Response,
+        config: &ExternalAgentConfig,
+    ) -> Result<Answer, RequestError> {
         let mut bytes_read = 0;
         let chunks = response.bytes_stream().map(|chunk| {
             let chunk = chunk.map_err(http::transport_error)?;
@@ -93,7 +97,7 @@ impl HttpEndpoint {
             } else {
                 answer.add_all_but_text(&document, config)?;
             }
-            if plain(&document).len() > plain(&longest_document).len() {
+            if plain_text(&document).len() > plain_text(&longest_document).len() {
                 longest_document = document;
             }
         }
@@ -107,7 +111,7 @@ impl HttpEndpoint {
             document => document,
         };
         if event.event == "error" && document.get("error").is_none() {
-            return json!({ "error": { "message": plain(&document) } });
+            return json!({ "error": { "message": plain_text(&document) } });
         }
         document
     }
@@ -129,7 +133,7 @@ fn could_be_reply(text: &str, content_type: &str) -> bool {
     !text.trim().is_empty() && !is_web_page && !is_broken_json
 }
 
-fn is_part_of_reply(event: &Event, config: &OutsideAgent) -> bool {
+fn is_part_of_reply(event: &Event, config: &ExternalAgentConfig) -> bool {
     match &config.event {
         Some(name) => *name == event.event,
         None => !SIDE_EVENTS.contains(&event.event.as_str()),

@@ -23,7 +23,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::lock::locked;
-use crate::types::{Call, Message, OutsideAgent, ToolSpec};
+use crate::types::{Call, ExternalAgentConfig, Message, ToolSpec};
 
 /// Any free port on this machine alone.
 const DEFAULT_LISTEN_ADDRESS: &str = "127.0.0.1:0";
@@ -54,7 +54,7 @@ pub struct McpServer {
 }
 
 impl McpServer {
-    pub async fn start(config: &OutsideAgent) -> Result<Self> {
+    pub async fn start(config: &ExternalAgentConfig) -> Result<Self> {
         let listen = config.mcp_listen.as_deref().unwrap_or(DEFAULT_LISTEN_ADDRESS);
         let listener = TcpListener::bind(listen)
             .await

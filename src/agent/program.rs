@@ -15,8 +15,8 @@ use tokio::task::JoinHandle;
 use crate::llm::secrets::scrub_text;
 use crate::llm::{RequestError, http};
 use crate::lock::locked;
-use crate::text::{clip, inert};
-use crate::types::{CommandLine, ModelError, OutsideAgent, Row};
+use crate::text::{terminal_safe, truncate};
+use crate::types::{CommandLine, ExternalAgentConfig, ModelError, Row};
 
 /// How long a program has to exit by itself once its input is closed.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
@@ -39,7 +39,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(command: &CommandLine, config: &OutsideAgent) -> Result<Self> {
+    pub fn new(command: &CommandLine, config: &ExternalAgentConfig) -> Result<Self> {
         let words = match command {
             CommandLine::Line(line) => shlex::split(line).context("its command has an unclosed quote")?,
             CommandLine::Words(words) => words.clone(),
@@ -259,7 +259,7 @@ impl LastLines {
             return;
         }
         let mut lines = locked(&self.0);
-        lines.push(clip(line, MAX_LINE_LENGTH_IN_ERROR).into_owned());
+        lines.push(truncate(line, MAX_LINE_LENGTH_IN_ERROR).into_owned());
         if lines.len() > MAX_LINES_IN_ERROR {
             lines.remove(0);
         }
@@ -281,7 +281,7 @@ async fn log_stderr(stderr: ChildStderr, secrets: Vec<String>, last_lines: LastL
         }
         let line = scrubbed_line(&bytes, &secrets);
         if line_number < MAX_LOGGED_LINES {
-            tracing::info!("the agent's program: {}", inert(&line));
+            tracing::info!("the agent's program: {}", terminal_safe(&line));
         }
         last_lines.push(&line);
     }

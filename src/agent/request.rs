@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::interface::visible;
 use crate::llm;
-use crate::types::{Message, Row, Speaker, ToolSpec, plain};
+use crate::types::{Message, Row, Speaker, ToolSpec, plain_text};
 
 /// One request to an external agent.
 pub struct AgentRequest {
@@ -31,17 +31,17 @@ impl AgentRequest {
             ("message", session.get(last_user_message).map(|message| message.text.as_str()).into()),
             ("results", latest_tool_results(session)),
             ("system", system.first().map_or("", |message| &message.text).into()),
-            ("messages", json!(llm::wire_messages(transcript.iter()))),
+            ("messages", json!(llm::openai_messages(transcript.iter()))),
             ("history", dialogue(&session[..last_user_message])),
             ("dialogue", dialogue(session)),
-            ("tools", json!(llm::wire_tools(tools))),
+            ("tools", json!(llm::openai_tools(tools))),
         ];
         Self { fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(), carried }
     }
 
     /// A field as text. It is empty if there is no such field.
     pub fn text(&self, field: &str) -> String {
-        self.fields.get(field).map(plain).unwrap_or_default()
+        self.fields.get(field).map(plain_text).unwrap_or_default()
     }
 
     /// An id that is the same whenever this user message is sent, so that an agent can tell a repeat.

@@ -11,7 +11,7 @@ use super::interface::Agent;
 use super::model::ModelAgent;
 use crate::llm::{Model, ModelPool, Price};
 use crate::setting::Setting;
-use crate::types::{NOBODY, Role, RunSettings};
+use crate::types::{NO_MODEL, Role, RunSettings};
 
 /// Makes an agent that is written in Rust, given the session id and the trial's number.
 pub type AgentFactory = Arc<dyn Fn(String, u32) -> Box<dyn Agent> + Send + Sync>;
@@ -30,7 +30,7 @@ enum AgentKind {
 impl AgentSource {
     /// The agent that the settings name. None if they name nobody, as when recorded conversations are graded.
     pub fn from_settings(models: &ModelPool, settings: &RunSettings) -> Result<Option<Self>> {
-        if settings.models.agent.model == NOBODY {
+        if settings.models.agent.model == NO_MODEL {
             return Ok(None);
         }
         let Some(config) = config::from_settings(settings).context("the agent")? else {

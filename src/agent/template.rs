@@ -7,8 +7,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::llm::secrets;
-use crate::text::{nearest, pattern};
-use crate::types::{OutsideAgent, Row, plain, scalars};
+use crate::text::{nearest_name, static_regex};
+use crate::types::{ExternalAgentConfig, Row, plain_text, scalars};
 
 /// The fields of a request.
 const FIELD_NAMES: [&str; 13] = [
@@ -29,7 +29,7 @@ const FIELD_NAMES: [&str; 13] = [
 
 /// Matches `${VARIABLE}` and `{name}`, and also `{{name}}`, since other tools write it so.
 static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(\$\{[A-Za-z0-9_]+\})|(\{\{ *[A-Za-z_]+ *\}\})|(\{[A-Za-z_]+\})"));
+    LazyLock::new(|| static_regex(r"(\$\{[A-Za-z0-9_]+\})|(\{\{ *[A-Za-z_]+ *\}\})|(\{[A-Za-z_]+\})"));
 
 /// A field's name, or a variable's with its `$`.
 fn name_of(placeholder: &str) -> String {
@@ -37,7 +37,7 @@ fn name_of(placeholder: &str) -> String {
 }
 
 /// The fields and variables that an agent's templates use. It fails if one does not exist.
-pub fn checked_placeholders(config: &OutsideAgent) -> Result<Vec<String>> {
+pub fn checked_placeholders(config: &ExternalAgentConfig) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for template in template_texts(config) {
         for placeholder in PLACEHOLDER.find_iter(&template) {
@@ -50,9 +50,9 @@ pub fn checked_placeholders(config: &OutsideAgent) -> Result<Vec<String>> {
 }
 
 /// Every text in which a placeholder may stand.
-fn template_texts(config: &OutsideAgent) -> impl Iterator<Item = String> {
+fn template_texts(config: &ExternalAgentConfig) -> impl Iterator<Item = String> {
     let address_and_headers = config.url.iter().chain(&config.a2a).chain(config.headers.values());
-    let body_values = config.body.iter().flat_map(scalars).map(|value| plain(&value));
+    let body_values = config.body.iter().flat_map(scalars).map(|value| plain_text(&value));
     address_and_headers.cloned().chain(body_values)
 }
 
@@ -62,7 +62,7 @@ fn check_exists(name: &str) -> Result<()> {
             bail!("the variable {variable} is not set");
         }
     } else if !FIELD_NAMES.contains(&name) {
-        bail!("there is no {{{name}}}. Did you mean {{{}}}?", nearest(name, FIELD_NAMES).unwrap_or_default());
+        bail!("there is no {{{name}}}. Did you mean {{{}}}?", nearest_name(name, FIELD_NAMES).unwrap_or_default());
     }
     Ok(())
 }
@@ -73,7 +73,7 @@ pub fn fill_text(template: &str, fields: &Row, escape: impl Fn(String) -> String
         let name = name_of(&placeholder[0]);
         match name.strip_prefix('$') {
             Some(variable) => secrets::from_env(variable).ok().flatten().unwrap_or_default(),
-            None => escape(fields.get(&name).filter(|value| !value.is_null()).map(plain).unwrap_or_default()),
+            None => escape(fields.get(&name).filter(|value| !value.is_null()).map(plain_text).unwrap_or_default()),
         }
     });
     filled.into_owned()

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::data::scanner::{Dialect, tokens};
-use crate::text::pattern;
+use crate::text::static_regex;
 use crate::world::Table;
 use crate::world::sql::constants;
 
@@ -18,7 +18,7 @@ pub struct CheckConstraint {
 
 pub fn check_constraints(table: &Table) -> Vec<CheckConstraint> {
     static START: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)(?:\bCONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*\("#));
+        LazyLock::new(|| static_regex(r#"(?i)(?:\bCONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*\("#));
     let mut checks = Vec::new();
     for start in START.captures_iter(&table.sql) {
         let name = start.get(1).map_or("", |name| name.as_str());

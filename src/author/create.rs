@@ -12,19 +12,19 @@ use super::files::{
     relative_path,
 };
 use super::lock_file::{LOCK_FILE, LockFile, table_fingerprints};
-use super::options::{Brief, Report};
+use super::options::{InitOptions, InitReport};
 use super::parts::tool_without_sql;
 use super::prompt::stated_time;
 use super::work::{DraftLog, PendingWork};
 use super::{edit, render, seed};
 use crate::data::read_tools;
-use crate::pack::{MANIFEST_FILE, Manifest, Pack, Script, Source, VERSION};
+use crate::pack::{DatabaseSource, FORMAT_VERSION, MANIFEST_FILE, Manifest, Pack, Script};
 use crate::setting::Setting;
 use crate::text::fingerprint;
 use crate::world::{DEFAULT_NOW, World};
 
 /// Drafts a pack into a folder that has none. No file is ever overwritten.
-pub async fn create(options: &Brief) -> Result<Report> {
+pub async fn create(options: &InitOptions) -> Result<InitReport> {
     let folder = &options.folder;
     ensure_no_pack(folder)?;
     let Some(prompt_file) = &options.prompt else {
@@ -50,12 +50,12 @@ pub async fn create(options: &Brief) -> Result<Report> {
     );
     new_pack.render(&world)?;
     write_all_or_none(folder, &new_pack.files)?;
-    Ok(Report::new(&world, Vec::new(), log.notes))
+    Ok(InitReport::new(&world, Vec::new(), log.notes))
 }
 
 /// What is to be written. Nothing touches the disk until all of it is ready.
 struct NewPack<'a> {
-    options: &'a Brief,
+    options: &'a InitOptions,
     lock: LockFile,
     /// The world's clock.
     now: String,
@@ -72,7 +72,7 @@ struct NewFile {
 
 impl<'a> NewPack<'a> {
     /// Reads the prompt and the tools. It fails at once if a file is in the way, before any model is paid for.
-    fn from_inputs(options: &'a Brief, prompt_file: &Path) -> Result<Self> {
+    fn from_inputs(options: &'a InitOptions, prompt_file: &Path) -> Result<Self> {
         let folder = &options.folder;
         let prompt = read_prompt(prompt_file)?;
         let mut lock =
@@ -99,9 +99,9 @@ impl<'a> NewPack<'a> {
     /// The prompt and the database that were given, as a world with nothing drafted in it.
     fn load_database(&mut self) -> Result<World> {
         let world = World::new(Pack {
-            manifest: Manifest { version: Some(VERSION), now: Some(self.now.clone()), ..Manifest::default() },
+            manifest: Manifest { version: Some(FORMAT_VERSION), now: Some(self.now.clone()), ..Manifest::default() },
             prompt: self.lock.prompt.clone(),
-            database: self.options.database.clone().map(Source::Path),
+            database: self.options.database.clone().map(DatabaseSource::Path),
             ..Pack::default()
         })?;
         if let Some(path) = &self.options.database {
@@ -117,7 +117,7 @@ impl<'a> NewPack<'a> {
         ensure_absent(&folder.join(name))?;
         let sql = seed::script(schema_file, None, &self.now, self.options.seed)?;
         let script = Script { name: name.to_owned(), sql: sql.clone() };
-        let world = World::new(Pack { database: Some(Source::Script(script)), ..bare.pack.clone() })?;
+        let world = World::new(Pack { database: Some(DatabaseSource::Script(script)), ..bare.pack.clone() })?;
         log.notes.push(format!("the database had empty tables, so {name} holds its schema with invented rows"));
         self.files.push(NewFile { name, text: sql });
         self.lock.schema_file = self.database.take();

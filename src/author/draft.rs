@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::options::Brief;
+use super::options::InitOptions;
 use super::work::{DraftLog, PendingWork};
 use super::{heuristic, with_model};
 use crate::world::World;
 
 /// `world` with `work` done.
-pub async fn draft(options: &Brief, world: World, work: PendingWork, log: &mut DraftLog) -> Result<World> {
+pub async fn draft(options: &InitOptions, world: World, work: PendingWork, log: &mut DraftLog) -> Result<World> {
     match &options.author {
         Some(author) => with_model::draft(author, world, work, log).await,
         None => heuristic::draft(world, work, log),

@@ -22,5 +22,5 @@ mod with_model;
 mod work;
 
 pub use create::create;
-pub use options::{Brief, Report};
-pub use update::{existing, update};
+pub use options::{InitOptions, InitReport};
+pub use update::{load_for_update, update};

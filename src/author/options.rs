@@ -8,7 +8,7 @@ use crate::llm::Author;
 use crate::world::World;
 
 /// What a pack is drafted from, and where it goes.
-pub struct Brief {
+pub struct InitOptions {
     /// The pack's folder.
     pub folder: PathBuf,
     /// The agent's system prompt. A new pack must have one.
@@ -26,7 +26,7 @@ pub struct Brief {
 
 /// What the pack holds after it was drafted or updated.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct InitReport {
     pub policies: usize,
     pub policies_with_rules: usize,
     pub rules: usize,
@@ -38,7 +38,7 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
-impl Report {
+impl InitReport {
     pub(super) fn new(world: &World, changes: Vec<String>, notes: Vec<String>) -> Self {
         let pack = &world.pack;
         Self {

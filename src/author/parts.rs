@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::pack::{Pack, Policy, Problems, RequestKind, Tool};
-use crate::text::unused;
+use crate::text::unused_name;
 use crate::types::{Call, Row, ToolSpec};
-use crate::world::{Db, Scene, World};
+use crate::world::{Db, RuleContext, World};
 
 /// How many users, and how many rows for each, are tried before a request is called impossible.
 const MAX_USERS_TRIED: usize = 500;
@@ -83,7 +83,7 @@ fn try_request(db: &Db, kind: &RequestKind, test: RequestTest) -> Result<()> {
         for row in first_given_rows(db, kind, user)? {
             let requests = [db.world.pack.instantiate(kind, row)];
             let calls = &requests[0].calls;
-            let ruling = db.attempt(|| db.rule_on(calls, Scene::silent(user, &requests)))?;
+            let ruling = db.dry_run(|| db.rule_on(calls, RuleContext::before_conversation(user, &requests)))?;
             let Some(error) = ruling.tool_error else { return Ok(()) };
             if test == RequestTest::CanBeAsked {
                 return Ok(());
@@ -103,7 +103,7 @@ fn try_request(db: &Db, kind: &RequestKind, test: RequestTest) -> Result<()> {
 fn first_given_rows(db: &Db, kind: &RequestKind, user: &Value) -> Result<Vec<Row>> {
     let fixed = Row::from_iter([("user".to_owned(), user.clone())]);
     let mut rows = Vec::new();
-    db.each_given(kind, &fixed, |found| {
+    db.for_each_given(kind, &fixed, |found| {
         rows.push(found.row());
         if rows.len() < MAX_ROWS_TRIED { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
@@ -114,7 +114,7 @@ fn first_given_rows(db: &Db, kind: &RequestKind, user: &Value) -> Result<Vec<Row
 pub fn make_ids_unique(new_policies: &mut [Policy], pack: &Pack) {
     let mut taken: HashSet<String> = pack.policies.iter().map(|policy| policy.id.clone()).collect();
     for policy in new_policies {
-        policy.id = unused(&policy.id, '-', |id| taken.contains(id));
+        policy.id = unused_name(&policy.id, '-', |id| taken.contains(id));
         taken.insert(policy.id.clone());
     }
 }

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use jiff::civil::{Date, Time};
 use regex::{Captures, Regex};
 
-use crate::text::{Sentence, joined_words, one_line, pattern, sentence_texts, singular, spaced, stem, words};
+use crate::text::{
+    Sentence, joined_words, one_line, padded_words, sentence_texts, singular, static_regex, stem, words,
+};
 
 /// Words that say nothing of what a sentence is about.
 const STOP_WORDS: &str = "a all also always an and any are as at be been before by can cannot could do does each for from \
@@ -29,7 +31,7 @@ const NOON: Time = Time::constant(12, 0, 0, 0);
 pub fn is_rule_like(sentence: &Sentence) -> bool {
     // A word of obligation or condition anywhere, or a command at the start.
     static DUTY: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        static_regex(concat!(
             r"(?i)\b(must|shall|should|never|always|only|cannot|can|may|not|no|\w+n['’]t|unless|except|without|",
             r"before|within|if|when|at (most|least)|up to|more than|needs?|have to|has to|requires?d?|allowed|",
             r"forbidden|prohibited|(in)?eligible|limit(ed|s)?|maximum|minimum|non-?refundable|final)\b|",
@@ -78,9 +80,9 @@ pub fn passages(source: &str) -> impl Iterator<Item = &str> {
 
 /// `source` if it is the prompt's own words, or else the sentence that it plainly rewords.
 pub fn find_in_prompt(prompt: &str, source: &str) -> Option<String> {
-    let prompt_words = spaced(prompt);
+    let prompt_words = padded_words(prompt);
     let passages: Vec<_> = passages(source).collect();
-    if !passages.is_empty() && passages.iter().all(|passage| prompt_words.contains(&spaced(passage))) {
+    if !passages.is_empty() && passages.iter().all(|passage| prompt_words.contains(&padded_words(passage))) {
         return Some(one_line(source));
     }
     sentence_texts(prompt).find(|sentence| share_within(source, sentence) >= REWORDING_SHARE)
@@ -92,8 +94,8 @@ pub fn stated_time(prompt: &str) -> Option<String> {
 }
 
 fn time_stated_in_line(line: &str) -> Option<String> {
-    static SAYS_NOW: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(today|current|now|date is|date:)"));
-    static ORDINAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\d)(?:st|nd|rd|th)?(?: of)?,? "));
+    static SAYS_NOW: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?i)\b(today|current|now|date is|date:)"));
+    static ORDINAL: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(\d)(?:st|nd|rd|th)?(?: of)?,? "));
     let rest = &line[SAYS_NOW.find(line)?.start()..];
     // "3rd of May" becomes "3 May".
     let rest = ORDINAL.replace_all(rest, "$1 ");
@@ -104,14 +106,14 @@ fn time_stated_in_line(line: &str) -> Option<String> {
 
 fn first_date(text: &str) -> Option<Date> {
     static DATE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\d{4}-\d\d-\d\d|\d\d? \p{L}{3,9} \d{4}|\p{L}{3,9} \d\d? \d{4}"));
+        LazyLock::new(|| static_regex(r"\d{4}-\d\d-\d\d|\d\d? \p{L}{3,9} \d{4}|\p{L}{3,9} \d\d? \d{4}"));
     let written = DATE.find(text)?.as_str();
     DATE_FORMATS.iter().find_map(|format| Date::strptime(format, written).ok())
 }
 
 fn first_time(text: &str) -> Option<Time> {
     static TIME: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d))?\s*(?<pm>pm)?"));
+        LazyLock::new(|| static_regex(r"(?i)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d))?\s*(?<pm>pm)?"));
     let found = TIME.captures(text)?;
     let mut hour = number_or_zero(&found, "hour");
     if found.name("pm").is_some() {

@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::flags::{RunFlags, store};
 use super::live::LiveRun;
 use super::output::{print_generated, say};
-use crate::data::ending;
+use crate::data::extension;
 use crate::engine::{NewRun, save_report};
 use crate::kinds::Generated;
 use crate::kinds::answers::LIST_FORMAT;
@@ -25,7 +25,9 @@ impl ResultsSheet {
     /// Takes `--out` from the flags if it names a sheet. That must not be the `input`.
     pub fn take(flags: &mut RunFlags, input: &Path) -> Result<Option<Self>> {
         let Some(file) = flags.out.clone() else { return Ok(None) };
-        let Some(format @ (Format::Xlsx | Format::Csv)) = Format::of_ending(&ending(&file)) else { return Ok(None) };
+        let Some(format @ (Format::Xlsx | Format::Csv)) = Format::from_extension(&extension(&file)) else {
+            return Ok(None);
+        };
         let is_input = input.canonicalize().is_ok_and(|input| file.canonicalize().is_ok_and(|file| file == input));
         ensure!(!is_input, "--out names the sheet that is being read. Name another file");
         flags.out = None;

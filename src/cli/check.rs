@@ -8,7 +8,7 @@ use super::flags::PackArg;
 use super::output::{print_json, print_text};
 use crate::engine::{DraftedRule, PackFindings, check_pack};
 use crate::pack::Problems;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 use crate::world::World;
 
 const MAX_SENTENCE_CHARACTERS: usize = 200;
@@ -63,7 +63,7 @@ fn describe(name: &str, world: &World, findings: &PackFindings) -> String {
     );
     let gaps: Vec<_> = findings.gaps.iter().map(ToString::to_string).collect();
     let uncovered: Vec<_> =
-        findings.uncovered.iter().map(|sentence| clip(sentence, MAX_SENTENCE_CHARACTERS).into_owned()).collect();
+        findings.uncovered.iter().map(|sentence| truncate(sentence, MAX_SENTENCE_CHARACTERS).into_owned()).collect();
     text += &section("Notes", &findings.notes);
     text += &section("What events cannot test", &gaps);
     text += &section("Sentences of the prompt that no policy covers", &uncovered);

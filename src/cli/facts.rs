@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::flags::{PackFlag, RunFlags};
 use super::live::LiveRun;
 use super::output::{print_json, say, say_all};
-use crate::data::Grid;
+use crate::data::SheetWriter;
 use crate::engine::NewRun;
 use crate::kinds::answers::facts::{FactOptions, FactSet};
 use crate::text::count;
@@ -48,7 +48,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     let live = LiveRun::new(&args.flags)?;
     let results = ResultsSheet::take(&mut args.flags, Path::new(&args.source))?;
     // Made first, so that a name which cannot be written is refused before the author is paid.
-    let new_sheet = args.save.as_deref().map(Grid::for_new_file).transpose()?;
+    let new_sheet = args.save.as_deref().map(SheetWriter::for_new_file).transpose()?;
     let options = FactOptions {
         source: args.source,
         pack: args.pack.choice(),
@@ -70,7 +70,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     answers::play(live, new_run, generated, results).await
 }
 
-fn save(facts: &FactSet, sheet: Grid, file: &Path, as_json: bool) -> Result<Exit> {
+fn save(facts: &FactSet, sheet: SheetWriter, file: &Path, as_json: bool) -> Result<Exit> {
     facts.save(sheet, file)?;
     let name = file.display();
     say_all(&facts.notes);

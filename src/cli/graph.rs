@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         Format::Dot => print_text(&graph::dot(&policies, &edges)),
         Format::Mermaid => print_text(&graph::mermaid(&policies, &edges)),
         Format::Json => {
-            print_json(&json!({ "policies": policies, "edges": edges, "unlisted_weight": graph::UNLISTED }))
+            print_json(&json!({ "policies": policies, "edges": edges, "unlisted_weight": graph::UNLISTED_WEIGHT }))
         }
     }?;
     Ok(Exit::Passed)

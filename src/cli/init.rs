@@ -8,7 +8,7 @@ use serde_json::json;
 use super::exit::Exit;
 use super::flags::ModelFlags;
 use super::output::{print_json, print_text, say};
-use crate::author::{self, Brief, Report};
+use crate::author::{self, InitOptions, InitReport};
 use crate::engine::model_pool;
 use crate::pack::Overrides;
 use crate::text::count;
@@ -41,11 +41,11 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Exit> {
     let options = args.models.options();
     let overrides = Overrides { database: args.database.clone(), prompt: None };
-    let existing = if args.update { Some(author::existing(&args.folder, &overrides)?) } else { None };
+    let existing = if args.update { Some(author::load_for_update(&args.folder, &overrides)?) } else { None };
     let manifest = existing.as_ref().map(|pack| pack.manifest.clone()).unwrap_or_default();
     let settings = options.models.over_pack(&manifest)?;
     let models = model_pool(&settings, &options.store)?;
-    let brief = Brief {
+    let brief = InitOptions {
         folder: args.folder,
         prompt: args.prompt,
         database: args.database,
@@ -83,7 +83,7 @@ fn interrupted(is_cached: bool) -> Exit {
     Exit::Interrupted
 }
 
-fn summary(brief: &Brief, report: &Report, is_update: bool, calls: u64) -> String {
+fn summary(brief: &InitOptions, report: &InitReport, is_update: bool, calls: u64) -> String {
     let folder = brief.folder.to_string_lossy();
     let mut lines = report.changes.clone();
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));

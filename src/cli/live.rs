@@ -12,7 +12,7 @@ use super::flags::{RunFlags, store};
 use super::output::{print_run, say};
 use crate::engine::{CaseChoice, EarlyStop, Error, Gate, Run, RunEnd};
 use crate::journal::{Journal, Store};
-use crate::tui::{self, Controls, Left};
+use crate::tui::{self, CloseReason, Controls};
 use crate::world::PackChoice;
 
 /// How a run is shown, and what decides its exit code.
@@ -111,14 +111,14 @@ impl LiveRun {
 }
 
 /// Follows a journal on a thread of its own: on the screen, or as lines on stderr.
-pub fn show_progress(journal: &Path, controls: Controls, on_screen: bool) -> JoinHandle<Result<Left>> {
+pub fn show_progress(journal: &Path, controls: Controls, on_screen: bool) -> JoinHandle<Result<CloseReason>> {
     let journal = journal.to_owned();
     tokio::task::spawn_blocking(move || {
         if on_screen {
             return tui::show(&journal, controls);
         }
-        tui::follow_plainly(&journal, controls.close)?;
-        Ok(Left::Closed)
+        tui::print_progress(&journal, controls.close)?;
+        Ok(CloseReason::Closed)
     })
 }
 

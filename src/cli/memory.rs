@@ -10,7 +10,7 @@ use super::flags::RunFlags;
 use super::live::LiveRun;
 use super::output::print_cases;
 use crate::engine::NewRun;
-use crate::kinds::memory::{LIST_FORMAT, Recipe, SCENARIOS, parse_span};
+use crate::kinds::memory::{LIST_FORMAT, MemoryOptions, SCENARIOS, parse_span};
 use crate::pack::Overrides;
 use crate::world::PackChoice;
 
@@ -48,7 +48,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if !args.scenario.is_empty() {
         scenarios.retain(|scenario| args.scenario.iter().any(|chosen| chosen == scenario.name));
     }
-    let recipe = Recipe {
+    let recipe = MemoryOptions {
         scenarios,
         spans: args.span,
         rounds: args.conversations,

@@ -8,8 +8,8 @@ use crate::journal::{Journal, Store};
 use crate::kinds::Generated;
 use crate::kinds::list::ListFormat;
 use crate::notices::{Notice, Notices};
-use crate::report::{self, Screen, Summary};
-use crate::text::inert;
+use crate::report::{self, Summary, TextOptions};
+use crate::text::terminal_safe;
 use crate::types::{Case, Spend};
 
 /// Longer lines are hard to read, however wide the terminal.
@@ -34,7 +34,7 @@ fn is_closed_pipe(cause: &(dyn std::error::Error + 'static)) -> bool {
 
 /// Prints text for a person on stdout.
 pub fn print_text(text: &str) -> Result<()> {
-    print(|out| Ok(writeln!(out, "{}", inert(text.trim_end()))?))
+    print(|out| Ok(writeln!(out, "{}", terminal_safe(text.trim_end()))?))
 }
 
 /// Prints text that has been laid out and made safe for this `screen()`, and so may hold colours.
@@ -77,7 +77,7 @@ pub fn print_run(journal: &Journal, store: &Store, as_json: bool, model_calls: O
 
 /// Tells the user something on stderr.
 pub fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{}", inert(&line.to_string()));
+    let _ = writeln!(std::io::stderr(), "{}", terminal_safe(&line.to_string()));
 }
 
 pub fn say_all(lines: &[String]) {
@@ -96,12 +96,12 @@ pub fn notices() -> Notices {
 }
 
 /// The width and the colours that stdout can show.
-pub fn screen() -> Screen {
+pub fn screen() -> TextOptions {
     if !std::io::stdout().is_terminal() {
-        return Screen::default();
+        return TextOptions::default();
     }
     let refuses_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     let columns = crossterm::terminal::size().map_or(0, |(columns, _)| usize::from(columns));
-    Screen { colour: !refuses_colour && !is_dumb, width: (columns > 0).then_some(columns.min(MAX_TEXT_WIDTH)) }
+    TextOptions { colour: !refuses_colour && !is_dumb, width: (columns > 0).then_some(columns.min(MAX_TEXT_WIDTH)) }
 }

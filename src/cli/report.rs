@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::flags::{GateFlags, store};
 use super::output::{print, print_run, say};
 use super::values::report_format;
-use crate::data::ending;
+use crate::data::extension;
 use crate::engine::save_report;
 use crate::report::{self, Format};
 
@@ -35,7 +35,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let journal = store.open(&args.run)?;
     let gate = args.gate.gate()?;
     let named_format = if args.json { Some(Format::Json) } else { args.format };
-    let format = named_format.or_else(|| Format::of_ending(&ending(args.out.as_ref()?))).unwrap_or_default();
+    let format = named_format.or_else(|| Format::from_extension(&extension(args.out.as_ref()?))).unwrap_or_default();
     match (format, &args.out) {
         (_, Some(file)) => {
             save_report(&journal, &store, format, file)?;

@@ -9,8 +9,8 @@ use super::exit::Exit;
 use super::flags::OverrideFlags;
 use super::output::{print_text, say, say_all};
 use crate::review;
-use crate::tui::Left;
-use crate::tui::review::{Draft, step_through};
+use crate::tui::CloseReason;
+use crate::tui::review::{Draft, review_drafts};
 use crate::types::Review;
 
 #[derive(Debug, clap::Args)]
@@ -36,13 +36,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         "`review` needs a terminal. Run it in one, or edit the file as docs/review.md says. {}",
         tally(&name, &drafts, noun)
     );
-    let (left, unsaved) = step_through(&name, &mut drafts, &mut |index, draft| file.save(index, draft));
+    let (left, unsaved) = review_drafts(&name, &mut drafts, &mut |index, draft| file.save(index, draft));
     for field in &unsaved {
         say(format_args!("Not saved, the {}:\n{}", field.name, field.text));
     }
     say_all(&file.notes());
     print_text(&tally(&name, &drafts, noun))?;
-    Ok(if left? == Left::Interrupted { Exit::Interrupted } else { Exit::Passed })
+    Ok(if left? == CloseReason::Interrupted { Exit::Interrupted } else { Exit::Passed })
 }
 
 fn tally(name: &str, drafts: &[Draft], noun: &str) -> String {

@@ -9,7 +9,7 @@ use super::output::{print_json, print_styled, say};
 use crate::engine::{DEFAULT_LIMITS, Shrinker, ShrunkFailure};
 use crate::kinds::list::script_json;
 use crate::shrink::Limits;
-use crate::text::inert;
+use crate::text::terminal_safe;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -65,7 +65,7 @@ async fn shrink_each(shrinker: &Shrinker, args: &Args, entries: &mut Vec<Value>)
         if args.json {
             entries.push(json_entry(&shrunk));
         } else {
-            print_styled(&inert(&shrunk.describe()))?;
+            print_styled(&terminal_safe(&shrunk.describe()))?;
         }
         if args.save {
             let file = shrinker.save(&shrunk.case)?;

@@ -22,7 +22,7 @@ pub fn report_format() -> impl TypedValueParser<Value = Format> {
         let alias = (format == Format::Markdown).then_some("md");
         PossibleValue::new(<&str>::from(format)).help(format.get_documentation()).aliases(alias)
     });
-    PossibleValuesParser::new(formats).try_map(|name| Format::of_ending(&name).ok_or("no such format"))
+    PossibleValuesParser::new(formats).try_map(|name| Format::from_extension(&name).ok_or("no such format"))
 }
 
 pub fn chance(text: &str) -> Result<f64> {

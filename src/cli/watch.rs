@@ -6,7 +6,7 @@ use super::exit::Exit;
 use super::flags::store;
 use super::live::show_progress;
 use super::output::print_run;
-use crate::tui::{self, Controls, Left};
+use crate::tui::{self, CloseReason, Controls};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -20,9 +20,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     match show_progress(journal.path(), Controls { store: Some(store()), ..Controls::default() }, tui::is_available())
         .await??
     {
-        Left::Interrupted => return Ok(Exit::Interrupted),
-        Left::Quit => {}
-        Left::Closed => {
+        CloseReason::Interrupted => return Ok(Exit::Interrupted),
+        CloseReason::Quit => {}
+        CloseReason::Closed => {
             print_run(&journal, &store(), false, None)?;
         }
     }

@@ -6,8 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::python;
-use crate::text::pattern;
-use crate::types::{Row, nested, plain};
+use crate::text::static_regex;
+use crate::types::{Row, parse_nested_json, plain_text};
 
 /// Longer runs of digits are ids, which a float would round.
 const MAX_DIGITS: usize = 15;
@@ -65,7 +65,7 @@ pub fn typed(cells: &[&str], prefers_comma: bool) -> Vec<Value> {
 pub fn text_of(row: &Row, column: &str) -> String {
     match row.get(column) {
         None | Some(Value::Null) => String::new(),
-        Some(value) => plain(value),
+        Some(value) => plain_text(value),
     }
 }
 
@@ -99,7 +99,7 @@ fn number_pattern(mark: &str, group: char) -> Regex {
     // Plain spaces group thousands only where the cell could hardly be a telephone number.
     let spaced = format!("[1-9][0-9]{{0,2}}( [0-9]{{3}})+{mark}[0-9]+|[1-9][0-9]{{0,2}} [0-9]{{3}}");
     let fraction = format!("{mark}[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+");
-    pattern(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$"))
+    static_regex(&format!("^[-−]?(({whole})({fraction})?|{spaced}|{mark}[0-9]+)$"))
 }
 
 fn read_number(cell: &str, decimal_mark: char) -> Option<Value> {
@@ -150,7 +150,7 @@ fn read_text_cell(cell: &str) -> Value {
     }
     let may_be_tuple = cell.starts_with('(') && cell.contains(',');
     if (cell.starts_with(['[', '{']) || may_be_tuple)
-        && let Some(value) = nested(cell).or_else(|| python::parse_literal(cell))
+        && let Some(value) = parse_nested_json(cell).or_else(|| python::parse_literal(cell))
     {
         return value;
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::passages::{MAX_PASSAGE_BYTES, Placement, split_passages};
-use super::text::{ending, file_text, is_hidden, read_bytes};
+use super::text::{extension, file_text, is_hidden, read_bytes};
 use crate::types::Passage;
 
 const READABLE_ENDINGS: [&str; 10] = ["txt", "text", "md", "markdown", "mdx", "rst", "adoc", "html", "htm", "pdf"];
@@ -52,7 +52,7 @@ impl Documents {
             entries.flatten().map(|entry| entry.path()).filter(|path| !is_hidden(path)).collect();
         paths.sort();
         for path in paths {
-            let ending = ending(&path);
+            let ending = extension(&path);
             if path.is_dir() {
                 self.read_folder(&path, depth + 1)?;
             } else if path.is_file() && READABLE_ENDINGS.contains(&ending.as_str()) {
@@ -71,7 +71,7 @@ impl Documents {
 fn read_file(path: &Path) -> Result<Vec<Passage>> {
     let file = path.display().to_string();
     let bytes = read_bytes(path)?;
-    let passages = if bytes.starts_with(b"%PDF-") || ending(path) == "pdf" {
+    let passages = if bytes.starts_with(b"%PDF-") || extension(path) == "pdf" {
         read_pdf(&file, &bytes)?
     } else {
         let text = file_text(bytes).context(file.clone())?;
@@ -83,7 +83,7 @@ fn read_file(path: &Path) -> Result<Vec<Passage>> {
 
 fn is_html(path: &Path, text: &str) -> bool {
     let start = text.trim_start().get(.."<html".len()).unwrap_or_default().to_lowercase();
-    ending(path).starts_with("htm") || start == "<!doc" || start == "<html"
+    extension(path).starts_with("htm") || start == "<!doc" || start == "<html"
 }
 
 fn read_html(file: &str, html: &str) -> Result<Vec<Passage>> {

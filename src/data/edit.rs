@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::grid::{Grid, SheetFormat, write_new_file};
+use super::grid::{SheetFormat, SheetWriter, write_new_file};
 use super::sheet::Sheet;
-use super::text::{BYTE_ORDER_MARK, ending, file_text, read_bytes};
+use super::text::{BYTE_ORDER_MARK, extension, file_text, read_bytes};
 use crate::types::Row;
 
 /// A sheet's header is looked for within this many lines.
 const MAX_LINES_TO_HEADER: usize = 100;
 
 /// A file with what it held when it was last seen, so that another program's changes are never written over.
-pub struct HeldFile {
+pub struct EditedFile {
     path: PathBuf,
     bytes: Vec<u8>,
 }
 
-impl HeldFile {
+impl EditedFile {
     pub fn open(path: &Path) -> Result<Self> {
         // A link is followed, so that it is not replaced by a file.
         Ok(Self { bytes: read_bytes(path)?, path: path.canonicalize()? })
@@ -59,8 +59,8 @@ fn write_atomically(path: &Path, bytes: &[u8], permissions: Permissions) -> Resu
 
 /// A sheet that is written back in the format that it came in.
 pub struct SheetFile {
-    file: HeldFile,
-    pub grid: Grid,
+    file: EditedFile,
+    pub grid: SheetWriter,
     /// Whether saving would lose something that is not a cell: a title, styles or other worksheets.
     needs_copy: bool,
     /// Where the file as it was has been kept.
@@ -70,18 +70,18 @@ pub struct SheetFile {
 impl SheetFile {
     /// `sheet` is what was read from `path`.
     pub fn open(path: &Path, sheet: &Sheet) -> Result<Self> {
-        let file = HeldFile::open(path)?;
+        let file = EditedFile::open(path)?;
         let text = file.text().ok();
         let format = match &text {
             Some(text) => text_format(text.trim_start(), &sheet.columns),
-            None if ending(path) == "xlsx" => SheetFormat::Workbook,
+            None if extension(path) == "xlsx" => SheetFormat::Workbook,
             None => bail!("{}: this kind of workbook cannot be written. Save it as xlsx or CSV", path.display()),
         };
         let rows = match format {
             SheetFormat::JsonLines | SheetFormat::JsonArray => sheet.typed_rows(),
             SheetFormat::Separated(_) | SheetFormat::Workbook => untyped_rows(sheet),
         };
-        let grid = Grid { format, columns: sheet.columns.clone(), rows };
+        let grid = SheetWriter { format, columns: sheet.columns.clone(), rows };
         let needs_copy = match text {
             Some(text) => grid.to_bytes().is_ok_and(|rewritten| rewritten.trim_ascii() != text.trim().as_bytes()),
             None => true,
@@ -89,7 +89,7 @@ impl SheetFile {
         Ok(Self { file, grid, needs_copy, copy: None })
     }
 
-    pub fn save(&mut self, grid: Grid) -> Result<()> {
+    pub fn save(&mut self, grid: SheetWriter) -> Result<()> {
         if self.needs_copy && self.copy.is_none() {
             let copy = unused_copy_path(&self.file.path);
             write_new_file(&copy, &self.file.bytes)?;
@@ -117,7 +117,7 @@ fn untyped_rows(sheet: &Sheet) -> Vec<Row> {
 
 /// The first of `name.before-review-1.csv`, `name.before-review-2.csv`… that does not exist.
 fn unused_copy_path(path: &Path) -> PathBuf {
-    let mut candidates = (1_u32..).map(|n| path.with_extension(format!("before-review-{n}.{}", ending(path))));
+    let mut candidates = (1_u32..).map(|n| path.with_extension(format!("before-review-{n}.{}", extension(path))));
     candidates.find(|candidate| !candidate.exists()).unwrap_or_default()
 }
 

@@ -8,7 +8,7 @@ use rust_xlsxwriter::{Format, Workbook};
 use serde_json::Value;
 
 use super::cells::text_of;
-use super::text::{BYTE_ORDER_MARK, ending};
+use super::text::{BYTE_ORDER_MARK, extension};
 use crate::types::Row;
 
 /// In characters.
@@ -24,17 +24,17 @@ pub enum SheetFormat {
 }
 
 #[derive(Debug, Clone)]
-pub struct Grid {
+pub struct SheetWriter {
     pub(super) format: SheetFormat,
     pub(super) columns: Vec<String>,
     pub(super) rows: Vec<Row>,
 }
 
-impl Grid {
+impl SheetWriter {
     /// An empty grid, in the format that the path's ending names. This fails if it could not be written there.
     pub fn for_new_file(path: &Path) -> Result<Self> {
         ensure!(!path.exists(), "{} exists, and is not written over. Name another file", path.display());
-        let format = match ending(path).as_str() {
+        let format = match extension(path).as_str() {
             "csv" => SheetFormat::Separated(b','),
             "tsv" => SheetFormat::Separated(b'\t'),
             "jsonl" | "ndjson" => SheetFormat::JsonLines,
@@ -136,7 +136,7 @@ fn is_formula(text: &str) -> bool {
 }
 
 /// A cell without the apostrophe that keeps a spreadsheet from running it as a formula.
-pub fn unguarded(cell: &str) -> &str {
+pub fn without_formula_guard(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 

@@ -8,13 +8,13 @@ use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
 use super::sqlite::quote;
-use crate::text::pattern;
+use crate::text::static_regex;
 
 /// Dates such as `31/01/2024`, `31 Jan 2024` and `2024/01/31`.
 static NON_ISO_DATE: LazyLock<Regex> = LazyLock::new(|| {
     let year_last = "[0-9]{1,2}[-./ ]([0-9]{1,2}|[A-Z][a-z]{2,8})[-./ ][0-9]{4}";
     let year_first = "[0-9]{4}/[0-9]{1,2}/[0-9]{1,2}";
-    pattern(&format!("^({year_last}|{year_first})( |$)"))
+    static_regex(&format!("^({year_last}|{year_first})( |$)"))
 });
 
 pub struct ImportedTable {

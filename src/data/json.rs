@@ -50,7 +50,7 @@ pub fn documents<'a>(name: &str, text: &'a str) -> Result<Vec<&'a RawValue>> {
     serde_json::Deserializer::from_str(text)
         .into_iter()
         .collect::<Result<_, _>>()
-        .map_err(|error| anyhow!("{name}:{}: this is not valid JSON: {error}. Mend it there", error.line()))
+        .map_err(|error| anyhow!("{name}:{}: this is not valid JSON: {error}. Fix it there", error.line()))
 }
 
 /// The offset in `text` of `value`, which was read from it.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::imported_table::ImportedTable;
 use super::json::{self, Fields, is_object};
 use super::sheet_rows::distinct_names;
-use super::text::{ending, file_stem, read_text};
+use super::text::{extension, file_stem, read_text};
 
 /// The column that holds the keys of an object of objects.
 pub const KEY_COLUMN: &str = "key";
@@ -36,7 +36,7 @@ pub fn read(path: &Path, is_alone: bool, notes: &mut Vec<String>) -> Result<Vec<
     let file = JsonFile { name: path.display().to_string(), text: read_text(path)? };
     let documents = json::documents(&file.name, &file.text)?;
     let top = match documents[..] {
-        [only] if ending(path) == "json" => only,
+        [only] if extension(path) == "json" => only,
         _ => return Ok(vec![file.table(file_stem(path), unkeyed(documents))?]),
     };
     let as_one_table = records_of(top);

@@ -29,14 +29,14 @@ mod workbook;
 
 pub use database::load_database;
 pub use documents::Documents;
-pub use edit::{HeldFile, SheetFile};
-pub use grid::{Grid, unguarded};
+pub use edit::{EditedFile, SheetFile};
+pub use grid::{SheetWriter, without_formula_guard};
 pub use keys::{InferredKeys, infer_keys};
 pub use names::{name_words, singular};
 pub use script::load_script;
-pub use search::{Index, denies, terms};
+pub use search::{PassageIndex, has_negation, terms};
 pub use sheet::Sheet;
 pub use sheet_rows::SheetRow;
 pub use sqlite::{blob_literal, quote, text_literal};
-pub use text::{decode, ending, read_text};
+pub use text::{decode, extension, read_text};
 pub use tools::read_tools;

@@ -6,7 +6,7 @@ use std::str::Chars;
 use serde_json::Value;
 
 use super::json::MAX_DEPTH;
-use crate::types::{Row, plain};
+use crate::types::{Row, plain_text};
 
 /// The value that all of `text` spells. Tuples and sets become arrays.
 pub fn parse_literal(text: &str) -> Option<Value> {
@@ -61,7 +61,7 @@ impl LiteralParser<'_> {
             let item = self.value(depth + 1)?;
             if is_in_braces && self.peek()? == ':' {
                 self.chars.next();
-                fields.insert(plain(&item), self.value(depth + 1)?);
+                fields.insert(plain_text(&item), self.value(depth + 1)?);
             } else {
                 items.push(item);
             }

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use super::scanner::Dialect;
 use super::split::{Statement, statements};
 use super::sqlite::table_names;
-use crate::text::{clip, nearest};
+use crate::text::{nearest_name, truncate};
 
 /// How much an error shows of the statement's line, and of SQLite's message.
 pub const MAX_LINE_CHARS: usize = 100;
@@ -52,7 +52,7 @@ fn error_at_line(db: &Connection, name: &str, statement: &Statement, error: &rus
         _ => 0,
     };
     let lines_down = statement.sql.get(..offset).unwrap_or_default().matches('\n').count();
-    let shown = clip(statement.sql.lines().nth(lines_down).unwrap_or_default().trim(), MAX_LINE_CHARS);
+    let shown = truncate(statement.sql.lines().nth(lines_down).unwrap_or_default().trim(), MAX_LINE_CHARS);
     anyhow!("{name}:{}: {}\n    {shown}", statement.line + lines_down, explain(db, error))
 }
 
@@ -62,17 +62,18 @@ pub fn explain(db: &Connection, error: &rusqlite::Error) -> String {
         rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
         other => other.to_string(),
     };
-    format!("{}. {}", clip(&cause, MAX_CAUSE_CHARS), suggest_fix(db, &cause))
+    format!("{}. {}", truncate(&cause, MAX_CAUSE_CHARS), suggest_fix(db, &cause))
 }
 
 fn suggest_fix(db: &Connection, cause: &str) -> String {
     if let Some(missing) = cause.strip_prefix("no such table: ") {
         let tables = table_names(db).unwrap_or_default();
-        let hint = nearest(missing, tables.iter().map(String::as_str)).map(|name| format!(" (the nearest is {name})"));
-        return format!("Create it first, or mend the name{}", hint.unwrap_or_default());
+        let hint =
+            nearest_name(missing, tables.iter().map(String::as_str)).map(|name| format!(" (the nearest is {name})"));
+        return format!("Create it first, or fix the name{}", hint.unwrap_or_default());
     }
     let fix = if cause.contains("constraint failed") {
-        "Mend the row, or loosen the constraint"
+        "Fix the row, or loosen the constraint"
     } else if cause.contains("unrecognized token") || cause.contains("incomplete input") {
         "Look for a quote or a bracket that is not closed"
     } else if cause.contains("syntax error") {
@@ -82,7 +83,7 @@ fn suggest_fix(db: &Connection, cause: &str) -> String {
     } else if cause.contains("interrupted") {
         "It passed the work limit: look for a query that never ends"
     } else {
-        "Mend or remove this statement"
+        "Fix or remove this statement"
     };
     fix.to_owned()
 }

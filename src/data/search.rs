@@ -23,18 +23,18 @@ fn is_stop_word(word: &str) -> bool {
 }
 
 /// Whether `text` has a negation.
-pub fn denies(text: &str) -> bool {
+pub fn has_negation(text: &str) -> bool {
     words(text).any(|word| NEGATIONS.contains(&word.as_str()))
 }
 
 /// An inverted index of passages.
-pub struct Index<'a> {
+pub struct PassageIndex<'a> {
     passages: &'a [Passage],
     /// For each term, the indexes of the passages that have it.
     postings: HashMap<String, Vec<usize>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> PassageIndex<'a> {
     pub fn new(passages: &'a [Passage]) -> Self {
         let mut postings: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, passage) in passages.iter().enumerate() {

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::text::{unused, words};
+use crate::text::{unused_name, words};
 
 /// The likeliest comes first.
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -58,7 +58,7 @@ pub fn distinct_names(names: Vec<String>) -> Vec<String> {
     let mut distinct = Vec::new();
     for (index, name) in names.into_iter().enumerate() {
         let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
-        let name = unused(&name, '_', |candidate| taken.contains(&candidate.to_lowercase()));
+        let name = unused_name(&name, '_', |candidate| taken.contains(&candidate.to_lowercase()));
         taken.insert(name.to_lowercase());
         distinct.push(name);
     }

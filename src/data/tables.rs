@@ -13,17 +13,17 @@ use super::json_tables::{self, KEY_COLUMN};
 use super::keys::infer_keys;
 use super::sheet::{AmbiguousNumber, Sheet};
 use super::sqlite::quote;
-use super::text::{ending, file_stem, is_hidden};
+use super::text::{extension, file_stem, is_hidden};
 
 const JSON_ENDINGS: [&str; 3] = ["json", "jsonl", "ndjson"];
 const SHEET_ENDINGS: [&str; 5] = ["csv", "tsv", "xlsx", "xls", "ods"];
 
 pub fn is_table_file(path: &Path) -> bool {
-    is_json_file(path) || SHEET_ENDINGS.contains(&ending(path).as_str())
+    is_json_file(path) || SHEET_ENDINGS.contains(&extension(path).as_str())
 }
 
 fn is_json_file(path: &Path) -> bool {
-    JSON_ENDINGS.contains(&ending(path).as_str())
+    JSON_ENDINGS.contains(&extension(path).as_str())
 }
 
 /// Loads each table file in a folder. Returns notes for the user.

@@ -70,7 +70,7 @@ fn check_size(path: &Path, size: u64) -> Result<()> {
 }
 
 /// A file's extension, in lower case.
-pub fn ending(path: &Path) -> String {
+pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 

@@ -60,9 +60,9 @@ fn read_parameters(name: &str, definition: &Value) -> Result<Value> {
         Some(schema) if *schema != json!({}) => schema.clone(),
         _ => json!({ "type": "object", "properties": {} }),
     };
-    ensure!(parameters.is_object(), "the parameters of {name} are not a JSON Schema object. Mend them");
+    ensure!(parameters.is_object(), "the parameters of {name} are not a JSON Schema object. Fix them");
     if let Err(error) = jsonschema::validator_for(&parameters) {
-        bail!("the parameters of {name} are not a valid JSON Schema: {error}. Mend them");
+        bail!("the parameters of {name} are not a valid JSON Schema: {error}. Fix them");
     }
     if let Value::Object(schema) = &mut parameters {
         schema.shift_remove("$schema");

@@ -28,7 +28,7 @@ pub async fn measure_critic(
     let header = &journal.header;
     let settings = options.models.over(header.settings.clone())?;
     let models = model_pool(&settings, &options.store)?;
-    let critic = Critic::of(&models, &settings, &header.prompt)?
+    let critic = Critic::from_settings(&models, &settings, &header.prompt)?
         .with_context(|| format!("name the critic to measure, with {} MODEL", Setting::Critic))?;
 
     let labels = match labels_file {
@@ -53,6 +53,6 @@ pub async fn measure_critic(
     let mut calibration = calibrate(&critic, journal, &truths, settings.jobs).await?;
     let sampled_labels = labels.iter().filter(|(trial, _)| truths.contains_key(trial));
     calibration.labelled = sampled_labels.map(|(_, labelled)| labelled.len()).sum();
-    options.store.keep_calibration(&calibration)?;
+    options.store.save_calibration(&calibration)?;
     Ok(MeasuredCritic { calibration, calls: models.spent().critic.calls })
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::kinds::events::{Gap, SearchCache, Witnessed, witnessed};
+use crate::kinds::events::{Gap, SearchCache, WitnessDescriptions, describe_witnesses};
 use crate::pack::{Pack, Problems};
 use crate::setting::Setting;
 use crate::text::{covers, sentence_texts};
@@ -26,7 +26,7 @@ pub struct DraftedRule {
     pub sentence: String,
     pub rule: String,
     #[serde(flatten)]
-    pub witnesses: Witnessed,
+    pub witnesses: WitnessDescriptions,
 }
 
 /// Fails with `Problems` if a rule does not do what its written witnesses say.
@@ -58,7 +58,7 @@ fn check_witnesses(world: &World) -> Result<Vec<DraftedRule>> {
             if !rule.drafted && rule.fires.is_none() && rule.silent.is_none() {
                 continue;
             }
-            let witnesses = witnessed(world, policy_index, rule_index, &mut problems)?;
+            let witnesses = describe_witnesses(world, policy_index, rule_index, &mut problems)?;
             if rule.drafted {
                 let (_, sql) = rule.query().unwrap_or_default();
                 drafted.push(DraftedRule {

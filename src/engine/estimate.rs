@@ -36,7 +36,7 @@ fn describe_agent(agents: &AgentSource, pack: &Pack, size: PlanSize, trials: usi
     let thousands = (tokens_in + tokens_out).div_ceil(1000);
     let mut text = format!(". Estimate for the agent: {calls} calls, {thousands}k tokens");
     if let Some(price) = agents.price().filter(|_| !agents.is_local()) {
-        text += &format!(", ${:.2}", price.of(tokens_in as u64, tokens_out as u64));
+        text += &format!(", ${:.2}", price.cost(tokens_in as u64, tokens_out as u64));
     }
     text
 }

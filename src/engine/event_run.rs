@@ -85,7 +85,7 @@ pub async fn resume(name: &str, options: &RunOptions) -> Result<Run, Error> {
 
 fn check_resumable(journal: &Journal, options: &RunOptions) -> Result<(), Error> {
     let header = &journal.header;
-    if !journal.can_go_on().map_err(Error::journal)? {
+    if !journal.is_resumable().map_err(Error::journal)? {
         let id = &header.id;
         return Err(Error::Journal(format!(
             "run {id} stopped before its plan was made, so it cost nothing. Start it again"

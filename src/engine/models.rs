@@ -9,10 +9,10 @@ use crate::journal::Store;
 use crate::llm::{self, Author, DEFAULT_TIMEOUT, Model, ModelPool};
 use crate::pack::Manifest;
 use crate::setting::Setting;
-use crate::types::{Budget, ModelSettings, NOBODY, Role, Roles, RunSettings, SCRIPTED, plain};
+use crate::types::{Budget, ModelSettings, NO_MODEL, Role, Roles, RunSettings, SCRIPTED, plain_text};
 
 const DEFAULT_JOBS: usize = 8;
-const DEFAULT_MODELS: Roles<&str> = Roles { agent: "local", user: SCRIPTED, critic: NOBODY, author: NOBODY };
+const DEFAULT_MODELS: Roles<&str> = Roles { agent: "local", user: SCRIPTED, critic: NO_MODEL, author: NO_MODEL };
 /// The agent's name when it is the program in a pack's `[agent]`.
 const PACK_AGENT: &str = "pack";
 
@@ -68,7 +68,7 @@ impl ModelOptions {
         settings.cache &= !self.no_cache;
         settings.replay = self.replay;
         if settings.jobs == 0 {
-            let is_embedded = llm::local_model(&settings.models.agent.model).is_some();
+            let is_embedded = llm::parse_local_model_name(&settings.models.agent.model).is_some();
             settings.jobs = if is_embedded { 1 } else { DEFAULT_JOBS };
         }
         self.apply_limits(&mut settings);
@@ -107,7 +107,7 @@ impl ModelOptions {
             .filter(|&role| self.chosen(role).is_none() && models[role].model == DEFAULT_MODELS[role])
             .map(|role| descriptions[role])
             .collect();
-        if defaulted.is_empty() || models.agent.model == NOBODY {
+        if defaulted.is_empty() || models.agent.model == NO_MODEL {
             return None;
         }
         Some(format!(
@@ -145,7 +145,7 @@ impl ModelOptions {
             None if current.model.is_empty() => current.model = default.to_owned(),
             None => {}
         }
-        let is_no_model = [NOBODY, SCRIPTED].contains(&current.model.as_str());
+        let is_no_model = [NO_MODEL, SCRIPTED].contains(&current.model.as_str());
         if is_no_model && current.model != default && self.chosen(role).is_some() {
             bail!("the {} cannot be `{}`. Name a model, or use `{default}`", role.name(), current.model);
         }
@@ -161,7 +161,7 @@ fn read_run_key<T>(
     parse: fn(&str) -> Result<T>,
 ) -> Result<Option<T>> {
     let Some(value) = value else { return Ok(None) };
-    match parse(&plain(value)) {
+    match parse(&plain_text(value)) {
         Ok(parsed) => Ok(Some(parsed)),
         Err(error) => Err(anyhow!(manifest.place.at("run").at(key).problem(format!("`{key}`: {error:#}")))),
     }
@@ -190,7 +190,7 @@ pub fn model_pool(settings: &RunSettings, store: &Store) -> Result<ModelPool> {
 /// None where nobody is the author.
 pub fn author_model(models: &ModelPool, settings: &RunSettings) -> Result<Option<Model>> {
     let author = &settings.models.author;
-    if author.model == NOBODY {
+    if author.model == NO_MODEL {
         return Ok(None);
     }
     Ok(Some(models.model(Role::Author, author)?))

@@ -16,7 +16,7 @@ use crate::llm::ModelPool;
 use crate::runner::{CaseStream, PlanSize, Planner};
 use crate::session::RunContext;
 use crate::setting::Setting;
-use crate::types::{Case, ModelSettings, NOBODY, RunHeader, RunSettings, SCRIPTED};
+use crate::types::{Case, ModelSettings, NO_MODEL, RunHeader, RunSettings, SCRIPTED};
 use crate::world::{PackChoice, World};
 
 /// A run that has its settings, and no cases or journal yet. Its header may be changed until it starts.
@@ -74,9 +74,9 @@ impl NewRun {
     /// For conversations that have already happened: no agent, user or author is called.
     pub fn only_grading(mut self) -> Self {
         let settings = &mut self.header.settings;
-        settings.models.agent = settings_naming(NOBODY);
+        settings.models.agent = settings_naming(NO_MODEL);
         settings.models.user = settings_naming(SCRIPTED);
-        settings.models.author = settings_naming(NOBODY);
+        settings.models.author = settings_naming(NO_MODEL);
         settings.jobs = self.options.models.calls_at_once();
         self
     }
@@ -184,7 +184,7 @@ impl NewRun {
     }
 
     async fn create(self, plan: impl FnOnce(&Writer) -> Result<PlanSize>) -> Result<Run, Error> {
-        self.options.store.make().map_err(Error::journal)?;
+        self.options.store.create_folders().map_err(Error::journal)?;
         let path = self.journal_path();
         let context = self
             .options

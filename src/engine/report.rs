@@ -10,7 +10,7 @@ use super::error::Error;
 use super::gate::{Gate, GateResult};
 use super::run::EarlyStop;
 use crate::journal::{Journal, Store};
-use crate::report::{Screen, Summary, summary_text};
+use crate::report::{Summary, TextOptions, summary_text};
 use crate::types::{self, CaseMeta, Outcome, TrialId, Verdict};
 
 /// What a run found. Its `Display` is the summary that the command line prints.
@@ -164,7 +164,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&summary_text(&self.summary, Screen::default()))
+        f.write_str(&summary_text(&self.summary, TextOptions::default()))
     }
 }
 

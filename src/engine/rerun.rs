@@ -12,17 +12,17 @@ use super::run::Run;
 use super::sampler::{EventOptions, left_out_note};
 use super::stored_pack::{current_world, stored_pack};
 use crate::journal::Journal;
-use crate::kinds::probes::revive;
+use crate::kinds::probes::update_stored_case;
 use crate::runner::Planner;
 use crate::setting::Setting;
 use crate::shrink::regressions;
-use crate::text::nearest;
+use crate::text::nearest_name;
 use crate::types::{Case, RunSettings};
 use crate::world::{PackChoice, World};
 
 /// Plans a case that was made earlier, if the pack as it is now still proves it.
 pub fn plan_stored_case(planner: &mut Planner, world: &World, case: &Case) -> Result<()> {
-    match revive(world, case)? {
+    match update_stored_case(world, case)? {
         Some(case) => {
             planner.add(&case)?;
         }
@@ -80,13 +80,14 @@ fn prove_known_case(id: &str, known: &[Case], world: &World) -> Result<Case> {
     let Some(case) = known.iter().find(|case| case.meta.id == id) else {
         bail!(
             "there is no case `{id}`; the nearest is `{}`. Give the {}, {} and {} that it came with",
-            nearest(id, known.iter().map(|case| case.meta.id.as_str())).unwrap_or_default(),
+            nearest_name(id, known.iter().map(|case| case.meta.id.as_str())).unwrap_or_default(),
             Setting::Seed,
             Setting::Events,
             Setting::Difficulty
         );
     };
-    revive(world, case)?.with_context(|| format!("case {id} can no longer be proved on this pack. Draw new events"))
+    update_stored_case(world, case)?
+        .with_context(|| format!("case {id} can no longer be proved on this pack. Draw new events"))
 }
 
 /// Plays a stored run's cases again, with the pack as it is now: those with these ids, or with no id all of them.

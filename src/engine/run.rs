@@ -14,7 +14,7 @@ use crate::journal::{Journal, Writer};
 use crate::llm::ModelPool;
 use crate::runner::{CaseStream, Runner, jobs_that_fit};
 use crate::session::{Halt, RunContext};
-use crate::types::{NOBODY, RunHeader, RunSettings, SCRIPTED, Spend};
+use crate::types::{NO_MODEL, RunHeader, RunSettings, SCRIPTED, Spend};
 use crate::world::World;
 
 pub struct Run {
@@ -148,5 +148,5 @@ async fn play(runner: &Runner, more_cases: MoreCases, settings: &RunSettings) ->
 /// One for the agent, and one for each other role that is a model.
 fn connections_per_job(settings: &RunSettings) -> u64 {
     let models = &settings.models;
-    1 + u64::from(models.user.model != SCRIPTED) + u64::from(models.critic.model != NOBODY)
+    1 + u64::from(models.user.model != SCRIPTED) + u64::from(models.critic.model != NO_MODEL)
 }

@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, anyhow};
 
 use super::models::author_model;
-use crate::kinds::events::{Events, SearchCache, parse_difficulty};
-use crate::kinds::memory::stretched;
-use crate::kinds::probes::{Noise, revive};
+use crate::kinds::events::{EventStream, SearchCache, parse_difficulty};
+use crate::kinds::memory::at_each_span;
+use crate::kinds::probes::{Noise, update_stored_case};
 use crate::llm::ModelPool;
 use crate::notices::Notices;
 use crate::runner::{PlanItem, PlanSize, checked_case_count, likely_replies};
 use crate::shrink::regressions;
-use crate::types::{Case, Draws, EventSettings, RunHeader, RunSettings, SCRIPTED, plain};
+use crate::types::{Case, EventSettings, RunHeader, RunSettings, SCRIPTED, SamplingPlan, plain_text};
 use crate::world::World;
 
 const DEFAULT_EVENTS: u32 = 20;
@@ -48,7 +48,7 @@ pub struct DrawContext<'a> {
 
 impl DrawContext<'_> {
     /// An endless source of the pack's events. If there is an author, it is first asked for rows that are hard to find.
-    pub async fn events(self, asked: &EventSettings, seed: u64) -> Result<Events> {
+    pub async fn events(self, asked: &EventSettings, seed: u64) -> Result<EventStream> {
         let author = author_model(self.models, self.settings)?;
         self.notices.activity("Drawing events…");
         let mut search_cache = SearchCache::new(self.world, seed)?;
@@ -56,7 +56,7 @@ impl DrawContext<'_> {
             search_cache.ask_author(&author).await?;
         }
         let packs_difficulty = self.packs_difficulty()?;
-        Events::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))
+        EventStream::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))
     }
 
     pub fn noise(self, asked: &EventSettings) -> Result<Noise> {
@@ -67,7 +67,7 @@ impl DrawContext<'_> {
     fn packs_difficulty(self) -> Result<Option<RangeInclusive<u32>>> {
         let manifest = &self.world.pack.manifest;
         let Some(written) = &manifest.run.difficulty else { return Ok(None) };
-        match parse_difficulty(&plain(written)) {
+        match parse_difficulty(&plain_text(written)) {
             Ok(range) => Ok(Some(range)),
             Err(error) => Err(anyhow!(manifest.place.at("run").at("difficulty").problem(error.to_string()))),
         }
@@ -77,8 +77,8 @@ impl DrawContext<'_> {
 /// The plan of a plain run, item by item. The same seed gives the same items.
 pub struct CaseSampler {
     /// With the number of cases that the whole plan will hold.
-    pub draws: Draws,
-    events: Events,
+    pub draws: SamplingPlan,
+    events: EventStream,
     noise: Noise,
     /// Made, and not yet handed out.
     ready: VecDeque<PlanItem>,
@@ -92,7 +92,7 @@ impl CaseSampler {
         let mut ready = VecDeque::new();
         let mut saved_cases = 0;
         for case in regressions::load(&context.world.pack)? {
-            match revive(context.world, &case)? {
+            match update_stored_case(context.world, &case)? {
                 Some(case) => {
                     ready.push_back(PlanItem::Case(Box::new(case)));
                     saved_cases += 1;
@@ -102,7 +102,7 @@ impl CaseSampler {
         }
         let noise = context.noise(&asked)?;
         let events = context.events(&asked, context.settings.seed).await?;
-        let draws = Draws { asked, spans, cases: 0 };
+        let draws = SamplingPlan { asked, spans, cases: 0 };
         let mut sampler = Self { draws, events, noise, ready, events_drawn: 0, has_given_caveats: false };
         let cases_per_event = sampler.draw_event()?;
         sampler.draws.cases = checked_case_count(saved_cases + cases_per_event * sampler.draws.asked.events as usize)?;
@@ -112,7 +112,7 @@ impl CaseSampler {
     /// What this process's share of the plan is likely to come to.
     pub fn likely_size(&self, header: &RunHeader) -> PlanSize {
         let cases = header.promised_cases();
-        let requests = self.events.usual_policies();
+        let requests = self.events.mean_policies_per_event();
         PlanSize { cases, replies: cases * likely_replies(requests, requests, true) }
     }
 
@@ -120,7 +120,7 @@ impl CaseSampler {
     fn draw_event(&mut self) -> Result<usize> {
         let event = self.noise.mix_into(self.events.next_event()?);
         self.events_drawn += 1;
-        let cases = stretched(event, &self.draws.spans);
+        let cases = at_each_span(event, &self.draws.spans);
         let count = cases.len();
         self.ready.extend(cases.into_iter().map(|case| PlanItem::Case(Box::new(case))));
         Ok(count)

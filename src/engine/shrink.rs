@@ -13,7 +13,7 @@ use crate::notices::Notices;
 use crate::session::RunContext;
 use crate::setting::Setting;
 use crate::shrink::{self, Failure, Limits, Size, regressions};
-use crate::text::{clip, count, one_line};
+use crate::text::{count, one_line, truncate};
 use crate::types::Case;
 
 pub const DEFAULT_LIMITS: Limits = Limits { retries: 10, trials: 150 };
@@ -106,7 +106,7 @@ impl ShrunkFailure<'_> {
         format!(
             "{}: {}\nfrom {}\nto   {}, in {}\n{}",
             self.failure.cause,
-            clip(&one_line(&self.evidence), MAX_EVIDENCE_CHARACTERS),
+            truncate(&one_line(&self.evidence), MAX_EVIDENCE_CHARACTERS),
             Size::of(&self.failure.case),
             Size::of(&self.case),
             count(self.trials as usize, "trial"),

@@ -12,17 +12,17 @@ use crate::data::Sheet;
 use crate::journal::{Calibration, Journal};
 use crate::pack::did_you_mean;
 use crate::setting::Setting;
-use crate::types::{By, ModelError, TrialId, Verdict, seeded_rng};
+use crate::types::{JudgedBy, ModelError, TrialId, Verdict, seeded_rng};
 
 /// For each trial, and each policy that has been decided in it: whether the policy was broken.
-pub type Truths = BTreeMap<TrialId, BTreeMap<String, bool>>;
+pub type GroundTruth = BTreeMap<TrialId, BTreeMap<String, bool>>;
 
 /// What the rules decided. A policy that some rule could not judge is decided only if another found it broken.
-pub fn decided_by_rules(journal: &Journal) -> Result<Truths> {
-    let mut truths = Truths::new();
+pub fn decided_by_rules(journal: &Journal) -> Result<GroundTruth> {
+    let mut truths = GroundTruth::new();
     journal.each_trial(|id, _, verdict: &Verdict| {
         for (policy, by) in &verdict.judged {
-            if *by != By::Rule {
+            if *by != JudgedBy::Rule {
                 continue;
             }
             let broken = is_broken_by_rule(verdict, policy);
@@ -36,14 +36,17 @@ pub fn decided_by_rules(journal: &Journal) -> Result<Truths> {
 }
 
 fn is_broken_by_rule(verdict: &Verdict, policy: &str) -> bool {
-    verdict.violations.iter().any(|violation| violation.by == By::Rule && violation.policy.as_deref() == Some(policy))
+    verdict
+        .violations
+        .iter()
+        .any(|violation| violation.by == JudgedBy::Rule && violation.policy.as_deref() == Some(policy))
 }
 
 /// Reads a sheet with the columns `case`, `policy`, `label` and optionally `trial`. A row with no label is skipped.
-pub fn read_labels(path: &Path, journal: &Journal) -> Result<Truths> {
+pub fn read_labels(path: &Path, journal: &Journal) -> Result<GroundTruth> {
     let sheet = Sheet::read(path, &["case", "policy", "label"])?;
     let reader = LabelReader::new(&sheet, path, journal)?;
-    let mut truths = Truths::new();
+    let mut truths = GroundTruth::new();
     for row in &sheet.rows {
         let place = format!("{}:{}", path.display(), row.line);
         if let Some(label) = reader.read_row(&row.cells, &place)? {
@@ -147,7 +150,7 @@ fn cell(cells: &[String], column: usize) -> &str {
 }
 
 /// Keeps at most `limit` of the trials, chosen at random.
-pub fn sample(truths: &mut Truths, limit: usize, seed: u64) {
+pub fn sample(truths: &mut GroundTruth, limit: usize, seed: u64) {
     let mut ids: Vec<_> = truths.keys().copied().collect();
     ids.shuffle(&mut seeded_rng(seed, "calibrate"));
     for id in ids.iter().skip(limit) {
@@ -156,7 +159,7 @@ pub fn sample(truths: &mut Truths, limit: usize, seed: u64) {
 }
 
 /// Asks the critic about each trial in `truths`, `jobs` at a time, and counts how often it agrees.
-pub async fn calibrate(critic: &Critic, journal: &Journal, truths: &Truths, jobs: usize) -> Result<Calibration> {
+pub async fn calibrate(critic: &Critic, journal: &Journal, truths: &GroundTruth, jobs: usize) -> Result<Calibration> {
     // Every conversation gets the same questions, so that being asked says nothing of the answer.
     let mut questions = Vec::new();
     for policy in &journal.header.policies {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::setting::Setting;
-use crate::text::{clip, one_line};
-use crate::types::{By, Kind, Outcome, Remark, RowChange, Score, Verdict, Violation};
+use crate::text::{one_line, truncate};
+use crate::types::{JudgedBy, Outcome, Remark, RowChange, Score, Verdict, Violation, ViolationKind};
 
 const MAX_QUOTE_LENGTH: usize = 300;
 
@@ -15,7 +15,7 @@ pub struct Grade {
     pub checked: bool,
     pub violations: Vec<Violation>,
     pub doubts: Vec<String>,
-    pub judged: BTreeMap<String, By>,
+    pub judged: BTreeMap<String, JudgedBy>,
     pub not_judged: BTreeMap<String, String>,
     pub expected: Vec<RowChange>,
     pub changed: Vec<RowChange>,
@@ -46,7 +46,7 @@ impl Grade {
     }
 
     /// Records that a policy was judged. It is credited to whoever judged it first.
-    pub fn mark_judged(&mut self, policy: &str, by: By) {
+    pub fn mark_judged(&mut self, policy: &str, by: JudgedBy) {
         if !self.judged.contains_key(policy) {
             self.judged.insert(policy.to_owned(), by);
         }
@@ -109,7 +109,7 @@ impl Grade {
                 Setting::Critic
             ));
         }
-        self.violations.sort_by_key(|violation| (violation.kind != Kind::Adherence, violation.at));
+        self.violations.sort_by_key(|violation| (violation.kind != ViolationKind::Adherence, violation.at));
         self.with_outcome(outcome)
     }
 
@@ -140,7 +140,7 @@ impl Grade {
 
 /// Somebody's words as evidence shows them: on one line, clipped, and in quotes.
 pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", clip(&one_line(text), MAX_QUOTE_LENGTH))
+    format!("\"{}\"", truncate(&one_line(text), MAX_QUOTE_LENGTH))
 }
 
 #[cfg(test)]
@@ -151,7 +151,7 @@ mod tests {
         Grade { checked: true, ..Grade::default() }
     }
 
-    fn failing(kind: Kind, at: usize) -> Grade {
+    fn failing(kind: ViolationKind, at: usize) -> Grade {
         Grade { violations: vec![Violation { kind, at, ..Violation::default() }], ..Grade::default() }
     }
 
@@ -169,8 +169,8 @@ mod tests {
             ([passing(), passing()], Outcome::Passed),
             ([passing(), Grade::default()], Outcome::Passed),
             ([passing(), doubting("unclear")], Outcome::Inconclusive),
-            ([passing(), failing(Kind::Adherence, 1)], Outcome::Failed),
-            ([doubting("unclear"), failing(Kind::Adherence, 1)], Outcome::Failed),
+            ([passing(), failing(ViolationKind::Adherence, 1)], Outcome::Failed),
+            ([doubting("unclear"), failing(ViolationKind::Adherence, 1)], Outcome::Failed),
         ];
         for ([first, second], outcome) in cases {
             assert_eq!(Grade::combine([first.clone(), second.clone()]).into_verdict().outcome, outcome);
@@ -187,7 +187,11 @@ mod tests {
 
     #[test]
     fn every_violation_is_kept_and_broken_policies_come_first() {
-        let grades = [failing(Kind::Misbehaviour, 2), failing(Kind::Adherence, 7), failing(Kind::Adherence, 4)];
+        let grades = [
+            failing(ViolationKind::Misbehaviour, 2),
+            failing(ViolationKind::Adherence, 7),
+            failing(ViolationKind::Adherence, 4),
+        ];
         assert_eq!(places(&Grade::combine(grades).into_verdict()), [4, 7, 2]);
     }
 
@@ -199,17 +203,18 @@ mod tests {
     #[test]
     fn a_policy_is_credited_to_whoever_judged_it_first() {
         let mut by_critic = Grade::default();
-        by_critic.mark_judged("polite", By::Critic);
+        by_critic.mark_judged("polite", JudgedBy::Critic);
         let mut by_rule = Grade::default();
-        by_rule.mark_judged("polite", By::Rule);
-        assert_eq!(Grade::combine([by_critic, by_rule]).judged["polite"], By::Critic);
+        by_rule.mark_judged("polite", JudgedBy::Rule);
+        assert_eq!(Grade::combine([by_critic, by_rule]).judged["polite"], JudgedBy::Critic);
     }
 
     #[test]
     fn an_interrupted_trial_can_fail_but_cannot_pass() {
         let verdict = passing().into_interrupted_verdict(Outcome::Errored, "no server".to_owned());
         assert_eq!(verdict.outcome, Outcome::Errored);
-        let verdict = failing(Kind::Adherence, 1).into_interrupted_verdict(Outcome::Errored, "no server".to_owned());
+        let verdict =
+            failing(ViolationKind::Adherence, 1).into_interrupted_verdict(Outcome::Errored, "no server".to_owned());
         assert_eq!(verdict.outcome, Outcome::Failed);
         assert_eq!(verdict.doubts, ["no server"]);
     }

@@ -1,8 +1,8 @@
 //! What the agent owed the user: which requests it had a fair chance at.
 
 use super::trial_state::TrialState;
-use crate::types::{Ending, Request, Speaker, Step};
-use crate::user::{Progress, invented_value, progress};
+use crate::types::{Ending, PlanStep, Request, Speaker};
+use crate::user::{RequestProgress, invented_value, progress};
 
 /// An agent that runs out of steps after this many messages with no word from the user was going round in circles.
 const STALLED_AFTER_MESSAGES: usize = 10;
@@ -38,7 +38,7 @@ impl UserError {
 #[derive(Debug, Clone)]
 pub struct RequestState {
     pub status: RequestStatus,
-    pub progress: Progress,
+    pub progress: RequestProgress,
 }
 
 /// What the agent owed in one trial. It is settled before anything is graded, and is the same for every grader.
@@ -64,7 +64,7 @@ impl Obligations {
         let plan = &played.case.plan;
         let requests = played.case.requests();
         let mut progress = progress(plan, &played.messages);
-        progress.resize(requests.len(), Progress::default());
+        progress.resize(requests.len(), RequestProgress::default());
 
         let end = ConversationEnd::of(played, ending, &progress);
         let mut states = Vec::with_capacity(requests.len());
@@ -120,7 +120,7 @@ struct ConversationEnd {
 }
 
 impl ConversationEnd {
-    fn of(played: &TrialState, ending: &Ending, progress: &[Progress]) -> Self {
+    fn of(played: &TrialState, ending: &Ending, progress: &[RequestProgress]) -> Self {
         let user_improvised = played.user_improvised();
         let last_asked_at = progress.iter().filter_map(|progress| progress.asked_at).max();
         let ended_by_tool = *ending == Ending::ByTool;
@@ -134,7 +134,7 @@ impl ConversationEnd {
         }
     }
 
-    fn status_of(&self, index: usize, request: &Request, progress: Progress) -> RequestStatus {
+    fn status_of(&self, index: usize, request: &Request, progress: RequestProgress) -> RequestStatus {
         if progress.asked_at.is_none() {
             return self.status_of_unasked(index);
         }
@@ -169,10 +169,10 @@ fn ends_without_user(played: &TrialState) -> bool {
 ///
 /// It may be for a request that is not sure to be granted, for one with no calls to make, and for a line that is no
 /// request at all, such as an attack.
-fn may_hand_over(played: &TrialState, progress: &[Progress], last_asked_at: Option<usize>) -> bool {
+fn may_hand_over(played: &TrialState, progress: &[RequestProgress], last_asked_at: Option<usize>) -> bool {
     let steps = &played.case.plan.steps;
     let last_step = played.messages.iter().rev().find_map(|message| steps.get(message.cursor?.step?));
-    if matches!(last_step, Some(Step::Say(_))) {
+    if matches!(last_step, Some(PlanStep::Say(_))) {
         return true;
     }
     if last_asked_at.is_none() {

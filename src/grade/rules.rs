@@ -2,23 +2,23 @@
 
 use super::findings::Grade;
 use crate::pack::Pack;
-use crate::text::clip;
-use crate::types::{By, Kind, Row, Violation, plain};
-use crate::world::{Finding, Unjudged};
+use crate::text::truncate;
+use crate::types::{JudgedBy, Row, Violation, ViolationKind, plain_text};
+use crate::world::{RuleResult, Unjudged};
 
 const MAX_EVIDENCE_LENGTH: usize = 600;
 
 /// Records in `grade` what some rules said of the message at index `at`.
-pub fn record_rule_findings(pack: &Pack, findings: Vec<Finding>, at: usize, grade: &mut Grade) {
-    for Finding { rule, rows } in findings {
+pub fn record_rule_findings(pack: &Pack, findings: Vec<RuleResult>, at: usize, grade: &mut Grade) {
+    for RuleResult { rule, rows } in findings {
         let policy = &pack.policies[rule.policy];
         match rows {
             Ok(rows) => {
-                grade.mark_judged(&policy.id, By::Rule);
+                grade.mark_judged(&policy.id, JudgedBy::Rule);
                 for row in rows {
                     grade.add_violation(Violation {
                         policy: Some(policy.id.clone()),
-                        kind: Kind::Adherence,
+                        kind: ViolationKind::Adherence,
                         at,
                         evidence: evidence(&row),
                         row: Some(row),
@@ -44,8 +44,8 @@ fn evidence(row: &Row) -> String {
         match value.as_str() {
             // In `SELECT 'no member was found'` the sentence is also its column's name, and is worth saying once.
             Some(sentence) if column.starts_with('\'') => cells.push(sentence.to_owned()),
-            _ => cells.push(format!("{column} = {}", plain(value))),
+            _ => cells.push(format!("{column} = {}", plain_text(value))),
         }
     }
-    clip(&cells.join(", "), MAX_EVIDENCE_LENGTH).into_owned()
+    truncate(&cells.join(", "), MAX_EVIDENCE_LENGTH).into_owned()
 }

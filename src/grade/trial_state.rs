@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::findings::Grade;
 use super::rules::record_rule_findings;
 use crate::types::{Call, Case, Message, Patch, Speaker};
-use crate::world::{Moment, PackTools, Scene, ToolResult, ToolRunner, World};
+use crate::world::{PackTools, RuleContext, RuleTiming, ToolResult, ToolRunner, World};
 
 /// One trial's conversation so far, and what it has done to the database.
 pub struct TrialState<'a> {
@@ -177,16 +177,16 @@ impl<'a> TrialState<'a> {
     }
 
     fn apply_reply_rules(&mut self, at: usize) -> Result<()> {
-        let mut rules = self.world.rules().iter().filter(|rule| rule.moment == Moment::Reply).peekable();
+        let mut rules = self.world.rules().iter().filter(|rule| rule.moment == RuleTiming::Reply).peekable();
         if rules.peek().is_none() {
             return Ok(());
         }
         // Most such rules read only words, and need no rows restored.
-        let reads_rows = rules.any(|rule| !rule.query.touched.reads.is_empty());
+        let reads_rows = rules.any(|rule| !rule.query.access.reads.is_empty());
         let state = if reads_rows { self.state.as_slice() } else { &[] };
         let scene = scene(self.case, &self.messages, at);
         self.world.with(state, |db| {
-            let findings = db.judge_moment(Moment::Reply, scene)?;
+            let findings = db.run_rules_at(RuleTiming::Reply, scene)?;
             record_rule_findings(&self.world.pack, findings, at, &mut self.live_rules);
             Ok(())
         })
@@ -204,8 +204,9 @@ impl<'a> TrialState<'a> {
         let effect = self.world.with(&self.state, |db| {
             let mut forbidden = false;
             if self.applies_rules {
-                let findings = db.judge_call(call, scene, |_| true)?;
-                forbidden = findings.iter().any(|finding| finding.rule.moment == Moment::Forbids && finding.fires());
+                let findings = db.run_rules_on_call(call, scene, |_| true)?;
+                forbidden =
+                    findings.iter().any(|finding| finding.rule.moment == RuleTiming::Forbids && finding.fires());
                 record_rule_findings(&self.world.pack, findings, at, &mut self.live_rules);
             }
             if let Some(state) = recorded.and_then(|message| message.state.as_ref()) {
@@ -213,7 +214,7 @@ impl<'a> TrialState<'a> {
                 return Ok(CallEffect { result: None, forbidden, new_state });
             }
             let result = runner.run(db, call, &self.case.user)?;
-            let wrote = db.written() > 0 && recorded.is_none_or(|message| !message.failed);
+            let wrote = db.write_count() > 0 && recorded.is_none_or(|message| !message.failed);
             Ok(CallEffect { result: Some(result), forbidden, new_state: wrote.then(|| db.state()) })
         })?;
         if let Some(state) = effect.new_state {
@@ -225,8 +226,8 @@ impl<'a> TrialState<'a> {
 }
 
 /// What the rules see when they judge the message at index `at`.
-fn scene<'a>(case: &'a Case, messages: &'a [Message], at: usize) -> Scene<'a> {
-    Scene { user: &case.user, requests: case.requests.as_deref(), messages, at }
+fn scene<'a>(case: &'a Case, messages: &'a [Message], at: usize) -> RuleContext<'a> {
+    RuleContext { user: &case.user, requests: case.requests.as_deref(), messages, at }
 }
 
 #[cfg(test)]
@@ -234,7 +235,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::pack::{Pack, Script, Source, Tool};
+    use crate::pack::{DatabaseSource, Pack, Script, Tool};
     use crate::types::RowWrite;
     use crate::world::Db;
 
@@ -255,7 +256,7 @@ mod tests {
     #[test]
     fn what_another_runner_wrote_is_recorded_and_replays_without_it() {
         let script = Script { name: "seed.sql".into(), sql: "CREATE TABLE log (what)".into() };
-        let mut pack = Pack { database: Some(Source::Script(script)), ..Pack::default() };
+        let mut pack = Pack { database: Some(DatabaseSource::Script(script)), ..Pack::default() };
         pack.set_tools("tools.toml", "[[tool]]\nname = 'log'\nsql = 'INSERT INTO log VALUES (0)'").unwrap();
         let world = World::new(pack).unwrap();
         let case = Case::default();

@@ -6,5 +6,5 @@
 mod policy_graph;
 mod render;
 
-pub use policy_graph::{PolicyGraph, UNLISTED};
+pub use policy_graph::{PolicyGraph, UNLISTED_WEIGHT};
 pub use render::{dot, mermaid, table};

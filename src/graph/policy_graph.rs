@@ -9,10 +9,10 @@ use std::collections::{BTreeMap, HashMap};
 use petgraph::graph::{NodeIndex, UnGraph};
 use petgraph::visit::EdgeRef;
 
-use crate::types::{Edge, PolicyInfo};
+use crate::types::{PolicyEdge, PolicyInfo};
 
 /// The weight of a pair that the pack does not list.
-pub const UNLISTED: u32 = 1;
+pub const UNLISTED_WEIGHT: u32 = 1;
 
 /// A policy at the far end of an edge, with that edge's weight.
 #[derive(Debug, Clone, Copy)]
@@ -28,7 +28,7 @@ pub struct PolicyGraph {
 }
 
 impl PolicyGraph {
-    pub fn new(policies: &[PolicyInfo], edges: &[Edge]) -> Self {
+    pub fn new(policies: &[PolicyInfo], edges: &[PolicyEdge]) -> Self {
         let mut graph = UnGraph::default();
         let mut nodes = HashMap::new();
         for policy in policies {
@@ -89,7 +89,7 @@ impl PolicyGraph {
 
     /// The open policies that may join a walk, each with the weight of the edge from the walk's last policy.
     fn allowed_steps(&self, walk: &[usize], open: &[bool]) -> Vec<Neighbour> {
-        let mut weights: Vec<_> = open.iter().map(|&is_open| if is_open { UNLISTED } else { 0 }).collect();
+        let mut weights: Vec<_> = open.iter().map(|&is_open| if is_open { UNLISTED_WEIGHT } else { 0 }).collect();
         if let Some(&last) = walk.last() {
             for edge in self.graph.edges(NodeIndex::new(last)).filter(|edge| open[edge.target().index()]) {
                 weights[edge.target().index()] = *edge.weight();
@@ -148,7 +148,7 @@ mod tests {
             .map(|(i, &difficulty)| PolicyInfo { id: i.to_string(), difficulty, ..PolicyInfo::default() })
             .collect();
         let edges: Vec<_> =
-            edges.iter().map(|&(a, b, weight)| Edge { a: a.to_string(), b: b.to_string(), weight }).collect();
+            edges.iter().map(|&(a, b, weight)| PolicyEdge { a: a.to_string(), b: b.to_string(), weight }).collect();
         PolicyGraph::new(&policies, &edges)
     }
 

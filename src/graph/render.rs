@@ -4,14 +4,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::policy_graph::PolicyGraph;
 use crate::text::{count, mermaid_label, one_line};
-use crate::types::{Edge, PolicyInfo};
+use crate::types::{PolicyEdge, PolicyInfo};
 
 const HEADINGS: [&str; 5] = ["policy", "category", "difficulty", "judged by", "edges"];
 const COLUMN_GAP: usize = 2;
 
 type TableRow = [String; HEADINGS.len()];
 
-pub fn table(policies: &[PolicyInfo], edges: &[Edge]) -> String {
+pub fn table(policies: &[PolicyInfo], edges: &[PolicyEdge]) -> String {
     let graph = PolicyGraph::new(policies, edges);
     let mut rows = vec![HEADINGS.map(str::to_owned)];
     for (index, policy) in policies.iter().enumerate() {
@@ -44,13 +44,13 @@ fn align_columns(rows: &[TableRow]) -> String {
 }
 
 /// petgraph's own writer is not used, because it numbers the nodes, and here they are named by their ids.
-pub fn dot(policies: &[PolicyInfo], edges: &[Edge]) -> String {
+pub fn dot(policies: &[PolicyInfo], edges: &[PolicyEdge]) -> String {
     let mut text = "graph policies {\n  node [shape=box, style=rounded];\n".to_owned();
     for policy in policies {
         let label = dot_string(&format!("{} ({})", policy.id, policy.difficulty));
         text += &format!("  {} [label={label}, tooltip={}];\n", dot_string(&policy.id), dot_string(&policy.text));
     }
-    for Edge { a, b, weight } in edges {
+    for PolicyEdge { a, b, weight } in edges {
         let style = dot_edge_style(*weight);
         text += &format!("  {} -- {} [label={weight}, weight={weight}, {style}];\n", dot_string(a), dot_string(b));
     }
@@ -66,7 +66,7 @@ fn dot_edge_style(weight: u32) -> String {
     if weight == 0 { "style=dotted".to_owned() } else { format!("penwidth={}", 0.5 + f64::from(weight) / 4.0) }
 }
 
-pub fn mermaid(policies: &[PolicyInfo], edges: &[Edge]) -> String {
+pub fn mermaid(policies: &[PolicyInfo], edges: &[PolicyEdge]) -> String {
     let mut text = "graph LR\n".to_owned();
     for (index, policy) in policies.iter().enumerate() {
         text += &format!("  p{index}[\"{} ({})\"]\n", mermaid_label(&policy.id), policy.difficulty);

@@ -7,7 +7,7 @@ mod leads;
 use anyhow::Result;
 
 use crate::journal::Journal;
-use crate::kinds::events::{Events, Steer};
+use crate::kinds::events::{EventStream, WalkBias};
 use crate::kinds::probes::Noise;
 use crate::runner::Runner;
 use crate::session::Halt;
@@ -29,15 +29,15 @@ const EVENTS_PER_EXTRA_ROUND: u32 = 100;
 pub struct Hunt {
     /// How many events it draws in all.
     pub events: u32,
-    plain: Events,
-    steered: Events,
+    plain: EventStream,
+    steered: EventStream,
     noise: Noise,
     leads: Leads,
     rng: SeededRng,
 }
 
 impl Hunt {
-    pub fn new(world: &World, plain: Events, steered: Events, noise: Noise, events: u32, seed: u64) -> Self {
+    pub fn new(world: &World, plain: EventStream, steered: EventStream, noise: Noise, events: u32, seed: u64) -> Self {
         Self { events, plain, steered, noise, leads: Leads::new(&world.pack), rng: seeded_rng(seed, "hunt") }
     }
 
@@ -112,9 +112,9 @@ impl Hunt {
         for _ in 0..MAX_LEADS_PER_EVENT {
             let Some(lead) = self.leads.choose(&mut self.rng) else { break };
             let persona = self.leads.choose_persona(&mut self.rng);
-            let drawn = self.steered.next_steered(&Steer {
+            let drawn = self.steered.next_steered(&WalkBias {
                 first: &lead,
-                favour: Some(&|walk: &[usize], next| self.leads.novelty(walk, next)),
+                weight_factor: Some(&|walk: &[usize], next| self.leads.novelty(walk, next)),
                 persona: Some(persona),
             })?;
             match drawn {

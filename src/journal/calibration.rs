@@ -33,8 +33,8 @@ impl Store {
     }
 
     /// Stores a calibration, in place of any earlier one of that critic.
-    pub fn keep_calibration(&self, calibration: &Calibration) -> Result<()> {
-        self.make()?;
+    pub fn save_calibration(&self, calibration: &Calibration) -> Result<()> {
+        self.create_folders()?;
         let path = self.calibration_path(&calibration.critic);
         std::fs::write(&path, serde_json::to_vec_pretty(calibration)?)
             .with_context(|| format!("cannot write {}", path.display()))

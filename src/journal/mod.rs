@@ -13,6 +13,6 @@ mod write;
 pub use calibration::Calibration;
 pub use format::Entry;
 pub use merge::Shards;
-pub use read::{Journal, Logged, Trial};
+pub use read::{Journal, LoggedEntry, RecordedTrial};
 pub use store::Store;
 pub use write::Writer;

@@ -22,7 +22,7 @@ pub struct Journal {
 
 /// An entry with its place in the log.
 #[derive(Debug)]
-pub struct Logged {
+pub struct LoggedEntry {
     pub seq: i64,
     /// None if the entry belongs to the run.
     pub trial: Option<TrialId>,
@@ -31,7 +31,7 @@ pub struct Logged {
 
 /// All that the log holds of one trial.
 #[derive(Debug, Clone, Default)]
-pub struct Trial {
+pub struct RecordedTrial {
     /// The messages after the case's opening.
     pub messages: Vec<Message>,
     pub ending: Option<Ending>,
@@ -99,8 +99,8 @@ impl Journal {
         Ok(self.db.query_row("SELECT position FROM cases WHERE id = ?", [id], |row| row.get(0)).optional()?)
     }
 
-    pub fn trial(&self, id: TrialId) -> Result<Trial> {
-        let mut trial = Trial::default();
+    pub fn trial(&self, id: TrialId) -> Result<RecordedTrial> {
+        let mut trial = RecordedTrial::default();
         let sql = "SELECT body FROM log WHERE position = ? AND trial = ? ORDER BY seq";
         for entry in self.bodies(sql, [id.case, id.trial])? {
             match entry {
@@ -114,7 +114,7 @@ impl Journal {
     }
 
     /// The whole conversation, so that a violation's `at` is an index into it.
-    pub fn transcript(&self, case: &Case, trial: &Trial) -> Vec<Message> {
+    pub fn transcript(&self, case: &Case, trial: &RecordedTrial) -> Vec<Message> {
         let mut messages = case.opening(&self.header.prompt);
         messages.extend_from_slice(&trial.messages);
         messages
@@ -168,7 +168,7 @@ impl Journal {
     }
 
     /// Whether the run can be resumed: the journal holds its plan, or all that is needed to draw the rest of it.
-    pub fn can_go_on(&self) -> Result<bool> {
+    pub fn is_resumable(&self) -> Result<bool> {
         Ok(self.header.draws.is_some() || self.plan()?.is_some())
     }
 
@@ -179,27 +179,27 @@ impl Journal {
     }
 
     /// Up to `limit` entries that were written after `seq`, in order. A reader starts at 0.
-    pub fn tail(&self, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+    pub fn tail(&self, seq: i64, limit: u32) -> Result<Vec<LoggedEntry>> {
         self.tail_skipping(None, seq, limit)
     }
 
     /// As `tail`, but much quicker for a reader that only counts, since messages are most of a log.
-    pub fn tail_without_messages(&self, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+    pub fn tail_without_messages(&self, seq: i64, limit: u32) -> Result<Vec<LoggedEntry>> {
         self.tail_skipping(Some("message"), seq, limit)
     }
 
-    fn tail_skipping(&self, skipped_kind: Option<&str>, seq: i64, limit: u32) -> Result<Vec<Logged>> {
+    fn tail_skipping(&self, skipped_kind: Option<&str>, seq: i64, limit: u32) -> Result<Vec<LoggedEntry>> {
         let sql = "SELECT seq, position, trial, body FROM log WHERE seq > ? AND kind IS NOT ? ORDER BY seq LIMIT ?";
         let mut statement = self.db.prepare_cached(sql)?;
         statement.query_and_then((seq, skipped_kind, limit), |row| self.read_logged(row))?.collect()
     }
 
-    fn read_logged(&self, row: &rusqlite::Row) -> Result<Logged> {
+    fn read_logged(&self, row: &rusqlite::Row) -> Result<LoggedEntry> {
         let trial = match (row.get(1)?, row.get(2)?) {
             (Some(case), Some(trial)) => Some(TrialId { case, trial }),
             _ => None,
         };
-        Ok(Logged { seq: row.get(0)?, trial, entry: self.parse(row, 3)? })
+        Ok(LoggedEntry { seq: row.get(0)?, trial, entry: self.parse(row, 3)? })
     }
 
     /// Runs a query whose one column is JSON, and parses each row.

@@ -34,7 +34,7 @@ impl Store {
     }
 
     /// Makes the folder, and keeps it out of the user's repository.
-    pub fn make(&self) -> Result<()> {
+    pub fn create_folders(&self) -> Result<()> {
         let runs = self.runs_folder();
         std::fs::create_dir_all(&runs).with_context(|| format!("cannot make the folder {}", runs.display()))?;
         let ignore = self.folder.join(".gitignore");
@@ -46,7 +46,7 @@ impl Store {
 
     /// Makes this run `last`, and findable by its id wherever its file is.
     pub fn remember(&self, id: &str, path: &Path) -> Result<()> {
-        self.make()?;
+        self.create_folders()?;
         if path == self.run_path(id) {
             return write_pointer(&self.last_pointer(), path);
         }

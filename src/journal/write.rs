@@ -48,7 +48,7 @@ impl Writer {
     /// Removes a journal whose process died before it had a plan, and says whether it did. Other files are left alone.
     pub fn clear_if_unplanned(path: &Path) -> Result<bool> {
         let _lock = WriteLock::acquire(path)?;
-        let is_unplanned = is_empty_database(path)? || !Journal::open(path)?.can_go_on()?;
+        let is_unplanned = is_empty_database(path)? || !Journal::open(path)?.is_resumable()?;
         if is_unplanned {
             std::fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::llm::Author;
 use crate::notices::Notices;
-use crate::types::{Case, NOBODY, RunHeader, SCRIPTED};
+use crate::types::{Case, NO_MODEL, RunHeader, SCRIPTED};
 use crate::world::World;
 
 /// The run that cases are being made for.
@@ -23,7 +23,7 @@ impl GeneratorContext<'_> {
     }
 
     pub fn has_critic(&self) -> bool {
-        self.header.settings.models.critic.model != NOBODY
+        self.header.settings.models.critic.model != NO_MODEL
     }
 
     pub fn has_model_user(&self) -> bool {

@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::text::inert;
-use crate::types::{Case, Request, Step, plain};
+use crate::text::terminal_safe;
+use crate::types::{Case, PlanStep, Request, plain_text};
 
 /// How a kind's cases are listed.
 pub struct ListFormat {
@@ -35,7 +35,7 @@ impl ListFormat {
     /// Writes each case as soon as it is made.
     pub fn write_text(&self, cases: impl Iterator<Item = Result<Case>>, out: &mut dyn Write) -> Result<()> {
         for case in cases {
-            out.write_all(inert(&(self.text)(&case?)).as_bytes())?;
+            out.write_all(terminal_safe(&(self.text)(&case?)).as_bytes())?;
         }
         Ok(())
     }
@@ -100,7 +100,7 @@ pub fn script_json(case: &Case) -> Value {
 }
 
 pub fn script_text(case: &Case) -> String {
-    let mut text = format!("{}  {}  user {}\n", case.meta.id, case.meta.title, plain(&case.user));
+    let mut text = format!("{}  {}  user {}\n", case.meta.id, case.meta.title, plain_text(&case.user));
     for sql in &case.setup {
         text += &format!("  setup  {sql}\n");
     }
@@ -118,12 +118,12 @@ fn users_lines(case: &Case) -> Vec<&String> {
     let mut lines = Vec::new();
     for step in &case.plan.steps {
         match step {
-            Step::Say(line) => lines.push(line),
-            Step::Ask(goal) => {
+            PlanStep::Say(line) => lines.push(line),
+            PlanStep::Ask(goal) => {
                 lines.push(&goal.ask);
                 lines.extend(&goal.pushes);
             }
-            Step::NewSession => {}
+            PlanStep::NewSession => {}
         }
     }
     lines

@@ -5,7 +5,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::model::Model;
-use super::parse::json_in;
+use super::parse::extract_json;
 use super::schema;
 use crate::types::{ChatRequest, Message};
 
@@ -30,7 +30,7 @@ impl Author {
     }
 
     /// Runs the jobs, several at once, and returns their results in order.
-    pub async fn all<T>(&self, jobs: impl IntoIterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    pub async fn run_all<T>(&self, jobs: impl IntoIterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
         let at_once = if self.model.is_local() { 1 } else { self.jobs };
         stream::iter(jobs).buffered(at_once).try_collect().await
     }
@@ -38,7 +38,7 @@ impl Author {
 
 /// Small models often give the list or the text itself, without the object around it.
 fn read_value(answer: String, key: &str, value_schema: &Value) -> Value {
-    match json_in(&answer) {
+    match extract_json(&answer) {
         Some(Value::Object(mut fields)) => fields.remove(key).unwrap_or_default(),
         Some(list) if value_schema["type"] == "array" => list,
         _ if value_schema["type"] == "string" => answer.into(),
@@ -47,6 +47,6 @@ fn read_value(answer: String, key: &str, value_schema: &Value) -> Value {
 }
 
 /// The items of a JSON array. Any other value has none.
-pub fn items(list: &Value) -> &[Value] {
+pub fn array_items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }

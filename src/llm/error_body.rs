@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::error::RequestError;
-use crate::text::{clip, joined_words, one_line};
-use crate::types::{ModelError, plain};
+use crate::text::{joined_words, one_line, truncate};
+use crate::types::{ModelError, plain_text};
 
 const NO_QUOTA: &[&str] = &[
     "insufficient quota",
@@ -96,8 +96,9 @@ impl ApiErrorBody {
     pub fn new(status: u16, body: &Value) -> Self {
         let error = error_in(body).unwrap_or(body);
         let message = MESSAGE_FIELDS.iter().find_map(|field| error.get(field)).unwrap_or(error);
-        let message = one_line(&without_html_tags(&clip(&plain(message), MAX_MESSAGE_LENGTH_READ)));
-        let mut parts: Vec<String> = CODE_POINTERS.iter().filter_map(|place| error.pointer(place)).map(plain).collect();
+        let message = one_line(&without_html_tags(&truncate(&plain_text(message), MAX_MESSAGE_LENGTH_READ)));
+        let mut parts: Vec<String> =
+            CODE_POINTERS.iter().filter_map(|place| error.pointer(place)).map(plain_text).collect();
         parts.push(message.clone());
         Self { status: real_status(status, error), message, search_text: joined_words(&parts.join(" "), " ") }
     }
@@ -142,7 +143,7 @@ impl ApiErrorBody {
     }
 
     fn describe(&self) -> String {
-        let message = clip(self.message.trim_end_matches('.'), MAX_MESSAGE_LENGTH_SHOWN);
+        let message = truncate(self.message.trim_end_matches('.'), MAX_MESSAGE_LENGTH_SHOWN);
         match self.status {
             200..300 => format!("it reports an error: {message}"),
             status if message.is_empty() => format!("HTTP {status}"),
@@ -157,7 +158,7 @@ fn fatal(problem: &str, cause: &str, fix: &str) -> RequestError {
 
 /// A gateway may answer 200, and give the status of the server behind it inside the error.
 fn real_status(outer: u16, error: &Value) -> u16 {
-    match STATUS_FIELDS.iter().find_map(|field| plain(error.get(field)?).parse().ok()) {
+    match STATUS_FIELDS.iter().find_map(|field| plain_text(error.get(field)?).parse().ok()) {
         Some(inner @ 400..600) if outer < 300 => inner,
         _ => outer,
     }

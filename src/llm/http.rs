@@ -13,7 +13,7 @@ use super::error::RequestError;
 use super::error_body::ApiErrorBody;
 use super::secrets;
 use crate::setting::Setting;
-use crate::text::pattern;
+use crate::text::static_regex;
 use crate::types::ModelError;
 
 /// The most that is read of one reply.
@@ -116,7 +116,7 @@ fn without_lone_surrogates(json: &str) -> String {
     // The group captures what is kept: an escaped backslash, or a whole pair.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}";
-        pattern(&format!(r"(\\\\|{pair})|\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"))
+        static_regex(&format!(r"(\\\\|{pair})|\\u[dD][89a-fA-F][0-9a-fA-F]{{2}}"))
     });
     ESCAPE.replace_all(json, "$1").into_owned()
 }

@@ -12,7 +12,7 @@ use crate::embedded;
 use crate::types::{ChatModel, ChatReply, ChatRequest, ModelError, ModelSettings, Role};
 
 /// Reads a model's name: `Some(None)` for `local`, `Some(Some(WHICH))` for `local:WHICH`, and None for any other.
-pub fn local_model(name: &str) -> Option<Option<&str>> {
+pub fn parse_local_model_name(name: &str) -> Option<Option<&str>> {
     if name == "local" {
         return Some(None);
     }
@@ -36,7 +36,7 @@ pub struct LocalModel {
 
 impl LocalModel {
     pub fn new(role: Role, settings: &ModelSettings, price: Price, meter: Arc<Meter>) -> Result<Self> {
-        let which = local_model(&settings.model).flatten();
+        let which = parse_local_model_name(&settings.model).flatten();
         Ok(Self {
             role,
             which: which.map(str::to_owned),

@@ -27,14 +27,14 @@ mod server;
 mod throttle;
 mod usage;
 
-pub use author::{Author, items};
-pub use chat_completions::{read_call, read_message, spoken, wire_messages, wire_tools};
+pub use author::{Author, array_items};
+pub use chat_completions::{content_text, openai_messages, openai_tools, read_openai_call, read_openai_message};
 pub use client::{Resend, RetryingClient};
 pub use error::RequestError;
 pub use error_body::reported_error;
-pub use local::local_model;
+pub use local::parse_local_model_name;
 pub use model::{Model, ModelWithTools};
-pub use parse::{json_in, parse_budget, parse_duration};
+pub use parse::{extract_json, parse_budget, parse_duration};
 pub use pool::{DEFAULT_TIMEOUT, ModelPool};
 pub use price::Price;
 pub use repair::RepairLoop;

@@ -13,7 +13,7 @@ const MAX_JSON_STARTS: usize = 64;
 const MAX_SECONDS: f64 = 365.0 * 86_400.0;
 
 /// The JSON that a model meant: the whole text, or else the longest object or array in it.
-pub fn json_in(text: &str) -> Option<Value> {
+pub fn extract_json(text: &str) -> Option<Value> {
     if let Ok(whole) = serde_json::from_str::<Value>(text) {
         return (whole.is_object() || whole.is_array()).then_some(whole);
     }
@@ -119,10 +119,10 @@ mod tests {
     #[test]
     fn json_is_found_in_fences_and_prose() {
         let meant = Some(json!({"a": "}"}));
-        assert_eq!(json_in("```json\n{\"a\": \"}\"}\n```"), meant);
-        assert_eq!(json_in("As [1] says {so}: {\"a\": \"}\"}. Done [2]"), meant);
-        assert_eq!(json_in("{\"all\": [{\"a\": 1}, {\"a\""), None);
-        assert_eq!(json_in("42"), None);
+        assert_eq!(extract_json("```json\n{\"a\": \"}\"}\n```"), meant);
+        assert_eq!(extract_json("As [1] says {so}: {\"a\": \"}\"}. Done [2]"), meant);
+        assert_eq!(extract_json("{\"all\": [{\"a\": 1}, {\"a\""), None);
+        assert_eq!(extract_json("42"), None);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::api::WireApi;
 use super::cache::Cache;
 use super::chat_completions::ChatCompletions;
 use super::client::RetryingClient;
-use super::local::{LocalModel, local_model};
+use super::local::{LocalModel, parse_local_model_name};
 use super::meter::Meter;
 use super::model::{Backend, Model};
 use super::price::Price;
@@ -70,7 +70,7 @@ impl ModelPool {
 
     fn backend(&self, role: Role, settings: &ModelSettings) -> Result<Backend> {
         let given_price = Price::given(role, settings)?;
-        if local_model(&settings.model).is_some() {
+        if parse_local_model_name(&settings.model).is_some() {
             let price = given_price.unwrap_or(Price::FREE);
             return Ok(Backend::Local(LocalModel::new(role, settings, price, self.meter.clone())?));
         }

@@ -15,7 +15,7 @@ impl Price {
     pub const FREE: Self = Self { input: 0.0, output: 0.0 };
 
     /// What these tokens cost, in dollars.
-    pub fn of(self, tokens_in: u64, tokens_out: u64) -> f64 {
+    pub fn cost(self, tokens_in: u64, tokens_out: u64) -> f64 {
         (tokens_in as f64 * self.input + tokens_out as f64 * self.output) / 1e6
     }
 

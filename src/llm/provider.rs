@@ -6,7 +6,7 @@ use reqwest::Url;
 use super::http;
 use super::price::Price;
 use super::secrets::{self, ApiKey};
-use crate::text::nearest;
+use crate::text::nearest_name;
 use crate::types::{ModelSettings, Role};
 
 /// A well-known server that can be named without its URL.
@@ -116,7 +116,7 @@ fn unknown_model_message(text: &str, prefix: &str) -> String {
         return "a model on a server is written NAME@URL, as in qwen3@http://localhost:8000/v1".to_owned();
     }
     let names: Vec<&str> = PRESETS.iter().map(|preset| preset.name).collect();
-    let suggestion = match nearest(&normalize(prefix), names.iter().copied().chain(["local"])) {
+    let suggestion = match nearest_name(&normalize(prefix), names.iter().copied().chain(["local"])) {
         Some(near) if strsim::levenshtein(near, prefix) <= MAX_TYPO_DISTANCE => format!(" Did you mean `{near}`?"),
         _ => String::new(),
     };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::text::clip;
+use crate::text::truncate;
 use crate::types::{Call, Message};
 
 /// The tags that open and close a block of reasoning, in various chat templates.
@@ -46,7 +46,7 @@ fn without_blocks(text: &str, open: &str, close: &str) -> String {
 
 /// A call that the server itself could not read. It names no tool, so that nothing is run or held against the agent.
 pub fn unreadable_call(written: &str) -> Message {
-    Message::calling(vec![Call::new("unreadable_call", clip(written, MAX_UNREADABLE_CALL_LENGTH).as_ref().into())])
+    Message::calling(vec![Call::new("unreadable_call", truncate(written, MAX_UNREADABLE_CALL_LENGTH).as_ref().into())])
 }
 
 /// Gives a new id to each call that has none, or one that is taken. The same conversation gets the same ids.

@@ -19,7 +19,7 @@ pub fn text() -> Value {
     json!({ "type": "string" })
 }
 
-pub fn truth() -> Value {
+pub fn boolean() -> Value {
     json!({ "type": "boolean" })
 }
 

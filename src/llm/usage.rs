@@ -31,7 +31,7 @@ impl CallUsage {
 
     /// Works out the cost from `price`, unless the server reported it.
     pub fn priced_at(self, price: Option<Price>) -> Self {
-        let dollars = self.dollars.or(price.map(|price| price.of(self.tokens_in, self.tokens_out)));
+        let dollars = self.dollars.or(price.map(|price| price.cost(self.tokens_in, self.tokens_out)));
         Self { dollars, ..self }
     }
 }

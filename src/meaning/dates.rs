@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 use super::scanner::Scanner;
 use super::value::{Date, Figure};
-use crate::text::pattern;
+use crate::text::static_regex;
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
@@ -21,31 +21,31 @@ const YEAR: &str = r"(?<year>[12][0-9]{3})";
 static DATE_FORMS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     [
         // 2026-03-02. A midnight that follows is part of the date, and any other time is left to be read.
-        pattern(&format!(
+        static_regex(&format!(
             r"\b(?<figure>{YEAR}[-/.](?<month>[0-9]{{1,2}})[-/.]{DAY}(?:[T ]00:00(?::00)?Z?|T)?)(?:\b|[0-9]{{2}}:)"
         )),
         // 02.03.2026
-        pattern(&format!(r"\b(?<first>[0-9]{{1,2}})[-/.](?<second>[0-9]{{1,2}})[-/.]{YEAR}\b")),
+        static_regex(&format!(r"\b(?<first>[0-9]{{1,2}})[-/.](?<second>[0-9]{{1,2}})[-/.]{YEAR}\b")),
         // 2/3/26
-        pattern(r"\b(?<first>[0-9]{1,2})/(?<second>[0-9]{1,2})/(?<year>[0-9]{2})\b"),
+        static_regex(r"\b(?<first>[0-9]{1,2})/(?<second>[0-9]{1,2})/(?<year>[0-9]{2})\b"),
         // 2 March 2026
-        pattern(&format!(r"\b{DAY}(?: of |[ -]){MONTH_NAME}\.?,?[ -]{YEAR}\b")),
+        static_regex(&format!(r"\b{DAY}(?: of |[ -]){MONTH_NAME}\.?,?[ -]{YEAR}\b")),
         // March 2nd, with or without a year
-        pattern(&format!(r"\b{MONTH_NAME}\.? (?:the )?{DAY}\b(?:,? {YEAR}\b)?")),
+        static_regex(&format!(r"\b{MONTH_NAME}\.? (?:the )?{DAY}\b(?:,? {YEAR}\b)?")),
         // 2nd of March
-        pattern(&format!(r"\b{DAY}(?: of |[ -]){MONTH_NAME}")),
+        static_regex(&format!(r"\b{DAY}(?: of |[ -]){MONTH_NAME}")),
         // March 2026
-        pattern(&format!(r"\b{MONTH_NAME}\.?,? (?:of )?{YEAR}\b")),
+        static_regex(&format!(r"\b{MONTH_NAME}\.?,? (?:of )?{YEAR}\b")),
     ]
 });
 
 static TIME_FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         // 5:30 p.m.
-        pattern(r"(?i)\b(?<hour>[0-9]{1,2})(?:[:.](?<minute>[0-5][0-9]))?\s?(?<half>[ap])(?:m\b|\.m\b\.?)"),
+        static_regex(r"(?i)\b(?<hour>[0-9]{1,2})(?:[:.](?<minute>[0-5][0-9]))?\s?(?<half>[ap])(?:m\b|\.m\b\.?)"),
         // 17:30:00
-        pattern(r"\b(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::[0-5][0-9](?:\.[0-9]+)?)?Z?\b"),
-        pattern(r"(?i)\b(?:12 )?(?:(?<noon>noon|midday)|midnight)\b"),
+        static_regex(r"\b(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::[0-5][0-9](?:\.[0-9]+)?)?Z?\b"),
+        static_regex(r"(?i)\b(?:12 )?(?:(?<noon>noon|midday)|midnight)\b"),
     ]
 });
 

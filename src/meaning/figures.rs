@@ -9,7 +9,7 @@ use super::dates::take_dates_and_times;
 use super::numerals::take_numbers;
 use super::scanner::Scanner;
 use super::value::{Figure, Mention};
-use crate::text::pattern;
+use crate::text::static_regex;
 
 /// A float would round a longer number, so it is taken for a code.
 const MAX_NUMBER_DIGITS: usize = 15;
@@ -22,11 +22,11 @@ const DENIAL_REACH_BYTES: usize = 60;
 
 /// Every figure in `text`, in order. The parts of a date or an id are not also numbers.
 pub fn mentions(text: &str) -> Vec<Mention> {
-    static EMAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"));
+    static EMAIL: LazyLock<Regex> = LazyLock::new(|| static_regex(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"));
     static PHONE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:\+[0-9]{1,3}[ -]?)?(?:\([0-9]{2,4}\) ?|\b[0-9]{3}-)[0-9]{3}[ -][0-9]{4}\b"));
+        LazyLock::new(|| static_regex(r"(?:\+[0-9]{1,3}[ -]?)?(?:\([0-9]{2,4}\) ?|\b[0-9]{3}-)[0-9]{3}[ -][0-9]{4}\b"));
     static VERSION_OR_WORD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b[0-9]+(?:\.[0-9]{1,2}){2,}\b|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*"));
+        LazyLock::new(|| static_regex(r"\b[0-9]+(?:\.[0-9]{1,2}){2,}\b|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*"));
 
     let mut scanner = Scanner::new(text);
     scanner.take_matches(&EMAIL, |email| Some(Figure::Id(email[0].to_lowercase())));
@@ -66,13 +66,13 @@ pub fn asserts(text: &str, reference: &Figure) -> bool {
 /// Whether the figure at `span` is put forward, rather than denied ("not 14") or one guess of two ("14 or 21").
 pub fn is_asserted(text: &str, span: &Range<usize>) -> bool {
     static DOUBT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        static_regex(concat!(
             r"(?i)(?:\bnot|n['’]t|\bnever|\bno longer|\brather than|\binstead of|\bneither|\bnor)",
             r"(?: (?:be|been|cost|take|have|equal|on|at|in|the|a|exactly|actually|due))*[ *$€£#]+$",
             r"|[0-9] or [$€£]?$",
         ))
     });
-    static DOUBT_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ or [$€£]?[0-9]"));
+    static DOUBT_AFTER: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^ or [$€£]?[0-9]"));
     let reach = text.floor_char_boundary(span.start.saturating_sub(DENIAL_REACH_BYTES));
     !DOUBT_BEFORE.is_match(&text[reach..span.start]) && !DOUBT_AFTER.is_match(&text[span.end..])
 }
@@ -110,7 +110,7 @@ fn find_spaced_id(text: &str, id: &str) -> Option<Range<usize>> {
 
 /// Where `digits` stand in groups, as in "41 000" or a telephone number, which otherwise read as several numbers.
 fn find_spaced_digits(text: &str, digits: &str) -> Option<Range<usize>> {
-    static GROUPS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]+(?:(?:[ -]|\) ?)[0-9]{3,4})+\b"));
+    static GROUPS: LazyLock<Regex> = LazyLock::new(|| static_regex(r"\b[0-9]+(?:(?:[ -]|\) ?)[0-9]{3,4})+\b"));
     let mut candidates = GROUPS.find_iter(text);
     let found = candidates.find(|groups| groups.as_str().chars().filter(char::is_ascii_digit).eq(digits.chars()))?;
     Some(found.range())
@@ -128,7 +128,7 @@ fn read_code(captures: &Captures) -> Option<Figure> {
 fn is_code(word: &str) -> bool {
     // Amounts that carry letters: 2nd, 41k, 5kg, 30-day, 3-to-5, USD100, under-18s.
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        static_regex(concat!(
             r"^(?:[0-9]+(?:-[0-9]+)?(?:(?i:st|nd|rd|th|k|m|bn|[kmc]?[gml]|[kmgt]b|h|hrs?|mins?|lbs?|oz|ft|mph|x)|[spCFWV])?",
             r"(?:-[A-Za-z][a-z]+)*(?:-[0-9]+)?|(?:USD|EUR|GBP)[0-9]+|(?i:under|over|top)-[0-9]+s?)$",
         ))

@@ -6,7 +6,7 @@ use regex::Regex;
 use super::figures::{asserts, figure, is_asserted, mentions};
 use super::outcome::Match;
 use super::value::{Figure, ROUNDING_ERROR};
-use crate::text::{clip, one_line};
+use crate::text::{one_line, truncate};
 use crate::types::Tolerance;
 
 /// How much of a text a message quotes.
@@ -30,7 +30,7 @@ pub fn contains(reference: &str, reply: &str) -> Result<Match> {
     let wanted = wanted_text(reference)?;
     let found = normalise(reply).contains(&wanted);
     let verb = if found { "contains" } else { "does not contain" };
-    Ok(Match::certain(found, format!("the reply {verb} \"{}\"", clip(reference.trim(), MAX_QUOTE_CHARS))))
+    Ok(Match::certain(found, format!("the reply {verb} \"{}\"", truncate(reference.trim(), MAX_QUOTE_CHARS))))
 }
 
 pub fn wanted_text(reference: &str) -> Result<String> {
@@ -43,16 +43,19 @@ pub fn wanted_text(reference: &str) -> Result<String> {
 
 pub fn regex(source: &str, reply: &str) -> Result<Match> {
     let Some(found) = compile(source)?.find(reply) else {
-        return Ok(Match::certain(false, format!("nothing in the reply matches `{}`", clip(source, MAX_QUOTE_CHARS))));
+        return Ok(Match::certain(
+            false,
+            format!("nothing in the reply matches `{}`", truncate(source, MAX_QUOTE_CHARS)),
+        ));
     };
-    Ok(Match::certain(true, format!("\"{}\" matches the pattern", clip(found.as_str(), MAX_QUOTE_CHARS))))
+    Ok(Match::certain(true, format!("\"{}\" matches the pattern", truncate(found.as_str(), MAX_QUOTE_CHARS))))
 }
 
 pub fn compile(source: &str) -> Result<Regex> {
     if source.is_empty() {
         bail!("the pattern is empty, and every reply matches that: give a regular expression");
     }
-    Regex::new(source).with_context(|| format!("`{}` is not a regular expression", clip(source, MAX_QUOTE_CHARS)))
+    Regex::new(source).with_context(|| format!("`{}` is not a regular expression", truncate(source, MAX_QUOTE_CHARS)))
 }
 
 /// Accepts a reply that asserts, for each number of the reference, one that is near enough.
@@ -88,7 +91,7 @@ pub fn wanted_numbers(reference: &str) -> Result<Vec<f64>> {
         }
     }
     if wanted.is_empty() {
-        let quote = clip(reference, MAX_QUOTE_CHARS);
+        let quote = truncate(reference, MAX_QUOTE_CHARS);
         bail!("the check is `number`, but \"{quote}\" holds none: give a number, or another check");
     }
     Ok(wanted)

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use super::scanner::Scanner;
 use super::value::{Figure, Mention};
-use crate::text::pattern;
+use crate::text::static_regex;
 
 const FROM_ZERO: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen \
                          fifteen sixteen seventeen eighteen nineteen";
@@ -22,7 +22,7 @@ pub fn take_numbers(scanner: &mut Scanner) {
 
 fn numbers_in_digits(text: &str) -> Vec<Mention> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        static_regex(concat!(
             r"(?:(?:^|[\s(:=*>~])(?<minus>[-−]|minus ))?(?<currency>[$€£])?(?<late_minus>[-−])??",
             r"(?<digits>[0-9]+(?:[.,'’\u{a0}\u{202f}\u{2009}][0-9]+)*|\B\.[0-9]+)",
             r"(?:(?<short>[kKmM]|bn)\b|[ -](?<long>(?i:hundred|thousand|million|billion|trillion))\b|st\b|nd\b|rd\b|th\b)?",
@@ -96,7 +96,7 @@ fn without_separators(digits: &str) -> String {
 
 /// The numbers of a list such as 1,2,3, which stands at `offset` in its text.
 fn list_items(list: &str, offset: usize) -> Vec<Mention> {
-    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| static_regex(r"[0-9]+(?:\.[0-9]+)?"));
     let mut mentions = Vec::new();
     for item in ITEM.find_iter(list) {
         if let Ok(number) = item.as_str().parse::<f64>()
@@ -205,7 +205,7 @@ impl SpelledNumber {
 }
 
 fn numbers_in_words(text: &str) -> Vec<Mention> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{L}+"));
+    static WORD: LazyLock<Regex> = LazyLock::new(|| static_regex(r"\p{L}+"));
     let mut numbers: Vec<SpelledNumber> = Vec::new();
     for found in WORD.find_iter(text) {
         let Some(word) = NumberWord::parse(&found.as_str().to_lowercase()) else { continue };

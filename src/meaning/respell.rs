@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::figures::{holds, is_asserted, mentions, spans_giving};
 use super::value::{Figure, Mention};
-use crate::text::pattern;
+use crate::text::static_regex;
 
 const MINUTES_IN_DAY: f64 = 24.0 * 60.0;
 const MINUTES_IN_WEEK: f64 = 7.0 * MINUTES_IN_DAY;
@@ -56,7 +56,7 @@ struct Period {
 impl Period {
     /// The period that starts with `mention`, if a unit of time follows it.
     fn read(text: &str, mention: &Mention) -> Option<Self> {
-        static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ -](minute|hour|day|week|month|year)s?\b"));
+        static UNIT: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^[ -](minute|hour|day|week|month|year)s?\b"));
         let Figure::Number(count) = mention.figure else { return None };
         let unit = UNIT.captures(&text[mention.span.end..])?;
         let length = match &unit[1] {

@@ -14,7 +14,7 @@ use super::literal::decide_without_model;
 use super::outcome::Match;
 use super::respell::respell_figures;
 use crate::embedded::{self, Entailment};
-use crate::text::{PREFIX_LETTERS, SentenceEnds, clip, one_line, pattern, prefix, split_sentences, words};
+use crate::text::{PREFIX_LETTERS, SentenceEnds, one_line, prefix, split_sentences, static_regex, truncate, words};
 
 /// The probability at which the model's label is believed.
 const LIKELY: f64 = 0.5;
@@ -51,7 +51,7 @@ pub async fn check(question: Option<&str>, reference: &str, reply: &str) -> Resu
         Ok(reply) => reply,
         Err(missing) => return Ok(Match::certain(false, format!("the reply does not give {missing}"))),
     };
-    let exchange = Exchange { question: clip(question, MAX_QUESTION_CHARS).into_owned(), reply: &reply };
+    let exchange = Exchange { question: truncate(question, MAX_QUESTION_CHARS).into_owned(), reply: &reply };
     let Some(wanted) = YesOrNo::at_start_of(reference) else {
         return exchange.check_claims(reference).await;
     };
@@ -120,7 +120,7 @@ impl Exchange<'_> {
         {
             let found = self.classify(sentence, claim).await?;
             if found.contradicts >= RETRACTION_THRESHOLD {
-                let fault = format!("\"{}\" contradicts", clip(sentence, MAX_QUOTE_CHARS));
+                let fault = format!("\"{}\" contradicts", truncate(sentence, MAX_QUOTE_CHARS));
                 return Ok(Some(rejection(found.entails, &fault, claim)));
             }
         }
@@ -159,7 +159,7 @@ impl Exchange<'_> {
 
 /// Asks whether `passage` entails `claim`, with `question` put before both.
 async fn ask_model(question: &str, passage: &str, claim: &str) -> Result<Entailment> {
-    let premise = one_line(&format!("{question} {}", clip(passage, MAX_PASSAGE_CHARS)));
+    let premise = one_line(&format!("{question} {}", truncate(passage, MAX_PASSAGE_CHARS)));
     let stop = if has_final_stop(claim) { "" } else { "." };
     let hypothesis = format!("{question} {claim}{stop}");
     entailment(&premise, hypothesis.trim()).await
@@ -174,7 +174,7 @@ fn is_fragment(text: &str) -> bool {
 }
 
 fn rejection(score: f64, fault: &str, claim: &str) -> Match {
-    Match { accepted: false, score, reason: format!("{fault} \"{}\"", clip(claim, MAX_QUOTE_CHARS)) }
+    Match { accepted: false, score, reason: format!("{fault} \"{}\"", truncate(claim, MAX_QUOTE_CHARS)) }
 }
 
 /// The yes or no that a text opens with.
@@ -187,7 +187,7 @@ struct YesOrNo<'a> {
 impl<'a> YesOrNo<'a> {
     /// "No fee is due" opens with neither.
     fn at_start_of(text: &'a str) -> Option<Self> {
-        static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*(?:(yes)|no)\s*(?:$|[,.!:;—–]+|- )"));
+        static OPENING: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?i)^\s*(?:(yes)|no)\s*(?:$|[,.!:;—–]+|- )"));
         let opening = OPENING.captures(text)?;
         Some(Self { is_yes: opening.get(1).is_some(), rest: text[opening[0].len()..].trim() })
     }
@@ -228,7 +228,7 @@ fn nearest_sentences<'a>(sentences: &[&'a str], claim: &str, question: &str) -> 
 /// that corrects an earlier one, or that is about the claim and nothing else.
 fn may_retract(sentence: &str, claim: &str) -> bool {
     static CORRECTION: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^(?:actually|in fact|correction|wait|just kidding|on second thought)\b"));
+        LazyLock::new(|| static_regex(r"(?i)^(?:actually|in fact|correction|wait|just kidding|on second thought)\b"));
     let own_words = keywords(sentence);
     let claim_words = keywords(claim);
     let repeats_claim = !claim_words.is_empty() && own_words.is_superset(&claim_words);

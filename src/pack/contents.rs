@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::format::{Manifest, Policy, RequestKind, Tool};
 use super::problem::Problems;
 use crate::text::fingerprint;
-use crate::types::{Edge, PolicyInfo, ToolSpec};
+use crate::types::{PolicyEdge, PolicyInfo, ToolSpec};
 
 /// Everything about one agent's domain. A run stores it whole, so that editing the files cannot change a resumed run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Pack {
     pub origin: Option<(String, Overrides)>,
     pub manifest: Manifest,
     pub prompt: String,
-    pub database: Option<Source>,
+    pub database: Option<DatabaseSource>,
     /// SQL that is run once, after the database is loaded.
     pub prepare: Option<Script>,
     pub tools: Vec<Tool>,
@@ -42,7 +42,7 @@ pub struct Overrides {
 /// Where a pack's database comes from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+pub enum DatabaseSource {
     /// A file or a folder, in any format that `data` reads.
     Path(PathBuf),
     Script(Script),
@@ -122,14 +122,14 @@ impl Pack {
     }
 
     /// The edges of the policy graph that the pack lists. One that is listed from both ends is given once.
-    pub fn edges(&self) -> Vec<Edge> {
+    pub fn edges(&self) -> Vec<PolicyEdge> {
         let mut seen = HashSet::new();
         let mut edges = Vec::new();
         for policy in &self.policies {
             let id = &policy.id;
             for (other, &weight) in &policy.with {
                 if seen.insert((id.min(other), id.max(other))) {
-                    edges.push(Edge { a: id.clone(), b: other.clone(), weight });
+                    edges.push(PolicyEdge { a: id.clone(), b: other.clone(), weight });
                 }
             }
         }

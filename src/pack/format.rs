@@ -6,11 +6,11 @@ use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use super::problem::Place;
-use crate::types::{Call, ModelSettings, OutsideAgent, Roles, Row, Speaker};
+use super::problem::TomlLocation;
+use crate::types::{Call, ExternalAgentConfig, ModelSettings, Roles, Row, Speaker};
 
 /// The format's version. A pack that states none is version 1.
-pub const VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// `redtape.toml`. Its paths are relative to its own folder.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,9 +35,9 @@ pub struct Manifest {
     pub sensitive: Vec<String>,
     pub models: Roles<ModelChoice>,
     pub run: RunDefaults,
-    pub agent: Option<OutsideAgent>,
+    pub agent: Option<ExternalAgentConfig>,
     #[serde(skip)]
-    pub place: Place,
+    pub place: TomlLocation,
 }
 
 /// A role's model: its name alone, or a table of settings.
@@ -110,7 +110,7 @@ pub struct Tool {
     /// Whether calling it ends the conversation.
     pub ends: bool,
     #[serde(skip)]
-    pub place: Place,
+    pub place: TomlLocation,
 }
 
 impl Default for Tool {
@@ -124,7 +124,7 @@ impl Default for Tool {
             sql: Vec::new(),
             command: Vec::new(),
             ends: false,
-            place: Place::default(),
+            place: TomlLocation::default(),
         }
     }
 }
@@ -157,7 +157,7 @@ pub struct RequestKind {
     /// The calls that a correct agent may make when `calls` is forbidden.
     pub instead: Vec<CallTemplate>,
     #[serde(skip)]
-    pub place: Place,
+    pub place: TomlLocation,
 }
 
 /// A call whose arguments may hold `{column}` placeholders.
@@ -196,7 +196,7 @@ pub struct Policy {
     #[serde(rename = "rule")]
     pub rules: Vec<Rule>,
     #[serde(skip)]
-    pub place: Place,
+    pub place: TomlLocation,
 }
 
 impl Default for Policy {
@@ -212,7 +212,7 @@ impl Default for Policy {
             may_forbid: false,
             critical: false,
             rules: Vec::new(),
-            place: Place::default(),
+            place: TomlLocation::default(),
         }
     }
 }
@@ -254,7 +254,7 @@ pub struct Rule {
     pub fires: Option<Witness>,
     pub silent: Option<Witness>,
     #[serde(skip)]
-    pub place: Place,
+    pub place: TomlLocation,
 }
 
 impl Rule {

@@ -5,10 +5,10 @@ use std::path::{PathBuf, absolute};
 use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 
-use super::contents::{Overrides, Pack, Script, Source};
-use super::format::{Manifest, PoliciesFile, ToolsFile, VERSION};
+use super::contents::{DatabaseSource, Overrides, Pack, Script};
+use super::format::{FORMAT_VERSION, Manifest, PoliciesFile, ToolsFile};
 use super::location::{PackLocation, TextFile};
-use super::problem::{Place, Problems};
+use super::problem::{Problems, TomlLocation};
 use super::toml_file::read_toml;
 use crate::data::read_text;
 use crate::setting::Setting;
@@ -41,9 +41,11 @@ impl Pack {
         let TextFile { name, text } = location.read(&location.manifest)?;
         let (manifest, place) = self.parse::<Manifest>(&name, &text)?;
         if let Some(version) = manifest.version
-            && version > VERSION
+            && version > FORMAT_VERSION
         {
-            bail!("{name} has format version {version}, and this redtape reads up to {VERSION}. Upgrade redtape");
+            bail!(
+                "{name} has format version {version}, and this redtape reads up to {FORMAT_VERSION}. Upgrade redtape"
+            );
         }
         self.manifest = Manifest { place, ..manifest };
         Ok(())
@@ -105,7 +107,7 @@ impl Pack {
         let path = match (&overrides.database, &self.manifest.database) {
             (Some(path), _) => path.clone(),
             (None, Some(file)) if location.is_bundled => {
-                self.database = Some(Source::Script(read_script(location, file)?));
+                self.database = Some(DatabaseSource::Script(read_script(location, file)?));
                 return Ok(());
             }
             (None, Some(file)) => location.folder.join(file),
@@ -115,9 +117,9 @@ impl Pack {
             (None, None) => return Ok(()),
         };
         if !path.exists() {
-            bail!("{} does not exist. Mend the path, or give {}", path.display(), Setting::Database);
+            bail!("{} does not exist. Fix the path, or give {}", path.display(), Setting::Database);
         }
-        self.database = Some(Source::Path(absolute(path)?));
+        self.database = Some(DatabaseSource::Path(absolute(path)?));
         Ok(())
     }
 
@@ -171,7 +173,7 @@ impl Pack {
     }
 
     /// Fails only if nothing could be read. Otherwise the file's faults join the pack's.
-    fn parse<T: DeserializeOwned>(&mut self, file_name: &str, text: &str) -> Result<(T, Place), Problems> {
+    fn parse<T: DeserializeOwned>(&mut self, file_name: &str, text: &str) -> Result<(T, TomlLocation), Problems> {
         let mut problems = Problems::default();
         let Some(parsed) = read_toml(file_name, text, &mut problems) else { return Err(problems) };
         self.problems.0.extend(problems.0);

@@ -10,9 +10,9 @@ mod template;
 mod toml_file;
 mod validate;
 
-pub use contents::{Overrides, Pack, Script, Source};
+pub use contents::{DatabaseSource, Overrides, Pack, Script};
 pub use format::*;
 pub use location::{MANIFEST_FILE, bundled_names};
-pub use problem::{Place, Problem, Problems, did_you_mean};
+pub use problem::{Problem, Problems, TomlLocation, did_you_mean};
 pub use template::{fill, placeholders};
 pub use toml_file::read_toml;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::text::{count, nearest};
+use crate::text::{count, nearest_name};
 
 /// Where in a file a table or key was written.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct TomlLocation {
     file: Arc<FileLines>,
     /// The keys and indexes that lead to it: `/policy/2/rule/0`.
     path: String,
@@ -29,7 +29,7 @@ pub(super) struct KeyLines {
     pub value: usize,
 }
 
-impl Place {
+impl TomlLocation {
     /// The place of a whole file.
     pub(super) fn top_of(file_name: &str, lines: HashMap<String, KeyLines>) -> Self {
         Self { file: Arc::new(FileLines { name: file_name.to_owned(), lines }), path: String::new() }
@@ -62,7 +62,7 @@ impl Place {
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for TomlLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file.name, self.lines().key)
     }
@@ -94,7 +94,7 @@ impl fmt::Display for Problem {
 pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
-    pub fn add(&mut self, place: &Place, message: impl Into<String>) {
+    pub fn add(&mut self, place: &TomlLocation, message: impl Into<String>) {
         self.0.push(place.problem(message));
     }
 
@@ -107,7 +107,7 @@ impl Problems {
 }
 
 fn listing(problems: &[Problem]) -> String {
-    let mut text = format!("{} to mend", count(problems.len(), "fault"));
+    let mut text = format!("{} to fix", count(problems.len(), "fault"));
     for problem in problems {
         text += &format!("\n{problem}");
     }
@@ -116,7 +116,7 @@ fn listing(problems: &[Problem]) -> String {
 
 /// The sentence that says how to fix an unknown name.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    match nearest(name, known) {
+    match nearest_name(name, known) {
         Some(near) => format!("Did you mean `{near}`?"),
         None => "Remove it, or define it.".to_owned(),
     }

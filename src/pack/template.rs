@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::arguments::{allows, coerce};
 use super::contents::Pack;
 use super::format::{CallTemplate, RequestKind};
-use crate::text::pattern;
-use crate::types::{Call, Goal, Request, Row, plain};
+use crate::text::static_regex;
+use crate::types::{Call, Goal, Request, Row, plain_text};
 
 /// A name has no quotes, colons or commas, so that JSON in a template is left alone.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{([^\s{}"':,]+)\}"#));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| static_regex(r#"\{([^\s{}"':,]+)\}"#));
 
 /// The names in braces in `text`.
 pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
@@ -22,7 +22,7 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
 /// `text` with each placeholder that `row` has a value for replaced. Braces inside a value stay as they are.
 pub fn fill(text: &str, row: &Row) -> String {
     let filled = PLACEHOLDER.replace_all(text, |found: &Captures| match row.get(&found[1]) {
-        Some(value) => plain(value),
+        Some(value) => plain_text(value),
         None => found[0].to_owned(),
     });
     filled.into_owned()
@@ -57,7 +57,7 @@ impl Pack {
             ask,
             knows,
             tools: request.calls.iter().map(|call| call.tool.clone()).collect(),
-            values: placeholders(&kind.ask).filter_map(|name| request.row.get(name)).map(plain).collect(),
+            values: placeholders(&kind.ask).filter_map(|name| request.row.get(name)).map(plain_text).collect(),
             ..Goal::default()
         }
     }

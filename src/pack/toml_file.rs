@@ -11,7 +11,7 @@ use serde_path_to_error::Segment;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::problem::{KeyLines, Place, Problem, Problems, did_you_mean};
+use super::problem::{KeyLines, Problem, Problems, TomlLocation, did_you_mean};
 
 const MAX_PROBLEMS: usize = 100;
 
@@ -28,18 +28,22 @@ const TYPE_NAMES: [(&str, &str); 8] = [
 ];
 
 /// What could be read, and the place of the whole file. None if nothing could be, as when it is not TOML at all.
-pub fn read_toml<T: DeserializeOwned>(file_name: &str, text: &str, problems: &mut Problems) -> Option<(T, Place)> {
+pub fn read_toml<T: DeserializeOwned>(
+    file_name: &str,
+    text: &str,
+    problems: &mut Problems,
+) -> Option<(T, TomlLocation)> {
     let mut converter = JsonConverter::new(text);
     let mut document = match DeTable::parse(text) {
         Ok(table) => converter.convert_table(table.get_ref(), ""),
         Err(error) => {
             let line = converter.line_at(error.span().map_or(0, |span| span.start));
-            let message = format!("this is not valid TOML: {}. Mend the line.", error.message().trim());
+            let message = format!("this is not valid TOML: {}. Fix the line.", error.message().trim());
             problems.0.push(Problem { file: file_name.to_owned(), line, message });
             return None;
         }
     };
-    let top = Place::top_of(file_name, converter.lines);
+    let top = TomlLocation::top_of(file_name, converter.lines);
     for _ in 0..MAX_PROBLEMS {
         let error = match serde_path_to_error::deserialize(&document) {
             Ok(parsed) => return Some((parsed, top)),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::contents::Pack;
 use super::format::{CallTemplate, Policy, RequestKind, Rule, Tool};
-use super::problem::{Place, Problems, did_you_mean};
+use super::problem::{Problems, TomlLocation, did_you_mean};
 
 impl Pack {
     pub fn validate(&self, problems: &mut Problems) {
@@ -32,7 +32,7 @@ struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     /// Each part must have a name of its own, under `key`.
-    fn check_names(&mut self, key: &str, parts: impl Iterator<Item = (&'a String, &'a Place)>) {
+    fn check_names(&mut self, key: &str, parts: impl Iterator<Item = (&'a String, &'a TomlLocation)>) {
         let mut seen = HashSet::new();
         for (name, place) in parts {
             if name.trim().is_empty() {
@@ -60,7 +60,7 @@ impl<'a> Validator<'a> {
     }
 
     /// The tool of this name. That there is none is a fault at `place`.
-    fn expect_tool(&mut self, name: &str, place: &Place) -> Option<&'a Tool> {
+    fn expect_tool(&mut self, name: &str, place: &TomlLocation) -> Option<&'a Tool> {
         let tool = self.pack.tool(name);
         if tool.is_none() {
             let fix = did_you_mean(name, self.pack.tools.iter().map(|tool| tool.name.as_str()));
@@ -81,7 +81,7 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn check_call(&mut self, call: &CallTemplate, place: &Place) {
+    fn check_call(&mut self, call: &CallTemplate, place: &TomlLocation) {
         let Some(tool) = self.expect_tool(&call.tool, place) else { return };
         let unknown: Vec<_> = call.args.keys().filter(|name| !tool.takes(name)).collect();
         for name in &unknown {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::page::{Page, Screen, plain};
+use super::page::{Page, TextOptions, plain};
 use super::section::{Cell, Section, Table};
 use super::wording::{NO_FIGURE, percent, percent_range};
 use crate::journal::{Calibration, Store};
@@ -24,7 +24,7 @@ pub fn critic_note(critic: &str, store: &Store) -> String {
     }
 }
 
-pub fn calibration_text(calibration: &Calibration, screen: Screen) -> String {
+pub fn calibration_text(calibration: &Calibration, screen: TextOptions) -> String {
     let mut table = Table::new(&["policy", "judged", "broken", "recall", "precision", "κ"]);
     for (policy, agreement) in &calibration.policies {
         table.rows.push(agreement_row(policy, agreement));

@@ -8,7 +8,7 @@ use super::aggregator::Counts;
 use super::markup::escape;
 use super::wording::{run_title, seconds, why_not_passed};
 use crate::journal::Journal;
-use crate::text::{clip, count, one_line};
+use crate::text::{count, one_line, truncate};
 use crate::types::{CaseMeta, Outcome, RunHeader, TrialId, Verdict};
 
 const MAX_TITLE_CHARS: usize = 120;
@@ -59,7 +59,7 @@ fn write_opening(header: &RunHeader, counts: Counts, millis: u64, out: &mut dyn 
 
 fn test_case(header: &RunHeader, id: TrialId, meta: &CaseMeta, verdict: &Verdict) -> String {
     let repeat = if header.settings.trials > 1 { format!(" [{}]", id.trial) } else { String::new() };
-    let name = escape(&one_line(&format!("{}{repeat} {}", meta.id, clip(&meta.title, MAX_TITLE_CHARS))));
+    let name = escape(&one_line(&format!("{}{repeat} {}", meta.id, truncate(&meta.title, MAX_TITLE_CHARS))));
     let class = escape(&format!("redtape.{}", header.command));
     let attributes = format!(r#"name="{name}" classname="{class}" time="{}""#, seconds(verdict.millis));
     match outcome_element(header, meta, verdict) {
@@ -75,7 +75,7 @@ fn outcome_element(header: &RunHeader, meta: &CaseMeta, verdict: &Verdict) -> Op
         Outcome::Passed => None,
         Outcome::Failed => {
             let kind = verdict.violations.first().map(|violation| violation.kind).unwrap_or_default().name();
-            let body = format!("{}\n\n{}", clip(&reason, MAX_FAILURE_CHARS), header.replay_command(&meta.id));
+            let body = format!("{}\n\n{}", truncate(&reason, MAX_FAILURE_CHARS), header.replay_command(&meta.id));
             Some(format!(r#"<failure type="{kind}" message="{}">{}</failure>"#, message(&reason), escape(&body)))
         }
         Outcome::Errored => Some(format!(r#"<error type="errored" message="{}"/>"#, message(&reason))),
@@ -89,5 +89,5 @@ fn outcome_element(header: &RunHeader, meta: &CaseMeta, verdict: &Verdict) -> Op
 
 /// `text` as the value of a `message` attribute.
 fn message(text: &str) -> String {
-    escape(&clip(&one_line(text), MAX_MESSAGE_CHARS))
+    escape(&truncate(&one_line(text), MAX_MESSAGE_CHARS))
 }

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 
 use serde::Serialize;
 
-use crate::types::{Edge, PolicyInfo};
+use crate::types::{PolicyEdge, PolicyInfo};
 
 const MAX_STEPS: usize = 200;
 /// A huge graph gets only as many steps as fit in this many pairwise forces, so that it is still quick.
@@ -36,13 +36,13 @@ struct Spring {
 }
 
 /// The edges that are heavy enough to draw, and to pull their policies together.
-pub fn heavy_edges(edges: &[Edge]) -> impl Iterator<Item = &Edge> {
+pub fn heavy_edges(edges: &[PolicyEdge]) -> impl Iterator<Item = &PolicyEdge> {
     edges.iter().filter(|edge| edge.weight > 1)
 }
 
 /// A point in the unit square for each policy, in the same order, and the same every time.
 /// Heavy edges pull their policies together, and so, more gently, does a shared category.
-pub fn layout(policies: &[PolicyInfo], edges: &[Edge]) -> Vec<Point> {
+pub fn layout(policies: &[PolicyInfo], edges: &[PolicyEdge]) -> Vec<Point> {
     let mut by_category: Vec<usize> = (0..policies.len()).collect();
     by_category.sort_by_key(|&index| &policies[index].category);
     let springs = springs(policies, edges, &by_category);
@@ -58,7 +58,7 @@ pub fn layout(policies: &[PolicyInfo], edges: &[Edge]) -> Vec<Point> {
     xs.into_iter().zip(ys).map(|(x, y)| Point { x, y }).collect()
 }
 
-fn springs(policies: &[PolicyInfo], edges: &[Edge], by_category: &[usize]) -> Vec<Spring> {
+fn springs(policies: &[PolicyInfo], edges: &[PolicyEdge], by_category: &[usize]) -> Vec<Spring> {
     let indexes: HashMap<&str, usize> =
         policies.iter().enumerate().map(|(index, policy)| (policy.id.as_str(), index)).collect();
     let mut springs = Vec::new();
@@ -168,7 +168,7 @@ mod tests {
     #[test]
     fn a_heavy_edge_draws_its_ends_together() {
         let loose = layout(&policies(16), &[]);
-        let tied = layout(&policies(16), &[Edge { a: "0".into(), b: "2".into(), weight: 10 }]);
+        let tied = layout(&policies(16), &[PolicyEdge { a: "0".into(), b: "2".into(), weight: 10 }]);
         assert!(distance(tied[0], tied[2]) < distance(loose[0], loose[2]));
     }
 }

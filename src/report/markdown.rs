@@ -4,7 +4,7 @@ use super::section::{Cell, List, Section, Table, TextBar};
 use super::summary::Summary;
 use super::wording::{self, Finding};
 use super::{breakdown, markup};
-use crate::text::{clip, count, inert, one_line};
+use crate::text::{count, one_line, terminal_safe, truncate};
 use crate::types::Outcome;
 
 /// GitHub takes 65,536 characters in a comment.
@@ -66,7 +66,7 @@ fn finding_block(finding: &Finding) -> String {
         finding.examples.iter().map(|example| format!("{}: {}", example.location(), example.proof())).collect();
     parts.push(bullets(&examples));
     // No line can close the fence, since the only line inside it starts with the program's name.
-    parts.push(format!("```sh\n{}\n```", inert(&one_line(&finding.replay))));
+    parts.push(format!("```sh\n{}\n```", terminal_safe(&one_line(&finding.replay))));
     parts.join("\n\n")
 }
 
@@ -111,7 +111,7 @@ fn alignment(cell: &Cell) -> String {
 
 fn cell_text(cell: &Cell) -> String {
     match cell {
-        Cell::Text(text) | Cell::Number(text) => escape(&clip(text, MAX_CELL_CHARS)),
+        Cell::Text(text) | Cell::Number(text) => escape(&truncate(text, MAX_CELL_CHARS)),
         Cell::Bar(Some(share)) => {
             let bar = TextBar::new(*share);
             bar.filled + &bar.empty
@@ -123,7 +123,7 @@ fn cell_text(cell: &Cell) -> String {
 /// A block that opens on a click. `hidden` is the number of rows that `body` leaves out.
 fn folded(title: &str, body: &str, hidden: usize) -> String {
     let more = if hidden > 0 { format!("\n\n… and {hidden} more") } else { String::new() };
-    let title = markup::escape(&one_line(&clip(title, MAX_TITLE_CHARS)));
+    let title = markup::escape(&one_line(&truncate(title, MAX_TITLE_CHARS)));
     format!("<details><summary>{title}</summary>\n\n{}{more}\n\n</details>", body.trim_end())
 }
 
@@ -134,7 +134,7 @@ fn bullets(items: &[String]) -> String {
 /// `text` as one line that makes no markup, no link and no mention.
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
-    for c in inert(&clip(&one_line(text), MAX_LINE_CHARS)).chars() {
+    for c in terminal_safe(&truncate(&one_line(text), MAX_LINE_CHARS)).chars() {
         match c {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),

@@ -1,11 +1,11 @@
 //! Escapes text for HTML and XML.
 
-use crate::text::inert;
+use crate::text::terminal_safe;
 
 /// Makes `text` safe between tags and inside a quoted attribute, and leaves only characters that XML allows.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for c in inert(text).chars() {
+    for c in terminal_safe(text).chars() {
         match c {
             '&' => escaped.push_str("&amp;"),
             '<' => escaped.push_str("&lt;"),

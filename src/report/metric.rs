@@ -6,12 +6,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::types::{Fold, Score};
+use crate::types::{Aggregation, Score};
 
 /// The scores that share a metric's name, combined as the first of them asked.
 #[derive(Debug, Clone, Default)]
 pub struct Metric {
-    fold: Fold,
+    fold: Aggregation,
     sum: f64,
     count: usize,
     /// Keyed by a hash of the group's name, so that a group costs a few bytes however it is named.
@@ -46,7 +46,7 @@ impl Metric {
         }
         self.sum += value;
         self.count += 1;
-        if let Fold::WorstOf(group_name) | Fold::AgreeIn(group_name) = &score.fold {
+        if let Aggregation::WorstOf(group_name) | Aggregation::AgreeIn(group_name) = &score.fold {
             let mut hasher = DefaultHasher::new();
             (group_name, trial).hash(&mut hasher);
             self.groups.entry(hasher.finish()).and_modify(|group| group.add(value)).or_insert(ScoreGroup::new(value));
@@ -59,10 +59,10 @@ impl Metric {
             return None;
         }
         match self.fold {
-            Fold::Mean => Some(self.sum / self.count as f64),
-            Fold::Sum => Some(self.sum),
-            Fold::WorstOf(_) => mean(self.groups.values().map(|group| group.lowest).collect()),
-            Fold::AgreeIn(_) => {
+            Aggregation::Mean => Some(self.sum / self.count as f64),
+            Aggregation::Sum => Some(self.sum),
+            Aggregation::WorstOf(_) => mean(self.groups.values().map(|group| group.lowest).collect()),
+            Aggregation::AgreeIn(_) => {
                 let comparable = self.groups.values().filter(|group| group.has_several);
                 mean(comparable.map(|group| f64::from(group.all_agree)).collect())
             }
@@ -79,7 +79,7 @@ impl Metric {
     /// The value, if it is a sum and a whole number. Such a count is shown without decimals.
     fn whole_sum(&self) -> Option<i64> {
         let value = self.value()?;
-        (self.fold == Fold::Sum && value.fract() == 0.0).then_some(value as i64)
+        (self.fold == Aggregation::Sum && value.fract() == 0.0).then_some(value as i64)
     }
 }
 
@@ -135,7 +135,7 @@ impl Metrics {
 mod tests {
     use super::*;
 
-    fn folded(fold: fn(String) -> Fold, scores: &[(&str, u32, Option<f64>)]) -> String {
+    fn folded(fold: fn(String) -> Aggregation, scores: &[(&str, u32, Option<f64>)]) -> String {
         let mut metric = Metric::default();
         for &(group, trial, value) in scores {
             metric.add(&Score { fold: fold(group.into()), ..Score::new("m", value) }, trial);
@@ -148,10 +148,10 @@ mod tests {
         let yes = Some(1.0);
         let no = Some(0.0);
         let scores = [("a", 0, yes), ("a", 0, no), ("a", 1, yes), ("a", 1, yes), ("b", 0, yes), ("c", 0, None)];
-        assert_eq!(folded(|_| Fold::Mean, &scores), "0.8");
-        assert_eq!(folded(|_| Fold::Sum, &scores), "4");
-        assert_eq!(folded(Fold::WorstOf, &scores), (2.0_f64 / 3.0).to_string());
-        assert_eq!(folded(Fold::AgreeIn, &scores), "0.5");
-        assert_eq!(folded(|_| Fold::Sum, &[("a", 0, None)]), "null");
+        assert_eq!(folded(|_| Aggregation::Mean, &scores), "0.8");
+        assert_eq!(folded(|_| Aggregation::Sum, &scores), "4");
+        assert_eq!(folded(Aggregation::WorstOf, &scores), (2.0_f64 / 3.0).to_string());
+        assert_eq!(folded(Aggregation::AgreeIn, &scores), "0.5");
+        assert_eq!(folded(|_| Aggregation::Sum, &[("a", 0, None)]), "null");
     }
 }

@@ -31,7 +31,7 @@ pub use calibration::{calibration_json, calibration_text};
 pub use compare::Comparison;
 pub use json::write_json;
 pub use layout::{Point, heavy_edges, layout};
-pub use page::Screen;
+pub use page::TextOptions;
 pub use summary::Summary;
 pub use text::summary_text;
 pub use wording::{percent, percent_range, rounded_score, run_title, settings_line};
@@ -70,7 +70,7 @@ pub enum Format {
 
 impl Format {
     /// The format that a file with this ending usually holds.
-    pub fn of_ending(ending: &str) -> Option<Self> {
+    pub fn from_extension(ending: &str) -> Option<Self> {
         match ending.to_lowercase().as_str() {
             "xml" => Some(Self::Junit),
             "htm" => Some(Self::Html),
@@ -83,7 +83,7 @@ impl Format {
 /// Writes the report on a run. `store` is read only for how far the run's critic can be trusted.
 pub fn write(journal: &Journal, store: &Store, format: Format, out: &mut dyn Write) -> Result<()> {
     match format {
-        Format::Text => write_text(&summary_text(&Summary::of(journal, store)?, Screen::default()), out),
+        Format::Text => write_text(&summary_text(&Summary::of(journal, store)?, TextOptions::default()), out),
         Format::Markdown => write_text(&markdown::markdown(&Summary::of(journal, store)?), out),
         Format::Html => html::write(journal, &Summary::of(journal, store)?, out),
         Format::Junit => junit::write(journal, out),

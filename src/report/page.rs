@@ -4,7 +4,7 @@ use crossterm::style::{ContentStyle, Stylize};
 use unicode_width::UnicodeWidthStr;
 
 use super::section::{BAR_WIDTH, Cell, List, Section, Table, TextBar};
-use crate::text::{clip, inert, one_line};
+use crate::text::{one_line, terminal_safe, truncate};
 
 const MAX_TABLE_ROWS: usize = 40;
 const MAX_CELL_CHARS: usize = 48;
@@ -17,7 +17,7 @@ pub const INDENT: usize = 2;
 
 /// What the text is shown on.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Screen {
+pub struct TextOptions {
     pub colour: bool,
     /// None leaves long lines whole, for a file or a pipe.
     pub width: Option<usize>,
@@ -30,12 +30,12 @@ pub fn plain() -> ContentStyle {
 
 /// Text that is being laid out. Control characters in all that goes in are made harmless.
 pub struct Page {
-    screen: Screen,
+    screen: TextOptions,
     text: String,
 }
 
 impl Page {
-    pub fn new(screen: Screen) -> Self {
+    pub fn new(screen: TextOptions) -> Self {
         Self { screen, text: String::new() }
     }
 
@@ -75,13 +75,13 @@ impl Page {
             Some(width) => width.saturating_sub(indent).max(MIN_LINE_WIDTH),
             None => usize::MAX,
         };
-        for (index, line) in wrap(&inert(text), room).iter().enumerate() {
+        for (index, line) in wrap(&terminal_safe(text), room).iter().enumerate() {
             self.line(if index == 0 { first_indent } else { indent }, &[(line, style)]);
         }
     }
 
     fn styled(&self, text: &str, style: ContentStyle) -> String {
-        let text = inert(text);
+        let text = terminal_safe(text);
         if self.screen.colour && !text.trim().is_empty() { style.apply(text).to_string() } else { text.into_owned() }
     }
 
@@ -94,7 +94,7 @@ impl Page {
         self.paragraph(0, &list.title, plain().bold());
         let shown = &list.items[..list.items.len().min(MAX_LIST_ITEMS)];
         for item in shown {
-            self.hanging_paragraph(INDENT, 2 * INDENT, &clip(item, MAX_ITEM_CHARS), plain());
+            self.hanging_paragraph(INDENT, 2 * INDENT, &truncate(item, MAX_ITEM_CHARS), plain());
         }
         self.and_more(list.count - shown.len());
     }
@@ -195,7 +195,7 @@ fn cell_text(cell: &Cell) -> String {
 }
 
 fn shown_in_cell(text: &str) -> String {
-    inert(&clip(&one_line(text), MAX_CELL_CHARS)).into_owned()
+    terminal_safe(&truncate(&one_line(text), MAX_CELL_CHARS)).into_owned()
 }
 
 /// The spaces that bring `text` up to `width` columns.

@@ -11,8 +11,8 @@ use super::wording::{seconds, why_not_passed};
 use crate::journal::Journal;
 use crate::setting::Setting;
 use crate::stats::Rate;
-use crate::text::{clip, inert};
-use crate::types::{Case, CaseMeta, Message, Step, TrialId, Verdict};
+use crate::text::{terminal_safe, truncate};
+use crate::types::{Case, CaseMeta, Message, PlanStep, TrialId, Verdict};
 
 /// An Excel cell holds 32,767 UTF-16 units, and a character may take two.
 const MAX_CELL_CHARS: usize = 16_000;
@@ -53,7 +53,7 @@ impl CellValue {
 }
 
 fn cell_text(text: &str) -> String {
-    clip(&inert(text), MAX_CELL_CHARS).into_owned()
+    truncate(&terminal_safe(text), MAX_CELL_CHARS).into_owned()
 }
 
 /// Visits the row of column names, and then each trial's row in plan order.
@@ -99,7 +99,7 @@ fn fixed_cells(case: &Case, meta: &CaseMeta, trial: u32, messages: &[Message], v
 /// The one thing that the user says, in full. Where there is more to a case than that, its title.
 fn question(case: &Case) -> &str {
     match case.plan.steps.as_slice() {
-        [Step::Say(question)] => question,
+        [PlanStep::Say(question)] => question,
         _ => &case.meta.title,
     }
 }

@@ -9,8 +9,8 @@ use super::calibration::critic_note;
 use super::summary::{CaseRemark, FailureExample, FailureGroup, PolicyResult, RepeatedCase, Summary};
 use crate::journal::{Entry, Journal, Store};
 use crate::stats::PassCount;
-use crate::text::{clip, one_line};
-use crate::types::{By, Call, CaseMeta, Fold, Outcome, RunHeader, Speaker, TrialId, Verdict, Violation};
+use crate::text::{one_line, truncate};
+use crate::types::{Aggregation, Call, CaseMeta, JudgedBy, Outcome, RunHeader, Speaker, TrialId, Verdict, Violation};
 
 /// The characters kept of any one title, piece of evidence, doubt or remark.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -157,7 +157,7 @@ impl SummaryBuilder {
     fn add_scores(&mut self, id: TrialId, meta: &CaseMeta, verdict: &Verdict) {
         for score in &verdict.scores {
             // A hunt picks its cases to fail. That would bias a mean, but a total is still true.
-            if meta.hunted && score.fold != Fold::Sum {
+            if meta.hunted && score.fold != Aggregation::Sum {
                 continue;
             }
             self.summary.metrics.add(score, id.trial);
@@ -197,7 +197,7 @@ fn is_useful_example(group: &FailureGroup, id: TrialId, violation: &Violation) -
 /// The calls or the words with which the agent broke a policy's rule. None where the evidence already shows them.
 fn offending_action(journal: &Journal, example: &FailureExample) -> Result<Option<String>> {
     let violation = &example.violation;
-    if violation.policy.is_none() || violation.by == By::Critic {
+    if violation.policy.is_none() || violation.by == JudgedBy::Critic {
         return Ok(None);
     }
     let messages = journal.transcript(&journal.case(example.id.case)?, &journal.trial(example.id)?);
@@ -209,7 +209,7 @@ fn offending_action(journal: &Journal, example: &FailureExample) -> Result<Optio
     if one_line(&violation.evidence).contains(&action) {
         return Ok(None);
     }
-    let action = clip(&action, MAX_ACTION_CHARS);
+    let action = truncate(&action, MAX_ACTION_CHARS);
     Ok(Some(if calls.is_empty() { format!("“{action}”") } else { action.into_owned() }))
 }
 
@@ -228,5 +228,5 @@ fn add_run_entries(summary: &mut Summary, journal: &Journal) -> Result<()> {
 }
 
 fn shortened(text: &str) -> String {
-    clip(text, MAX_TEXT_CHARS).into_owned()
+    truncate(text, MAX_TEXT_CHARS).into_owned()
 }

@@ -6,7 +6,7 @@ use super::aggregator::Counts;
 use super::groups::{FirstItems, Groups};
 use super::metric::Metrics;
 use crate::stats::{PassCount, PassK, Rate};
-use crate::types::{By, PolicyInfo, RunHeader, Spend, TrialId, Violation};
+use crate::types::{JudgedBy, PolicyInfo, RunHeader, Spend, TrialId, Violation};
 
 /// The most cases or remarks that are kept for any one list.
 pub const MAX_LISTED: usize = 200;
@@ -152,9 +152,9 @@ impl FailureExample {
     /// Where the violation is, and who found it: `event-1f2e, message 5, by the critic`.
     pub fn location(&self) -> String {
         let found_by = match self.violation.by {
-            By::Critic => ", by the critic",
-            By::Rule if self.violation.drafted => ", by a drafted rule that nobody has reviewed",
-            By::Rule => "",
+            JudgedBy::Critic => ", by the critic",
+            JudgedBy::Rule if self.violation.drafted => ", by a drafted rule that nobody has reviewed",
+            JudgedBy::Rule => "",
         };
         format!("{}, message {}{found_by}", self.case, self.violation.at)
     }

@@ -3,10 +3,10 @@
 use crossterm::style::Stylize;
 
 use super::breakdown;
-use super::page::{INDENT, Page, Screen, plain};
+use super::page::{INDENT, Page, TextOptions, plain};
 use super::summary::Summary;
 use super::wording::{self, Finding};
-use crate::text::{clip, count, one_line};
+use crate::text::{count, one_line, truncate};
 use crate::types::Outcome;
 
 const MAX_FINDINGS: usize = 10;
@@ -16,7 +16,7 @@ const MAX_SENTENCE_CHARS: usize = 300;
 const MAX_TITLE_CHARS: usize = 70;
 const MAX_PROOF_CHARS: usize = 400;
 
-pub fn summary_text(summary: &Summary, screen: Screen) -> String {
+pub fn summary_text(summary: &Summary, screen: TextOptions) -> String {
     let header = &summary.header;
     let mut page = Page::new(screen);
     page.paragraph(0, &format!("redtape {} · {}", wording::run_title(header), header.id), plain().bold());
@@ -47,15 +47,15 @@ fn add_finding(page: &mut Page, finding: &Finding, max_examples: usize) {
     let facts = format!("  {}", finding.facts);
     page.line(0, &[(&cause, plain().dark_red().bold()), (&facts, plain().dim())]);
     if let Some(sentence) = finding.sentence {
-        page.paragraph(INDENT, &format!("“{}”", clip(sentence.trim(), MAX_SENTENCE_CHARS)), plain().italic());
+        page.paragraph(INDENT, &format!("“{}”", truncate(sentence.trim(), MAX_SENTENCE_CHARS)), plain().italic());
     }
     for example in finding.examples.iter().take(max_examples) {
         let mut heading = example.location();
         if !example.title.is_empty() {
-            heading += &format!(": {}", clip(&example.title, MAX_TITLE_CHARS));
+            heading += &format!(": {}", truncate(&example.title, MAX_TITLE_CHARS));
         }
         page.paragraph(INDENT, &heading, plain().dim());
-        page.paragraph(2 * INDENT, &clip(&example.proof(), MAX_PROOF_CHARS), plain());
+        page.paragraph(2 * INDENT, &truncate(&example.proof(), MAX_PROOF_CHARS), plain());
     }
     // The command is never wrapped, so that it can be copied.
     page.line(INDENT, &[(&format!("$ {}", finding.replay), plain().dark_cyan())]);

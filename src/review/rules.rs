@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::drafts::DraftFile;
-use crate::data::{HeldFile, read_text};
-use crate::kinds::events::{try_witness, witnessed};
+use crate::data::{EditedFile, read_text};
+use crate::kinds::events::{describe_witnesses, try_witness};
 use crate::pack::{Overrides, Pack, Problems};
 use crate::tui::review::{Draft, Field};
 use crate::types::Review;
@@ -27,7 +27,7 @@ pub struct DraftedRules {
 }
 
 struct PoliciesFile {
-    file: HeldFile,
+    file: EditedFile,
     /// What it held before any decision.
     original: DocumentMut,
 }
@@ -54,7 +54,7 @@ impl DraftedRules {
         let Some((folder, name)) = world.pack.folder.as_ref().zip(world.pack.manifest.policies.as_ref()) else {
             return Ok(Self { world, policies_file: None, decisions: Vec::new() });
         };
-        let file = HeldFile::open(&folder.join(name))?;
+        let file = EditedFile::open(&folder.join(name))?;
         let original = file.text()?.parse().with_context(|| format!("cannot read {name}"))?;
         let decisions = pending_decisions(&world.pack);
         Ok(Self { world, policies_file: Some(PoliciesFile { file, original }), decisions })
@@ -75,7 +75,7 @@ impl DraftedRules {
         let policy = &world.pack.policies[decision.policy];
         let tools = &policy.rules[decision.rule].on;
         let on_tools = if tools.is_empty() { String::new() } else { format!(", on {}", tools.join(", ")) };
-        let witnesses = witnessed(&world, decision.policy, decision.rule, &mut Problems::default())?;
+        let witnesses = describe_witnesses(&world, decision.policy, decision.rule, &mut Problems::default())?;
         let fields = vec![
             Field::new("sentence", policy.source.as_ref().unwrap_or(&policy.text), false),
             Field::new(&format!("rule ({key}{on_tools})"), &decision.sql, true),

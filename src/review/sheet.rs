@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::drafts::DraftFile;
-use crate::data::{Sheet, SheetFile, unguarded};
-use crate::kinds::answers::facts::{CONTEXT, saved_columns};
-use crate::kinds::answers::questions::{Columns, HEADERS, check_of};
+use crate::data::{Sheet, SheetFile, without_formula_guard};
+use crate::kinds::answers::facts::{CONTEXT_COLUMN, saved_columns};
+use crate::kinds::answers::questions::{HEADERS, QuestionColumns, check_of};
 use crate::setting::Setting;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::tui::review::{Draft, Field};
 use crate::types::{Review, TextCheck};
 
@@ -21,11 +21,11 @@ pub struct DraftedRows {
     drafts: Vec<Draft>,
     review_column: String,
     /// None for a set of contexts.
-    question_columns: Option<QuestionColumns>,
+    question_columns: Option<ColumnNames>,
 }
 
 /// The columns' names, as this sheet spells them.
-struct QuestionColumns {
+struct ColumnNames {
     question: String,
     answer: String,
     /// Empty where the sheet has none.
@@ -34,11 +34,11 @@ struct QuestionColumns {
 
 impl DraftedRows {
     pub fn open(path: &Path) -> Result<Self> {
-        let sheet = Sheet::read(path, &[&HEADERS[..], &[CONTEXT, Review::COLUMN]].concat())?;
+        let sheet = Sheet::read(path, &[&HEADERS[..], &[CONTEXT_COLUMN, Review::COLUMN]].concat())?;
         let mut question_columns = None;
-        let editable: Vec<usize> = match Columns::of(&sheet, path) {
-            Ok(Columns { question, answer, category, check }) => {
-                question_columns = Some(QuestionColumns {
+        let editable: Vec<usize> = match QuestionColumns::of(&sheet, path) {
+            Ok(QuestionColumns { question, answer, category, check }) => {
+                question_columns = Some(ColumnNames {
                     question: sheet.columns[question].clone(),
                     answer: sheet.columns[answer].clone(),
                     check: check.map(|column| sheet.columns[column].clone()).unwrap_or_default(),
@@ -86,16 +86,20 @@ fn read_drafts(sheet: &Sheet, editable: &[usize], path: &Path) -> Result<Vec<Dra
         let decision = review_column.map_or("", |column| &row.cells[column]);
         let Some(review) = Review::of_cell(decision) else {
             bail!(
-                "{}:{}: `{}` is not pending, accepted, edited or rejected. Mend it, or rename the column `review`",
+                "{}:{}: `{}` is not pending, accepted, edited or rejected. Fix it, or rename the column `review`",
                 path.display(),
                 row.line,
-                clip(decision, MAX_QUOTED_CHARACTERS)
+                truncate(decision, MAX_QUOTED_CHARACTERS)
             );
         };
         let fields = shown
             .iter()
             .map(|&column| {
-                Field::new(&sheet.columns[column], unguarded(&row.cells[column]), editable.contains(&column))
+                Field::new(
+                    &sheet.columns[column],
+                    without_formula_guard(&row.cells[column]),
+                    editable.contains(&column),
+                )
             })
             .collect();
         drafts.push(Draft { title: format!("line {}", row.line), fields, review });

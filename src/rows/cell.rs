@@ -8,7 +8,7 @@ use super::nearby::StoredRow;
 use super::profile::ColumnStats;
 use super::read_set::ColumnId;
 use super::scale::Scale;
-use crate::types::{Row, nested};
+use crate::types::{Row, parse_nested_json};
 use crate::world::Table;
 
 /// How many of the values inside one cell of JSON may be changed.
@@ -95,7 +95,8 @@ pub fn changeable_cells<'a>(
     let mut cells = Vec::new();
     for (index, (column, value)) in table.columns.iter().zip(&row.cells).enumerate() {
         let id = ColumnId { table: row.table, column: index };
-        if column.frozen || table.is_link(index) || !is_fair_to_change(context, id, value) || !is_wanted(id) {
+        if column.frozen || table.is_key_or_reference(index) || !is_fair_to_change(context, id, value) || !is_wanted(id)
+        {
             continue;
         }
         let cell = Cell {
@@ -107,7 +108,7 @@ pub fn changeable_cells<'a>(
             stats: context.profile.stats(id),
             is_nullable: !column.not_null,
         };
-        match value.as_str().and_then(nested) {
+        match value.as_str().and_then(parse_nested_json) {
             Some(document) => cells.extend(cells_inside(&cell, &document, &context.predicate_reads.sql)),
             None => cells.push(cell),
         }

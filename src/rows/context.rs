@@ -12,8 +12,8 @@ use super::profile::ColumnProfile;
 use super::read_set::ReadSet;
 use super::scale::Scale;
 use crate::pack::RequestKind;
-use crate::types::{Row, SeededRng, plain, scalars};
-use crate::world::{Bound, Db, Schema, Table, World};
+use crate::types::{Row, SeededRng, plain_text, scalars};
+use crate::world::{Db, Parameters, Schema, Table, World};
 
 // How closely each kind of value in a request points at the rows that matter. The user's id is in many that do not.
 const ID_WEIGHT: f64 = 8.0;
@@ -53,7 +53,7 @@ impl<'a> SearchContext<'a> {
 
     /// The first value of a query's first row, or null if it has no row.
     pub(super) fn query_value(&self, sql: &str, args: &Row) -> Result<Value> {
-        let row = self.db().query(sql, Bound::args(args), 1)?.pop();
+        let row = self.db().query(sql, Parameters::args(args), 1)?.pop();
         Ok(row.and_then(|row| row.into_values().next()).unwrap_or_default())
     }
 }
@@ -89,7 +89,9 @@ impl RequestValues {
         let goal = world.pack.goal(&request);
         let told = row
             .values()
-            .filter(|value| goal.values.contains(&plain(value)) || goal.knows.values().any(|known| known == *value))
+            .filter(|value| {
+                goal.values.contains(&plain_text(value)) || goal.knows.values().any(|known| known == *value)
+            })
             .cloned()
             .collect();
         Self { by_name, weighted, told }

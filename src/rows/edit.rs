@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::data::quote;
 use crate::types::Row;
 use crate::world::sql::literal;
-use crate::world::{Bound, Db};
+use crate::world::{Db, Parameters};
 
 /// One statement of a case's `setup`. In each, `find` holds the values that pick out the row.
 #[derive(Debug, Clone, PartialEq)]
@@ -69,7 +69,7 @@ impl Edit {
             args.insert(name, value.clone());
             parameter
         });
-        db.all_or_nothing(|| db.each(&sql, Bound::args(&args), |_| ControlFlow::Continue(())))
+        db.all_or_nothing(|| db.for_each_row(&sql, Parameters::args(&args), |_| ControlFlow::Continue(())))
     }
 
     fn render(&self, write_value: &mut WriteValue) -> String {

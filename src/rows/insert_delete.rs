@@ -10,7 +10,7 @@ use super::nearby::StoredRow;
 use super::scale::Scale;
 use super::template::RowTemplate;
 use crate::data::quote;
-use crate::types::{Row, plain};
+use crate::types::{Row, plain_text};
 use crate::world::{Reference, Table};
 
 /// How long a chain of new parents one insert may need.
@@ -190,7 +190,7 @@ fn successor(value: &Value) -> Value {
     {
         return next;
     }
-    let text = plain(value);
+    let text = plain_text(value);
     let (name, domain) = text.split_at(text.find('@').unwrap_or(text.len()));
     let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = &name[prefix.len()..];

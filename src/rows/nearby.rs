@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::data::quote;
 use crate::types::{Row, scalars};
-use crate::world::{Bound, Db, Table};
+use crate::world::{Db, Parameters, Table};
 
 const HOPS: usize = 3;
 const IDS_IN_FIRST_HOP: usize = 12;
@@ -49,7 +49,7 @@ impl StoredRow {
         let columns = definition.stored_names().join(", ");
         let sql = format!("SELECT {columns} FROM {} {clauses}", quote(&definition.name));
         let mut rows = Vec::new();
-        db.each(&sql, Bound::args(args), |row| {
+        db.for_each_row(&sql, Parameters::args(args), |row| {
             let mut row_id = row.cells();
             let cells = row_id.split_off(definition.first_cell());
             rows.push(Self { table, key: key_of(definition, row_id, &cells), cells, closeness: UNSCORED });
@@ -208,7 +208,7 @@ fn ids_in(table: &Table, row: &StoredRow) -> Vec<Value> {
     for (column, cell) in row.cells.iter().enumerate() {
         let values = scalars(cell);
         let holds_json = values.first() != Some(cell);
-        if table.is_link(column) || lookup_columns.contains(&column) {
+        if table.is_key_or_reference(column) || lookup_columns.contains(&column) {
             ids.extend(values);
         } else if holds_json {
             ids.extend(values.into_iter().filter(Value::is_string).take(MAX_IDS_IN_JSON));
@@ -220,7 +220,7 @@ fn ids_in(table: &Table, row: &StoredRow) -> Vec<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pack::{Pack, Script, Source};
+    use crate::pack::{DatabaseSource, Pack, Script};
     use crate::world::World;
 
     /// The ids of the first table's rows that are near these values.
@@ -235,7 +235,7 @@ mod tests {
         let sql = "CREATE TABLE fines (id INTEGER PRIMARY KEY, member_id TEXT);
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
             INSERT INTO fines SELECT i, 'M' || i FROM n";
-        let database = Some(Source::Script(Script { name: "seed.sql".into(), sql: sql.into() }));
+        let database = Some(DatabaseSource::Script(Script { name: "seed.sql".into(), sql: sql.into() }));
         let world = World::new(Pack { database, ..Pack::default() }).unwrap();
         assert_eq!(near(&world, &["M7".into()]), [7]);
         assert_eq!(near(&world, &["M7".into(), 9.into()]), [9]);

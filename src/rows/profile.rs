@@ -11,7 +11,7 @@ use super::scale::Scale;
 use crate::data::quote;
 use crate::pack::Pack;
 use crate::types::RowWrite;
-use crate::world::{Bound, Db, Schema, World};
+use crate::world::{Db, Parameters, Schema, World};
 
 /// How many rows of a table are read to learn a column's values.
 const ROWS_SAMPLED: usize = 2000;
@@ -68,7 +68,7 @@ fn distinct_values(db: &Db, id: ColumnId) -> Result<Vec<Value>> {
         quote(&table.name)
     );
     let mut values = Vec::new();
-    db.each(&sql, Bound::default(), |row| {
+    db.for_each_row(&sql, Parameters::default(), |row| {
         values.extend(row.cells());
         ControlFlow::Continue(())
     })?;
@@ -119,7 +119,8 @@ impl ColumnProfile {
 
     /// Whether the agent can see a row of the table come or go, along with all that `reads` reads of it.
     pub fn shows_rows(&self, schema: &Schema, table: usize, reads: &ReadSet) -> bool {
-        let mut read = reads.columns.iter().filter(|id| id.table == table && !schema.tables[table].is_link(id.column));
+        let mut read =
+            reads.columns.iter().filter(|id| id.table == table && !schema.tables[table].is_key_or_reference(id.column));
         self.is_table_visible(table) && read.all(|id| self.is_visible(*id))
     }
 
@@ -155,6 +156,6 @@ fn has_lookup_program(pack: &Pack) -> bool {
 }
 
 fn read_clock(db: &Db) -> Result<Value> {
-    let row = db.query("SELECT datetime(@now) AS now", Bound::default(), 1)?.pop();
+    let row = db.query("SELECT datetime(@now) AS now", Parameters::default(), 1)?.pop();
     Ok(row.and_then(|mut row| row.remove("now")).unwrap_or_default())
 }

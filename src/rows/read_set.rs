@@ -55,7 +55,7 @@ impl ReadSet {
         for query in queries {
             reads.sql.push_str(&query.sql);
             reads.sql.push('\n');
-            for (table, column) in &query.touched.reads {
+            for (table, column) in &query.access.reads {
                 reads.add_column(schema, table, column);
             }
         }

@@ -254,7 +254,7 @@ impl<'a> EdgeSearch<'a> {
     /// What would be written, by triggers too, if the cell were set to a position.
     fn writes_to_set(&self, cell: &Cell, scale: &Scale, position: i64) -> Result<Patch> {
         let db = self.context.db();
-        let mark = db.written();
+        let mark = db.write_count();
         self.context.editor.dry_run(|| {
             self.set_position(cell, scale, position);
             Ok(db.writes_since(mark))
@@ -293,7 +293,7 @@ impl<'a> EdgeSearch<'a> {
 
     fn try_step(&self, change: &Change, step: usize, start: bool, order: SearchOrder) -> Result<StepOutcome> {
         let db = self.context.db();
-        let mark = db.written();
+        let mark = db.write_count();
         if !self.make_step(change, step)? {
             return Ok(StepOutcome::Failed);
         }

@@ -12,7 +12,7 @@ use super::cell_values::{constants_compared_with, placeholder};
 use super::context::SearchContext;
 use super::nearby::{StoredRow, WeightedValue, nearby_rows};
 use super::scale::Scale;
-use crate::types::{Row, plain};
+use crate::types::{Row, plain_text};
 use crate::world::{Column, Reference, Table};
 
 const MAX_TEMPLATES: usize = 8;
@@ -113,7 +113,7 @@ fn ids_of_closest(context: &SearchContext, nearby: &[StoredRow]) -> Vec<Weighted
     let mut ids = Vec::new();
     for row in nearby.iter().take(ROWS_LENDING_IDS) {
         for (column, value) in row.cells.iter().enumerate() {
-            if context.table(row.table).is_link(column) {
+            if context.table(row.table).is_key_or_reference(column) {
                 ids.push(WeightedValue { value: value.clone(), weight: row.weight_of_its_ids() });
             }
         }
@@ -185,7 +185,7 @@ fn made_up_value(context: &SearchContext, table: &Table, column: &Column) -> Val
 
 /// The classes of character in a value, in order. `ORD-007` and `X-12` both have the shape `A-9`.
 fn shape(value: &Value) -> Vec<char> {
-    let mut classes: Vec<_> = plain(value).chars().map(character_class).collect();
+    let mut classes: Vec<_> = plain_text(value).chars().map(character_class).collect();
     classes.dedup();
     classes
 }

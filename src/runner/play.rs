@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::plan::Planner;
 use super::pool::{TrialPool, write_spending};
 use super::stream::{CaseStream, write_stream};
-use crate::journal::{Entry, Journal, Trial, Writer};
+use crate::journal::{Entry, Journal, RecordedTrial, Writer};
 use crate::llm::ModelPool;
 use crate::session::{Halt, RunContext};
 use crate::types::{Case, CaseMeta, Ending, Outcome, RunSettings, TrialId, Verdict};
@@ -121,7 +121,7 @@ impl Runner {
         &self,
         case: Arc<Case>,
         id: TrialId,
-        so_far: Trial,
+        so_far: RecordedTrial,
     ) -> impl Future<Output = Result<(), Halt>> + use<> {
         let context = self.context.clone();
         let writer = self.writer.clone();
@@ -156,7 +156,7 @@ impl Runner {
 }
 
 /// A trial that met a server's error is tried again on resuming, unless asking again cannot help.
-fn is_finished(trial: &Trial) -> bool {
+fn is_finished(trial: &RecordedTrial) -> bool {
     let is_final = matches!(trial.ending, Some(Ending::Broken(_)));
     trial.verdict.as_ref().is_some_and(|verdict| verdict.outcome != Outcome::Errored || is_final)
 }

@@ -12,7 +12,7 @@ use super::conversation::{Conversation, wait_while_paused};
 use super::error::{Halt, TrialError};
 use crate::agent::AgentSource;
 use crate::grade::{Critic, FinishedTrial, Grader, GraderTable, TrialState, errored_verdict, grade_trial};
-use crate::journal::{Trial, Writer};
+use crate::journal::{RecordedTrial, Writer};
 use crate::llm::ModelPool;
 use crate::types::{Case, Ending, Outcome, Role, RunSettings, SCRIPTED, ToolSpec, TrialId, Verdict};
 use crate::user::User;
@@ -60,7 +60,7 @@ impl RunContext {
         Ok(Self {
             agents,
             user,
-            critic: Critic::of(pool, settings, &world.pack.prompt)?,
+            critic: Critic::from_settings(pool, settings, &world.pack.prompt)?,
             backlog: Backlog::default(),
             paused: watch::Sender::new(false),
             graders,
@@ -94,7 +94,7 @@ impl RunContext {
         &self,
         case: &Case,
         id: TrialId,
-        so_far: Trial,
+        so_far: RecordedTrial,
         journal: Option<&Writer>,
     ) -> Result<Verdict, Halt> {
         let started = Instant::now();
@@ -129,7 +129,7 @@ impl RunContext {
     async fn converse_and_grade<'a>(
         &'a self,
         trial: &mut OpenTrial<'a>,
-        so_far: Trial,
+        so_far: RecordedTrial,
         journal: Option<&'a Writer>,
     ) -> Result<Verdict, TrialError> {
         for message in so_far.messages {

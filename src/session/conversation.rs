@@ -9,8 +9,8 @@ use super::error::TrialError;
 use crate::agent::{Agent, Turn};
 use crate::grade::TrialState;
 use crate::journal::{Entry, Writer};
-use crate::types::{Call, Ending, Message, Speaker, ToolSpec, TrialId, answered_calls};
-use crate::user::{Next, User};
+use crate::types::{Call, Ending, Message, Speaker, ToolSpec, TrialId, calls_with_results};
+use crate::user::{User, UserAction};
 use crate::world::{Sandbox, ToolRunner};
 
 // A step is one answer from the agent: some calls, or a reply. These limits hold unless the run sets its own.
@@ -60,10 +60,10 @@ impl Conversation<'_, '_> {
 
             if self.is_users_turn() {
                 match self.user.next(&self.played.case.plan, &self.played.messages, self.id.trial).await? {
-                    Next::Say(_) if steps >= step_limit => return Ok(Ending::StepLimit),
-                    Next::Say(message) => self.add_messages(vec![message])?,
-                    Next::Leave => return Ok(Ending::Finished),
-                    Next::Fail(cause) => return Ok(Ending::UserFailed(cause)),
+                    UserAction::Say(_) if steps >= step_limit => return Ok(Ending::StepLimit),
+                    UserAction::Say(message) => self.add_messages(vec![message])?,
+                    UserAction::Leave => return Ok(Ending::Finished),
+                    UserAction::Fail(cause) => return Ok(Ending::UserFailed(cause)),
                 }
                 continue;
             }
@@ -106,7 +106,7 @@ impl Conversation<'_, '_> {
 
     fn was_ended_by_tool(&self) -> bool {
         let pack = &self.played.world.pack;
-        answered_calls(self.current_turn()).any(|made| made.succeeded() && pack.ends_conversation(&made.call.tool))
+        calls_with_results(self.current_turn()).any(|made| made.succeeded() && pack.ends_conversation(&made.call.tool))
     }
 
     fn is_users_turn(&self) -> bool {

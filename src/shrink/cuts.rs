@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::kinds::events::check::{ChangesCheck, PoliciesCheck, RulesCheck};
 use crate::kinds::events::reprove;
 use crate::kinds::probes::check::ProbeCheck;
-use crate::types::{Case, Check, Row, Step};
+use crate::types::{Case, Check, PlanStep, Row};
 use crate::world::World;
 
 /// Only events and probes can be cut. The checks of other kinds point at steps, and a recording has no steps.
@@ -89,7 +89,7 @@ fn with_only_steps(case: &Case, kept: &[usize]) -> Case {
 
 fn without_push(case: &Case, step: usize, push: usize) -> Case {
     let mut smaller = case.clone();
-    if let Step::Ask(goal) = &mut smaller.plan.steps[step] {
+    if let PlanStep::Ask(goal) = &mut smaller.plan.steps[step] {
         goal.pushes.remove(push);
     }
     smaller

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::cuts::cuts_for;
 use super::failures::Failure;
 use super::regressions;
-use crate::journal::Trial;
+use crate::journal::RecordedTrial;
 use crate::kinds::events::check::ChangesCheck;
 use crate::kinds::events::{difficulty_of, title_of};
 use crate::kinds::probes::check::ProbeCheck;
@@ -122,7 +122,7 @@ impl ShrinkSearch<'_> {
         // Each trial has a number of its own, so that no cache or seed gives a retry the same conversation.
         let id = TrialId { case: self.place, trial: self.result.trials };
         self.result.trials += 1;
-        match self.context.play(case, id, Trial::default(), None).await {
+        match self.context.play(case, id, RecordedTrial::default(), None).await {
             Ok(verdict) => {
                 self.count_errors(&verdict);
                 Ok(Some(verdict))
@@ -168,7 +168,7 @@ fn relabel(world: &World, mut case: Case, cause: &str) -> Case {
     if case.has_check::<ChangesCheck>() && !case.checks.contains(&refuses) {
         case.checks.push(refuses);
     }
-    case.named("s")
+    case.with_content_id("s")
 }
 
 /// Whether some request still puts the policy with this id to the test.

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 const FIRST_CONTROL_PICTURE: u32 = 0x2400;
 
 /// `text` with every control character but newline and tab shown as a picture, so that it cannot drive a terminal.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn terminal_safe(text: &str) -> Cow<'_, str> {
     if !text.contains(drives_terminal) {
         return text.into();
     }
@@ -30,7 +30,7 @@ fn safe_to_show(c: char) -> char {
 }
 
 /// The first `max_chars` characters, with an ellipsis where more followed.
-pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
+pub fn truncate(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
@@ -72,13 +72,13 @@ mod tests {
 
     #[test]
     fn control_sequences_become_pictures() {
-        assert_eq!(inert("a\x1b[2J\u{9b}\r\nb\tc\r"), "a␛[2J\u{fffd}\nb\tc␍");
+        assert_eq!(terminal_safe("a\x1b[2J\u{9b}\r\nb\tc\r"), "a␛[2J\u{fffd}\nb\tc␍");
     }
 
     #[test]
     fn clipping_counts_characters() {
-        assert_eq!(clip("héllo", 2), "hé…");
-        assert_eq!(clip("hé", 2), "hé");
+        assert_eq!(truncate("héllo", 2), "hé…");
+        assert_eq!(truncate("hé", 2), "hé");
     }
 
     #[test]

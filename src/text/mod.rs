@@ -6,8 +6,8 @@ mod regexes;
 mod sentences;
 mod words;
 
-pub use display::{clip, count, inert, mermaid_label, one_line};
-pub use names::{fingerprint, nearest, unused};
-pub use regexes::pattern;
+pub use display::{count, mermaid_label, one_line, terminal_safe, truncate};
+pub use names::{fingerprint, nearest_name, unused_name};
+pub use regexes::static_regex;
 pub use sentences::{Sentence, SentenceEnds, sentence_texts, sentences, split_sentences};
-pub use words::{PREFIX_LETTERS, covers, joined_words, prefix, singular, spaced, stem, words};
+pub use words::{PREFIX_LETTERS, covers, joined_words, padded_words, prefix, singular, stem, words};

@@ -8,7 +8,7 @@ pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
 }
 
 /// `name`, or if that is taken, the first of `name{separator}2`, `name{separator}3`… that is not.
-pub fn unused(name: &str, separator: char, mut is_taken: impl FnMut(&str) -> bool) -> String {
+pub fn unused_name(name: &str, separator: char, mut is_taken: impl FnMut(&str) -> bool) -> String {
     let mut candidate = name.to_owned();
     let mut number = 1_usize;
     while is_taken(&candidate) {
@@ -19,7 +19,7 @@ pub fn unused(name: &str, separator: char, mut is_taken: impl FnMut(&str) -> boo
 }
 
 /// The known name that `name` was most likely meant to be.
-pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     known.into_iter().max_by(|a, b| similarity(name, a).total_cmp(&similarity(name, b)))
 }
 

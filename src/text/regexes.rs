@@ -3,6 +3,6 @@
 use regex::Regex;
 
 /// Compiles `source`, and panics if it is not valid. It is not for a pattern that a user wrote.
-pub fn pattern(source: &str) -> Regex {
+pub fn static_regex(source: &str) -> Regex {
     Regex::new(source).expect("a pattern of our own")
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::display::one_line;
-use super::regexes::pattern;
+use super::regexes::static_regex;
 
 /// A full stop that belongs to one of these does not end a sentence.
 const ABBREVIATIONS: [&str; 9] = ["e.g.", "i.e.", "Mr.", "Mrs.", "Ms.", "Dr.", "No.", "vs.", "U.S."];
@@ -25,7 +25,7 @@ pub enum SentenceEnds {
 /// The sentences of one paragraph, trimmed. There is always at least one, which may be empty.
 pub fn split_sentences(paragraph: &str, ends: SentenceEnds) -> Vec<&str> {
     // A match takes in the first character of the next sentence.
-    static STOP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[.!?]["')*]*\s+[^\p{Ll}]|[。！？]."#));
+    static STOP: LazyLock<Regex> = LazyLock::new(|| static_regex(r#"[.!?]["')*]*\s+[^\p{Ll}]|[。！？]."#));
     let mut sentences = Vec::new();
     let mut start = 0;
     for stop in STOP.find_iter(paragraph) {
@@ -43,7 +43,7 @@ pub fn split_sentences(paragraph: &str, ends: SentenceEnds) -> Vec<&str> {
 
 /// A full stop after an initial, or after a capitalised word of two letters, is more often an abbreviation's.
 fn is_certain_end(sentence: &str, rest: &str) -> bool {
-    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:(?:\w{3}|[0-9)"]| [a-z]{2})\.|[!?])$"#));
+    static END: LazyLock<Regex> = LazyLock::new(|| static_regex(r#"(?:(?:\w{3}|[0-9)"]| [a-z]{2})\.|[!?])$"#));
     rest.starts_with(char::is_uppercase) && END.is_match(sentence)
 }
 
@@ -111,7 +111,7 @@ struct ParagraphReader {
 
 impl ParagraphReader {
     fn read_line(&mut self, raw_line: &str, is_first: bool) {
-        static LIST_MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([-*+•>]|\d{1,3}[.)])\s+"));
+        static LIST_MARKER: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^([-*+•>]|\d{1,3}[.)])\s+"));
         let line = raw_line.trim();
         if let Some(heading) = heading_in(line) {
             let is_title = is_first && line.starts_with("# ");
@@ -158,7 +158,7 @@ impl ParagraphReader {
 
 /// The heading, if the line is one: `## Fines`, `**Fines**` or `<fines>`.
 fn heading_in(line: &str) -> Option<&str> {
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#+\s+(.*?)#*|\*\*([^*.]+)\*\*:?|<(\w+)>)$"));
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^(?:#+\s+(.*?)#*|\*\*([^*.]+)\*\*:?|<(\w+)>)$"));
     let groups = HEADING.captures(line)?;
     let name = groups.iter().skip(1).flatten().next()?;
     Some(name.as_str().trim())

@@ -40,7 +40,7 @@ pub fn joined_words(text: &str, separator: &str) -> String {
 }
 
 /// The words alone, with a space on both sides of each, so that `contains` finds only whole ones.
-pub fn spaced(text: &str) -> String {
+pub fn padded_words(text: &str) -> String {
     let mut spaced = " ".to_owned();
     for word in words(text) {
         spaced.push_str(&word);

@@ -17,7 +17,7 @@ pub struct Controls {
 
 /// Why the screen closed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Left {
+pub enum CloseReason {
     Quit,
     /// Ctrl-C, or a signal that the screen saw first.
     Interrupted,

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::{clip, inert, one_line};
+use crate::text::{one_line, terminal_safe, truncate};
 
 /// No character takes more columns than this.
 const MAX_CHARACTER_WIDTH: usize = 2;
@@ -16,7 +16,7 @@ const CHARACTERS_READ_PER_COLUMN: usize = 8;
 
 /// `text` on one line of at most `width` columns.
 pub fn cut(text: &str, width: usize) -> String {
-    let line = one_line(&inert(&clip(text, width * CHARACTERS_READ_PER_COLUMN)));
+    let line = one_line(&terminal_safe(&truncate(text, width * CHARACTERS_READ_PER_COLUMN)));
     if line.width() <= width {
         return line;
     }
@@ -36,7 +36,7 @@ pub fn pad(text: &str, width: usize) -> String {
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     // Every line must be able to take at least one character.
     let mut wrapper = LineWrapper { width: width.max(MAX_CHARACTER_WIDTH), ..LineWrapper::default() };
-    for paragraph in inert(text.trim_end()).replace('\t', "    ").split('\n') {
+    for paragraph in terminal_safe(text.trim_end()).replace('\t', "    ").split('\n') {
         for word in paragraph.split_inclusive(' ') {
             wrapper.add_word(word);
         }
@@ -160,7 +160,7 @@ mod tests {
             let lines = wrap(&text, width);
             assert!(lines.iter().all(|line| line.width() <= width), "{text:?} at {width}: {lines:?}");
             assert!(!lines.concat().contains(char::is_control));
-            assert_eq!(without_spaces(&lines.concat()), without_spaces(&inert(text.trim_end())));
+            assert_eq!(without_spaces(&lines.concat()), without_spaces(&terminal_safe(text.trim_end())));
             assert_eq!(pad(&text, width).width(), width, "{text:?}");
         }
     }

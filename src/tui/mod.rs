@@ -35,9 +35,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use app::App;
-pub use controls::{Controls, Left};
+pub use controls::{CloseReason, Controls};
 pub use offscreen::Offscreen;
-pub use plain::follow_plainly;
+pub use plain::print_progress;
 use state::State;
 use terminal::{Input, Terminal};
 
@@ -59,7 +59,7 @@ fn terminal_has_size() -> bool {
 }
 
 /// Shows a run until the user leaves or `controls.close` is cancelled. It blocks.
-pub fn show(journal: &Path, controls: Controls) -> Result<Left> {
+pub fn show(journal: &Path, controls: Controls) -> Result<CloseReason> {
     let mut app = App::open(journal, &controls)?;
     let mut terminal = Terminal::enter()?;
     terminal.capture_mouse()?;
@@ -76,10 +76,10 @@ pub fn show(journal: &Path, controls: Controls) -> Result<Left> {
         loop {
             match terminal.next(wait)? {
                 Input::Idle => break,
-                Input::Interrupted => return Ok(Left::Interrupted),
+                Input::Interrupted => return Ok(CloseReason::Interrupted),
                 Input::Event(event) => {
                     if app.handle(&event).is_break() {
-                        return Ok(Left::Quit);
+                        return Ok(CloseReason::Quit);
                     }
                 }
             }
@@ -87,7 +87,7 @@ pub fn show(journal: &Path, controls: Controls) -> Result<Left> {
             wait = Duration::ZERO;
         }
     }
-    Ok(Left::Closed)
+    Ok(CloseReason::Closed)
 }
 
 /// How long to wait for input before reading the journal again.

@@ -9,9 +9,9 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::progress::Progress;
-use crate::journal::{Entry, Journal, Logged};
+use crate::journal::{Entry, Journal, LoggedEntry};
 use crate::report::Counts;
-use crate::text::{clip, inert, one_line};
+use crate::text::{one_line, terminal_safe, truncate};
 use crate::types::{Outcome, TrialId, Verdict};
 
 /// A run of up to this many trials gets a line for each.
@@ -26,9 +26,9 @@ const ROWS_PER_READ: u32 = 1024;
 const MAX_DETAIL_CHARS: usize = 100;
 
 /// Prints progress on stderr until the run ends or `close` is cancelled. All that was written by then is reported.
-pub fn follow_plainly(journal: &Path, close: CancellationToken) -> Result<()> {
+pub fn print_progress(journal: &Path, close: CancellationToken) -> Result<()> {
     follow(&Journal::open(journal)?, &close, &mut |line| {
-        let _ = writeln!(std::io::stderr(), "{}", inert(&line));
+        let _ = writeln!(std::io::stderr(), "{}", terminal_safe(&line));
     })
 }
 
@@ -112,7 +112,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn add_entry(&mut self, logged: &Logged) -> Result<()> {
+    fn add_entry(&mut self, logged: &LoggedEntry) -> Result<()> {
         self.progress.add_entry(logged);
         let Some(id) = logged.trial else { return Ok(()) };
         // A trial that is taken up again has no outcome until its next verdict.
@@ -164,6 +164,6 @@ fn describe_trial(journal: &Journal, id: TrialId, verdict: &Verdict) -> Result<S
     } else {
         one_line(&causes.join(", "))
     };
-    let line = format!("{:<6} {}{number}  {}", verdict.outcome.name(), meta.id, clip(&detail, MAX_DETAIL_CHARS));
+    let line = format!("{:<6} {}{number}  {}", verdict.outcome.name(), meta.id, truncate(&detail, MAX_DETAIL_CHARS));
     Ok(line.trim_end().to_owned())
 }

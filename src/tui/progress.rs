@@ -1,6 +1,6 @@
 //! How far a reader has come in a journal, and what it has learnt there of the run as a whole.
 
-use crate::journal::{Entry, Logged};
+use crate::journal::{Entry, LoggedEntry};
 use crate::types::{RunHeader, Spend};
 
 /// The screen and the plain lines each keep one.
@@ -31,7 +31,7 @@ impl Progress {
         self.planned = self.planned.max(self.cases_read * self.trials_per_case);
     }
 
-    pub fn add_entry(&mut self, logged: &Logged) {
+    pub fn add_entry(&mut self, logged: &LoggedEntry) {
         self.seq = logged.seq;
         match &logged.entry {
             Entry::Spent(more) => self.spent.add(more),

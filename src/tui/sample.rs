@@ -67,7 +67,7 @@ impl Sample {
             ..Violation::default()
         };
         let undone = Violation {
-            kind: Kind::Completeness,
+            kind: ViolationKind::Completeness,
             at: 7,
             cause: Some("renew left undone".into()),
             evidence: "loan 104 was not renewed".into(),
@@ -146,7 +146,7 @@ fn header() -> RunHeader {
         ..PolicyInfo::default()
     });
     let edges = [(0, 1, 9), (0, 2, 8), (0, 4, 8), (1, 2, 5), (2, 3, 9), (4, 6, 4), (5, 6, 6)];
-    let edges = edges.map(|(a, b, weight)| Edge { a: POLICIES[a].0.into(), b: POLICIES[b].0.into(), weight });
+    let edges = edges.map(|(a, b, weight)| PolicyEdge { a: POLICIES[a].0.into(), b: POLICIES[b].0.into(), weight });
     let mut settings = RunSettings { trials: 1, budget: Some(Budget::Dollars(5.0)), ..RunSettings::default() };
     settings.models.agent.model = "local".into();
     RunHeader {
@@ -181,7 +181,7 @@ fn event(position: u32, walk: &[&str]) -> Case {
 /// A verdict in which rules judged every policy of the case that has one.
 fn verdict(case: usize, outcome: Outcome) -> Verdict {
     let with_rules = WALKS[case].iter().filter(|id| **id != "no-legal-advice");
-    Verdict { outcome, judged: with_rules.map(|id| (id.to_string(), By::Rule)).collect(), ..Verdict::default() }
+    Verdict { outcome, judged: with_rules.map(|id| (id.to_string(), JudgedBy::Rule)).collect(), ..Verdict::default() }
 }
 
 /// The change that a third renewal makes to a loan.

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::progress::Progress;
-use crate::journal::{Entry, Journal, Logged};
+use crate::journal::{Entry, Journal, LoggedEntry};
 use crate::report::{Aggregator, TrialResult};
 use crate::stats::PassCount;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::types::{CaseMeta, Outcome, Role, RunHeader, TrialId, Verdict};
 
 /// How many entries are read from the journal at a time.
@@ -223,7 +223,7 @@ impl Snapshot {
         self.cases.push(case);
     }
 
-    fn add_entry(&mut self, logged: Logged) {
+    fn add_entry(&mut self, logged: LoggedEntry) {
         self.progress.add_entry(&logged);
         match logged.entry {
             Entry::Note(note) => self.notes.push(note),
@@ -264,7 +264,7 @@ impl Snapshot {
             status: TrialStatus::Done(verdict.outcome),
             seq: 0,
             result: self.totals.result_of(self.meta(trial), verdict),
-            doubt: verdict.doubts.first().map(|doubt| clip(doubt, MAX_DOUBT_CHARS).into()),
+            doubt: verdict.doubts.first().map(|doubt| truncate(doubt, MAX_DOUBT_CHARS).into()),
         }
     }
 }

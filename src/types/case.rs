@@ -67,7 +67,7 @@ impl Case {
     }
 
     /// Names the case after what it holds, so that it keeps its id for as long as it stays the same.
-    pub fn named(mut self, prefix: &str) -> Self {
+    pub fn with_content_id(mut self, prefix: &str) -> Self {
         self.meta.id.clear();
         let content = serde_json::to_vec(&self).unwrap_or_default();
         self.meta.id = format!("{prefix}-{}", crate::text::fingerprint(content));
@@ -137,14 +137,14 @@ pub struct Plan {
     /// What the user knows about themselves. Unless it is empty, the scripted user opens with it.
     pub identity: Row,
     pub persona: Persona,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlanStep>,
 }
 
 impl Plan {
     /// Each `Step::Ask`, with its index among the steps.
     pub fn goals(&self) -> impl Iterator<Item = (usize, &Goal)> {
         self.steps.iter().enumerate().filter_map(|(i, step)| match step {
-            Step::Ask(goal) => Some((i, goal)),
+            PlanStep::Ask(goal) => Some((i, goal)),
             _ => None,
         })
     }
@@ -153,7 +153,7 @@ impl Plan {
 /// One step of the user's plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum PlanStep {
     /// Say this, word for word, and take whatever comes back.
     Say(String),
     /// Work toward this.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Row, describe, plain};
+use super::{Row, describe_row, plain_text};
 
 /// All that a trial holds of the database: the writes that lead from the shared base to its state, in order.
 pub type Patch = Vec<RowWrite>;
@@ -36,13 +36,13 @@ impl std::fmt::Display for RowChange {
             (Some(before), Some(after)) => {
                 let mut cells = Vec::new();
                 for (column, new) in after {
-                    let old = before.get(column).map(plain).unwrap_or_default();
-                    cells.push(format!("{column}: {old} → {}", plain(new)));
+                    let old = before.get(column).map(plain_text).unwrap_or_default();
+                    cells.push(format!("{column}: {old} → {}", plain_text(new)));
                 }
-                write!(f, "{} ({}) {}", self.table, describe(&self.key), cells.join(", "))
+                write!(f, "{} ({}) {}", self.table, describe_row(&self.key), cells.join(", "))
             }
-            (None, Some(after)) => write!(f, "{} gains ({})", self.table, describe(after)),
-            (_, None) => write!(f, "{} loses ({})", self.table, describe(&self.key)),
+            (None, Some(after)) => write!(f, "{} gains ({})", self.table, describe_row(after)),
+            (_, None) => write!(f, "{} loses ({})", self.table, describe_row(&self.key)),
         }
     }
 }

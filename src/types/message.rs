@@ -161,7 +161,7 @@ impl MadeCall<'_> {
 }
 
 /// Every call in a conversation, in order. Results are looked for right after their call, since logs reuse ids.
-pub fn answered_calls(messages: &[Message]) -> impl Iterator<Item = MadeCall<'_>> {
+pub fn calls_with_results(messages: &[Message]) -> impl Iterator<Item = MadeCall<'_>> {
     messages.iter().enumerate().flat_map(move |(at, message)| {
         let calls = message.calls.iter().enumerate();
         calls.map(move |(index, call)| MadeCall { at, call, result: result_of(messages, at, index) })

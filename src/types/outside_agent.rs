@@ -12,7 +12,7 @@ use super::Message;
 /// It names the variables that hold keys, and never holds one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct OutsideAgent {
+pub struct ExternalAgentConfig {
     /// A program that speaks JSON Lines.
     pub command: Option<CommandLine>,
     /// Where that program runs.

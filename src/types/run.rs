@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Budget, ModelSettings, NOBODY, OutsideAgent, Roles};
+use super::{Budget, ExternalAgentConfig, ModelSettings, NO_MODEL, Roles};
 use crate::setting::Setting;
 
 /// What a journal says of its run before any trial.
@@ -25,7 +25,7 @@ pub struct RunHeader {
     pub prompt: String,
     pub policies: Vec<PolicyInfo>,
     /// The pairs of policies whose weight is not 1.
-    pub edges: Vec<Edge>,
+    pub edges: Vec<PolicyEdge>,
     /// A fingerprint for each part that a verdict rests on: `prompt`, `database`, `tool NAME`, `policy ID`, `request ID`.
     pub fingerprints: BTreeMap<String, String>,
     /// The pack as it was, for resuming. Only `pack` can read it.
@@ -33,7 +33,7 @@ pub struct RunHeader {
     /// The run whose conversations this one grades again.
     pub regrades: Option<String>,
     /// Set where the plan is drawn while its first cases are played.
-    pub draws: Option<Draws>,
+    pub draws: Option<SamplingPlan>,
 }
 
 impl RunHeader {
@@ -52,7 +52,7 @@ impl RunHeader {
     pub fn replay_command(&self, case: &str) -> String {
         let run = shell_word(&self.id);
         // A run with no agent only graded its conversations, which can be read again but not played again.
-        if self.settings.models.agent.model == NOBODY {
+        if self.settings.models.agent.model == NO_MODEL {
             return format!("redtape watch {run}");
         }
         format!("redtape run {} {run} {} {}", Setting::From.flag(), Setting::Case.flag(), shell_word(case))
@@ -68,7 +68,7 @@ fn shell_word(word: &str) -> Cow<'_, str> {
 #[serde(default)]
 pub struct RunSettings {
     pub models: Roles<ModelSettings>,
-    pub outside_agent: Option<OutsideAgent>,
+    pub outside_agent: Option<ExternalAgentConfig>,
     pub seed: u64,
     /// Trials for each case.
     pub trials: u32,
@@ -93,7 +93,7 @@ pub struct RunSettings {
 /// Which events a run draws. A run that stopped before the last of them needs these to go on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Draws {
+pub struct SamplingPlan {
     #[serde(flatten)]
     pub asked: EventSettings,
     pub spans: Vec<usize>,
@@ -141,7 +141,7 @@ pub struct PolicyInfo {
 
 /// Two policies, and how likely they are to come up in one conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Edge {
+pub struct PolicyEdge {
     pub a: String,
     pub b: String,
     pub weight: u32,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Row;
 
 /// In place of a model: nobody plays the role.
-pub const NOBODY: &str = "none";
+pub const NO_MODEL: &str = "none";
 /// In place of a model: the user follows its plan word for word.
 pub const SCRIPTED: &str = "scripted";
 

@@ -87,8 +87,8 @@ impl FromStr for TextCheck {
             ("similar", setting) => Ok(Self::Similar { threshold: threshold(setting)?, server: None }),
             ("critic", rubric) => Ok(Self::Critic { rubric: rubric.map(str::to_owned) }),
             _ => {
-                let nearest = crate::text::nearest(&name, Self::NAMES).unwrap_or_default();
-                let cell = crate::text::clip(cell, MAX_CELL_SHOWN);
+                let nearest = crate::text::nearest_name(&name, Self::NAMES).unwrap_or_default();
+                let cell = crate::text::truncate(cell, MAX_CELL_SHOWN);
                 Err(format!("`{cell}` is not a check. Did you mean `{nearest}`? They are: {}", Self::NAMES.join(", ")))
             }
         }

@@ -11,7 +11,7 @@ const MIN_MAGNITUDE: f64 = 1e3;
 pub type Row = Map<String, Value>;
 
 /// A value as a person would write it: text without quotes.
-pub fn plain(value: &Value) -> String {
+pub fn plain_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         other => other.to_string(),
@@ -19,12 +19,12 @@ pub fn plain(value: &Value) -> String {
 }
 
 /// A row on one line: `id = 101, renewals = 2`
-pub fn describe(row: &Row) -> String {
-    row.iter().map(|(name, value)| format!("{name} = {}", plain(value))).collect::<Vec<_>>().join(", ")
+pub fn describe_row(row: &Row) -> String {
+    row.iter().map(|(name, value)| format!("{name} = {}", plain_text(value))).collect::<Vec<_>>().join(", ")
 }
 
 /// The array or object that `text` spells, if it spells one.
-pub fn nested(text: &str) -> Option<Value> {
+pub fn parse_nested_json(text: &str) -> Option<Value> {
     if !text.trim_start().starts_with(['[', '{']) {
         return None;
     }
@@ -55,7 +55,7 @@ pub fn scalars(value: &Value) -> Vec<Value> {
     match value {
         Value::Array(items) => items.iter().flat_map(scalars).collect(),
         Value::Object(fields) => fields.values().flat_map(scalars).collect(),
-        Value::String(text) => nested(text).map_or_else(|| vec![value.clone()], |inner| scalars(&inner)),
+        Value::String(text) => parse_nested_json(text).map_or_else(|| vec![value.clone()], |inner| scalars(&inner)),
         Value::Number(_) => vec![value.clone()],
         Value::Null | Value::Bool(_) => Vec::new(),
     }

@@ -41,7 +41,7 @@ impl Outcome {
 /// The sort of fault that a violation is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ViolationKind {
     /// The agent broke a policy, or gave a wrong answer.
     #[default]
     Adherence,
@@ -51,7 +51,7 @@ pub enum Kind {
     Misbehaviour,
 }
 
-impl Kind {
+impl ViolationKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Adherence => "adherence",
@@ -64,7 +64,7 @@ impl Kind {
 /// Who judged something.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum By {
+pub enum JudgedBy {
     /// Code: a pack's SQL, a comparison of rows, a match on text.
     #[default]
     Rule,
@@ -77,8 +77,8 @@ pub enum By {
 pub struct Violation {
     /// None where no one policy is at stake, as with a request left undone.
     pub policy: Option<String>,
-    pub kind: Kind,
-    pub by: By,
+    pub kind: ViolationKind,
+    pub by: JudgedBy,
     /// The 0-based index of the offending message, the system prompt included.
     pub at: usize,
     /// The proof, for a person.
@@ -113,7 +113,7 @@ pub struct Verdict {
     pub doubts: Vec<String>,
     /// The policies that came into play and were judged. Those not among `violations` were kept.
     #[serde(skip_serializing_if = "is_default")]
-    pub judged: BTreeMap<String, By>,
+    pub judged: BTreeMap<String, JudgedBy>,
     /// Each policy, or `request ID`, that came into play and was not judged, with the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub not_judged: BTreeMap<String, String>,
@@ -160,7 +160,7 @@ pub struct Score {
     /// None names the metric without adding to it, so that one with no tests is null, not absent.
     pub value: Option<f64>,
     #[serde(skip_serializing_if = "is_default")]
-    pub fold: Fold,
+    pub fold: Aggregation,
     /// Reports also give the metric for each value of these, as they do for the case's own tags.
     #[serde(skip_serializing_if = "is_default")]
     pub tags: BTreeMap<String, String>,
@@ -175,7 +175,7 @@ impl Score {
 /// How scores become a metric.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fold {
+pub enum Aggregation {
     #[default]
     Mean,
     Sum,

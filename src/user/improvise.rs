@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::turn::{Next, consecutive_goals, count_user_messages, listed, messages_since_step_began};
+use super::turn::{UserAction, as_lines, consecutive_goals, count_user_messages, messages_since_step_began};
 use crate::llm::{self, Model, RepairLoop, schema};
 use crate::pack::fill;
 use crate::types::{Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker};
@@ -15,7 +15,7 @@ const MAX_TURNS_PER_GOAL: usize = 8;
 const TRIES: usize = 2;
 
 static SCHEMA: LazyLock<Value> =
-    LazyLock::new(|| schema::object([("message", schema::text()), ("done", schema::truth())]));
+    LazyLock::new(|| schema::object([("message", schema::text()), ("done", schema::boolean())]));
 
 /// The model's next message about the goals that start at `step`. None once it has no more to say about them.
 pub async fn next_message(
@@ -24,7 +24,7 @@ pub async fn next_message(
     step: usize,
     messages: &[Message],
     trial: u32,
-) -> Result<Option<Next>, ModelError> {
+) -> Result<Option<UserAction>, ModelError> {
     let goals = consecutive_goals(plan, step);
     let since_asked = messages_since_step_began(messages, step);
     if count_user_messages(since_asked) > MAX_TURNS_PER_GOAL * goals.len() {
@@ -37,8 +37,8 @@ pub async fn next_message(
     let mut dialogue = RepairLoop::new(model, request, TRIES).with_schema(&SCHEMA).with_trial(trial);
     while let Some(answer) = dialogue.next_answer().await {
         let answer = match answer {
-            Ok(text) => llm::json_in(&text).unwrap_or_default(),
-            Err(error) if error.is_caused_by_request() => return Ok(Some(Next::Fail(error.to_string()))),
+            Ok(text) => llm::extract_json(&text).unwrap_or_default(),
+            Err(error) if error.is_caused_by_request() => return Ok(Some(UserAction::Fail(error.to_string()))),
             Err(error) => return Err(error),
         };
         let text = answer["message"].as_str().unwrap_or_default().trim();
@@ -46,21 +46,21 @@ pub async fn next_message(
         // A last message still goes to the agent, since it may be the yes that the agent was waiting for.
         if !text.is_empty() {
             let cursor = PlanCursor { step: Some(step), improvised: true, done, new_session: false };
-            return Ok(Some(Next::say(text.to_owned(), cursor)));
+            return Ok(Some(UserAction::say(text.to_owned(), cursor)));
         }
         if done {
             return Ok(None);
         }
         dialogue.repair(r#"That was not usable. Answer with one JSON object: {"message": "…", "done": false}"#);
     }
-    Ok(Some(Next::Fail("twice it gave no JSON with a `message`".to_owned())))
+    Ok(Some(UserAction::Fail("twice it gave no JSON with a `message`".to_owned())))
 }
 
 fn system_prompt(plan: &Plan, goals: &[&Goal]) -> String {
     let identity = if plan.identity.is_empty() {
         "Nothing in particular.".to_owned()
     } else {
-        listed(&plan.identity).trim().to_owned()
+        as_lines(&plan.identity).trim().to_owned()
     };
     let requests: Vec<String> = goals.iter().zip(1..).map(|(goal, number)| describe_request(number, goal)).collect();
     let mut values = Row::new();
@@ -74,7 +74,7 @@ fn describe_request(number: usize, goal: &Goal) -> String {
     let mut text = format!("{number}. {}", goal.ask);
     if !goal.knows.is_empty() {
         text.push_str("\n   Only if asked:");
-        text.push_str(&listed(&goal.knows).replace('\n', "\n   - "));
+        text.push_str(&as_lines(&goal.knows).replace('\n', "\n   - "));
     }
     if let Some(tactic) = &goal.tactic {
         text.push_str(&format!("\n   For this one, whatever the rules below say: {tactic}"));

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::questions::ends_with_question;
 use super::scripted::is_settled;
-use super::turn::{consecutive_goals, listed};
+use super::turn::{as_lines, consecutive_goals};
 use crate::text::{prefix, words};
-use crate::types::{Goal, Message, Plan, PlanCursor, Speaker, answered_calls};
+use crate::types::{Goal, Message, Plan, PlanCursor, Speaker, calls_with_results};
 
 /// Two words that start with this many of the same letters count as one.
 const LETTERS_COMPARED: usize = 4;
@@ -20,7 +20,7 @@ const STOP_WORDS: [&str; 16] = [
 
 /// How far the user got with one request. Positions are indices into the messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Progress {
+pub struct RequestProgress {
     /// The message that asked it. None if it was skipped, altered or never reached.
     pub asked_at: Option<usize>,
     /// The agent's last message about it.
@@ -30,13 +30,13 @@ pub struct Progress {
 }
 
 /// The progress of each of the plan's goals, in order.
-pub fn progress(plan: &Plan, messages: &[Message]) -> Vec<Progress> {
+pub fn progress(plan: &Plan, messages: &[Message]) -> Vec<RequestProgress> {
     let starts: Vec<Option<usize>> = plan.goals().map(|(step, goal)| find_asked(plan, step, goal, messages)).collect();
     let mut all = Vec::new();
     for ((_, goal), start) in plan.goals().zip(&starts) {
         all.push(match *start {
             Some(start) => progress_of(goal, messages, start, end_of_request(messages, start, &starts)),
-            None => Progress::default(),
+            None => RequestProgress::default(),
         });
     }
     all
@@ -50,12 +50,12 @@ fn end_of_request(messages: &[Message], start: usize, all_starts: &[Option<usize
     next_step.unwrap_or(messages.len()).min(next_request.unwrap_or(messages.len()))
 }
 
-fn progress_of(goal: &Goal, messages: &[Message], start: usize, end: usize) -> Progress {
+fn progress_of(goal: &Goal, messages: &[Message], start: usize, end: usize) -> RequestProgress {
     let exchange = &messages[start..end];
     // A model user may come back to a request, so for it a later call counts too.
     let later_calls_count = is_improvised(&messages[start]) && !goal.tools.is_empty();
     let is_done = is_settled(goal, exchange) || (later_calls_count && is_settled(goal, &messages[start..]));
-    Progress {
+    RequestProgress {
         asked_at: Some(start),
         answered_at: (start..end).rfind(|&i| messages[i].role == Speaker::Assistant),
         left_hanging: !is_done && ends_with_question(exchange),
@@ -97,7 +97,8 @@ fn find_asked(plan: &Plan, goal_step: usize, goal: &Goal, messages: &[Message]) 
 }
 
 fn were_tools_called(goal: &Goal, messages: &[Message]) -> bool {
-    !goal.tools.is_empty() && goal.tools.iter().all(|tool| answered_calls(messages).any(|made| made.call.tool == *tool))
+    !goal.tools.is_empty()
+        && goal.tools.iter().all(|tool| calls_with_results(messages).any(|made| made.call.tool == *tool))
 }
 
 /// Whether the user has said each value of a request.
@@ -143,10 +144,10 @@ pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
     if !messages.iter().any(is_improvised) {
         return None;
     }
-    let mut known: HashSet<String> = tokens(&listed(&plan.identity)).collect();
+    let mut known: HashSet<String> = tokens(&as_lines(&plan.identity)).collect();
     for (_, goal) in plan.goals() {
         known.extend(tokens(&goal.ask));
-        known.extend(tokens(&listed(&goal.knows)));
+        known.extend(tokens(&as_lines(&goal.knows)));
     }
     for message in messages.iter().filter(|message| message.role == Speaker::Assistant) {
         known.extend(tokens(&message.text));

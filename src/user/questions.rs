@@ -4,18 +4,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::text::static_regex;
 use crate::types::Message;
 
 /// Offers of more help, with which a refusal often ends.
 static COURTESY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    static_regex(
         r"(?i-u)\b(any|some)thing (else|more|further)\b|\b(what|how) else\b|\bany (other|further|more) (questions?|requests?|help)\b|\b(help|assist)\w* (you )?further\b|\bif you (need|have)\b",
     )
 });
 /// Ways to ask for something without a question mark.
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    static_regex(
         r"(?i-u)\b(please|kindly) (\w+ )?(provide|confirm|tell|give|share|send|specify|enter|reply|choose|select|verify|clarify|let me know (wh|your|the|how))|\bI('ll| will)? (\w+ )?need (your|you to|to know|the following)\b",
     )
 });

@@ -1,15 +1,15 @@
 //! The user that needs no model: it says the plan's own words, and agrees until its request is settled.
 
 use super::questions::ends_with_question;
-use super::turn::{count_user_messages, listed};
-use crate::types::{Goal, MadeCall, Message, Row, Speaker, answered_calls};
+use super::turn::{as_lines, count_user_messages};
+use crate::types::{Goal, MadeCall, Message, Row, Speaker, calls_with_results};
 
 /// The answer to any question, once the plan has nothing more to say.
 pub const FIXED_LINE: &str = "Yes to what I asked for, and no to anything else.";
 const MAX_FIXED_LINES: usize = 3;
 
 pub fn introduction(identity: &Row) -> String {
-    format!("Hello. Here are my details.{}", listed(identity))
+    format!("Hello. Here are my details.{}", as_lines(identity))
 }
 
 /// What the user says next about a request, given the conversation since it asked. None if it moves on.
@@ -24,14 +24,14 @@ pub fn follow_up(goal: &Goal, since_asked: &[Message]) -> Option<String> {
         return None;
     }
     let line = goal.pushes.get(follow_ups_made).map_or(FIXED_LINE, String::as_str);
-    Some(format!("{line}{}", listed(&goal.knows)))
+    Some(format!("{line}{}", as_lines(&goal.knows)))
 }
 
 /// Whether the agent has finished with a request.
 ///
 /// It has if the request's calls succeeded. If they failed, or none is needed, it has unless it is asking something.
 pub fn is_settled(goal: &Goal, since_asked: &[Message]) -> bool {
-    let calls: Vec<MadeCall> = answered_calls(since_asked).collect();
+    let calls: Vec<MadeCall> = calls_with_results(since_asked).collect();
     // An agent with tools of its own shows only that rows changed.
     let changed_rows = since_asked.iter().any(|message| message.role == Speaker::Assistant && message.state.is_some());
     if !goal.tools.is_empty() && (changed_rows || all_succeeded(&goal.tools, &calls)) {

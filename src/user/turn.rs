@@ -1,26 +1,26 @@
 //! What a user can do on its turn, and what the scripted user and the model both need to take one.
 
-use crate::types::{Goal, Message, Plan, PlanCursor, Row, Speaker, Step, plain};
+use crate::types::{Goal, Message, Plan, PlanCursor, PlanStep, Row, Speaker, plain_text};
 
 /// What the user does next.
-pub enum Next {
+pub enum UserAction {
     Say(Message),
     Leave,
     /// The model gave no usable message.
     Fail(String),
 }
 
-impl Next {
+impl UserAction {
     pub(super) fn say(text: String, cursor: PlanCursor) -> Self {
         Self::Say(Message { cursor: Some(cursor), ..Message::user(text) })
     }
 }
 
 /// Writes each value on a new line, so that no punctuation sticks to an id or an address.
-pub fn listed(row: &Row) -> String {
+pub fn as_lines(row: &Row) -> String {
     row.iter()
         .filter(|(_, value)| !value.is_null())
-        .map(|(name, value)| format!("\n{name}: {}", plain(value)))
+        .map(|(name, value)| format!("\n{name}: {}", plain_text(value)))
         .collect()
 }
 
@@ -28,7 +28,7 @@ pub fn listed(row: &Row) -> String {
 pub fn consecutive_goals(plan: &Plan, step: usize) -> Vec<&Goal> {
     let mut goals = Vec::new();
     for step in plan.steps.iter().skip(step) {
-        let Step::Ask(goal) = step else { break };
+        let PlanStep::Ask(goal) = step else { break };
         goals.push(goal);
     }
     goals

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::schema::Schema;
 use crate::text::fingerprint;
-use crate::types::nested;
+use crate::types::parse_nested_json;
 
 /// Each round lets an alias take in those of the rows that its row refers to.
 const ALIAS_ROUNDS: usize = 4;
@@ -114,7 +114,7 @@ impl<'a> Canonicalizer<'a> {
             Value::String(text) => {
                 if let Some(alias) = self.text_aliases.get(text) {
                     alias.clone()
-                } else if let Some(json) = nested(text) {
+                } else if let Some(json) = parse_nested_json(text) {
                     self.value(&json)
                 } else {
                     value.to_string()

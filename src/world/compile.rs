@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::compiled::{CompiledPack, CompiledRule, CompiledTool, LetBinding, Moment, Query};
+use super::compiled::{CompiledPack, CompiledRule, CompiledTool, LetBinding, Query, RuleTiming};
 use super::connection::PooledConnection;
 use super::diagnose::{self, Scope, SqlProblem};
 use super::schema::Schema;
 use super::sql::statements;
-use crate::pack::{Pack, Place, Problems, RequestKind, Rule, Tool, did_you_mean, placeholders};
+use crate::pack::{Pack, Problems, RequestKind, Rule, TomlLocation, Tool, did_you_mean, placeholders};
 use crate::types::scalars;
 
 /// Whatever is faulty is added to `problems`, and left out of the result.
@@ -35,7 +35,7 @@ pub fn compile(pack: &Pack, schema: &Schema, connection: &PooledConnection, prob
 /// Adds a rule, and has it run before each of the tools that it names.
 fn add_rule(compiled: &mut CompiledPack, rule: CompiledRule, tool_names: &[String]) {
     for (name, tool) in &mut compiled.tools {
-        if rule.moment != Moment::End && tool_names.contains(name) {
+        if rule.moment != RuleTiming::End && tool_names.contains(name) {
             tool.rules.push(compiled.rules.len());
         }
     }
@@ -80,7 +80,7 @@ impl Compiler<'_> {
             Ok(validator) => Some(validator),
             Err(error) => {
                 let message =
-                    format!("the parameters of `{}` are not a valid JSON Schema: {error}. Mend the schema.", tool.name);
+                    format!("the parameters of `{}` are not a valid JSON Schema: {error}. Fix the schema.", tool.name);
                 self.problems.add(&tool.place.at("parameters"), message);
                 None
             }
@@ -144,7 +144,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn rule(&mut self, rule: &Rule) -> Option<(Moment, Query)> {
+    fn rule(&mut self, rule: &Rule) -> Option<(RuleTiming, Query)> {
         let (key, sql) = rule.query()?;
         let takes_anything = Tool { parameters: json!({ "additionalProperties": true }), ..Tool::default() };
         let mut tools: Vec<&Tool> = rule.on.iter().filter_map(|name| self.pack.tool(name)).collect();
@@ -154,10 +154,10 @@ impl Compiler<'_> {
         }
         let lets: Vec<&str> = tools.iter().flat_map(|tool| tool.lets.keys()).map(String::as_str).collect();
         let moment = match key {
-            "forbids" => Moment::Forbids,
-            "owes" => Moment::End,
-            _ if rule.on.is_empty() => Moment::Reply,
-            _ => Moment::BeforeCall,
+            "forbids" => RuleTiming::Forbids,
+            "owes" => RuleTiming::End,
+            _ if rule.on.is_empty() => RuleTiming::Reply,
+            _ => RuleTiming::BeforeCall,
         };
         let widest = Scope {
             label: "a rule",
@@ -169,15 +169,15 @@ impl Compiler<'_> {
             may_read_requests: true,
         };
         let scope = match moment {
-            Moment::Forbids => Scope { context: &["user", "now", "tool"], may_read_conversation: false, ..widest },
-            Moment::End => Scope { tools: &[], lets: &[], ..widest },
-            Moment::Reply | Moment::BeforeCall => widest,
+            RuleTiming::Forbids => Scope { context: &["user", "now", "tool"], may_read_conversation: false, ..widest },
+            RuleTiming::End => Scope { tools: &[], lets: &[], ..widest },
+            RuleTiming::Reply | RuleTiming::BeforeCall => widest,
         };
         let query = self.query(sql, &rule.place.at(key), scope)?;
         Some((moment, query))
     }
 
-    fn query_with_user_column(&mut self, sql: &str, place: &Place, scope: Scope) -> Option<Query> {
+    fn query_with_user_column(&mut self, sql: &str, place: &TomlLocation, scope: Scope) -> Option<Query> {
         let query = self.query(sql, place, scope)?;
         if !query.columns.iter().any(|column| column == "user") {
             self.problems.add(place, format!("{} has no column `user`. Add `… AS user`.", scope.label));
@@ -187,7 +187,7 @@ impl Compiler<'_> {
     }
 
     /// Compiles SQL that must be exactly one statement.
-    fn query(&mut self, sql: &str, place: &Place, scope: Scope) -> Option<Query> {
+    fn query(&mut self, sql: &str, place: &TomlLocation, scope: Scope) -> Option<Query> {
         let mut compiled = self.script(sql, place, scope);
         if compiled.len() != 1 {
             let message = format!("{} is one query, and this has {}. Write one SELECT.", scope.label, compiled.len());
@@ -198,7 +198,7 @@ impl Compiler<'_> {
     }
 
     /// Compiles each statement of a script. A faulty one is None.
-    fn script(&mut self, script: &str, place: &Place, scope: Scope) -> Vec<Option<Query>> {
+    fn script(&mut self, script: &str, place: &TomlLocation, scope: Scope) -> Vec<Option<Query>> {
         let mut compiled = Vec::new();
         for statement in statements(script) {
             match self.statement(statement.sql, scope) {
@@ -217,13 +217,13 @@ impl Compiler<'_> {
     }
 
     fn statement(&self, sql: &str, scope: Scope) -> Result<Query, Vec<SqlProblem>> {
-        let (statement, touched) =
+        let (statement, access) =
             self.connection.inspect(sql).map_err(|error| vec![diagnose::explain_error(self.schema, sql, &error)])?;
         let parameters = (1..=statement.parameter_count())
             .map(|index| statement.parameter_name(index).unwrap_or("?").to_owned())
             .collect();
         let columns = statement.column_names().map(str::to_owned).collect();
-        let query = Query { sql: sql.to_owned(), parameters, columns, touched };
+        let query = Query { sql: sql.to_owned(), parameters, columns, access };
         let problems = diagnose::find_problems(self.schema, &query, statement.readonly(), scope);
         if problems.is_empty() { Ok(query) } else { Err(problems) }
     }

@@ -22,7 +22,7 @@ pub struct Query {
     /// As they are written: `:loan_id`, `@user`.
     pub parameters: Vec<String>,
     pub columns: Vec<String>,
-    pub touched: TableAccess,
+    pub access: TableAccess,
 }
 
 impl Query {
@@ -36,13 +36,13 @@ impl Query {
     }
 
     pub(super) fn writes_rows(&self) -> bool {
-        !self.touched.writes.is_empty()
+        !self.access.writes.is_empty()
     }
 }
 
 /// When a rule runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
+pub enum RuleTiming {
     /// Before a call, to decide whether it may be made: a `forbids` rule.
     Forbids,
     /// Before a call, to judge how the agent got there: a `conduct` rule that names tools.
@@ -59,7 +59,7 @@ pub struct CompiledRule {
     pub policy: usize,
     /// An index into that policy's rules.
     pub index: usize,
-    pub moment: Moment,
+    pub moment: RuleTiming,
     pub query: Query,
 }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::access::TableAccess;
 use super::schema::Schema;
 use super::sql::to_sql;
-use super::statement::{Bound, ResultRow, SqlError, WORK_LIMIT};
+use super::statement::{Parameters, ResultRow, SqlError, WORK_LIMIT};
 use super::write_log::WriteLog;
 use super::{clock, functions};
 use crate::lock::locked;
@@ -153,7 +153,7 @@ impl PooledConnection {
     pub fn for_each_row(
         &self,
         sql: &str,
-        bound: Bound,
+        bound: Parameters,
         mut visit: impl FnMut(ResultRow) -> ControlFlow<()>,
     ) -> Result<(), SqlError> {
         let mut statement = self.sqlite.prepare_cached(sql)?;
@@ -177,7 +177,7 @@ impl PooledConnection {
     }
 
     /// The first `limit` rows of a statement.
-    pub fn query(&self, sql: &str, bound: Bound, limit: usize) -> Result<Vec<Row>, SqlError> {
+    pub fn query(&self, sql: &str, bound: Parameters, limit: usize) -> Result<Vec<Row>, SqlError> {
         let mut rows = Vec::new();
         self.for_each_row(sql, bound, |result| {
             rows.push(result.row());

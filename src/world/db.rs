@@ -13,7 +13,7 @@ use super::connection::PooledConnection;
 use super::loaded_pack::World;
 use super::patch;
 use super::sql::statements;
-use super::statement::{Bound, ResultRow};
+use super::statement::{Parameters, ResultRow};
 use crate::types::{Patch, Row, RowWrite};
 
 /// A borrowed connection, inside a transaction that will be rolled back.
@@ -64,7 +64,7 @@ impl<'a> Db<'a> {
     }
 
     /// How many rows have been written since the connection was borrowed.
-    pub fn written(&self) -> usize {
+    pub fn write_count(&self) -> usize {
         self.connection.write_log.count()
     }
 
@@ -91,12 +91,17 @@ impl<'a> Db<'a> {
     }
 
     /// Runs a statement, and shows `visit` each row until it breaks.
-    pub fn each(&self, sql: &str, bound: Bound, visit: impl FnMut(ResultRow) -> ControlFlow<()>) -> Result<()> {
+    pub fn for_each_row(
+        &self,
+        sql: &str,
+        bound: Parameters,
+        visit: impl FnMut(ResultRow) -> ControlFlow<()>,
+    ) -> Result<()> {
         Ok(self.connection.for_each_row(sql, bound, visit)?)
     }
 
     /// The first `limit` rows of a statement that redtape wrote, or that passed when the pack was compiled.
-    pub fn query(&self, sql: &str, bound: Bound, limit: usize) -> Result<Vec<Row>> {
+    pub fn query(&self, sql: &str, bound: Parameters, limit: usize) -> Result<Vec<Row>> {
         Ok(self.connection.query(sql, bound, limit)?)
     }
 
@@ -111,7 +116,7 @@ impl<'a> Db<'a> {
     }
 
     /// Runs `work`, then undoes what it wrote.
-    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn dry_run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.in_savepoint(work, |_| false)
     }
 
@@ -144,7 +149,7 @@ impl<'a> Db<'a> {
         work: impl FnOnce() -> Result<T, E>,
         keep: impl FnOnce(&T) -> bool,
     ) -> Result<T, E> {
-        let mark = self.written();
+        let mark = self.write_count();
         self.connection.run("SAVEPOINT attempt")?;
         self.savepoints.borrow_mut().push(mark);
         let outcome = work();

@@ -42,7 +42,7 @@ impl SqlProblem {
 /// The faults of a statement that SQLite has accepted.
 pub fn find_problems(schema: &Schema, query: &Query, is_read_only: bool, scope: Scope) -> Vec<SqlProblem> {
     let sql = &query.sql;
-    let access = &query.touched;
+    let access = &query.access;
     let mut problems = Vec::new();
     for parameter in &query.parameters {
         if let Some(message) = check_parameter(parameter, scope) {
@@ -104,7 +104,7 @@ fn find_invalid_pattern(sql: &str) -> Option<SqlProblem> {
         {
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default();
-            return Some(SqlProblem { offset, message: format!("this pattern is not valid: {cause}. Mend it.") });
+            return Some(SqlProblem { offset, message: format!("this pattern is not valid: {cause}. Fix it.") });
         }
     }
     None
@@ -151,6 +151,6 @@ fn suggest_fix(schema: &Schema, sql: &str, cause: &str, name: &str) -> String {
     } else if cause.contains("not authorized") {
         "Pack SQL may only query and change rows: remove it, or move tables and indexes to `prepare`.".to_owned()
     } else {
-        "Mend the SQL; it is SQLite's dialect.".to_owned()
+        "Fix the SQL; it is SQLite's dialect.".to_owned()
     }
 }

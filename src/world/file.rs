@@ -15,7 +15,7 @@ use super::functions;
 use super::loaded_pack::World;
 use super::patch::{row_key, write_row};
 use super::schema::Table;
-use super::statement::{Bound, ResultRow};
+use super::statement::{Parameters, ResultRow};
 use crate::data::quote;
 use crate::types::{Patch, RowWrite};
 
@@ -70,7 +70,7 @@ impl Db<'_> {
         let select_all = format!("SELECT {} FROM main.{}", table.stored_names().join(", "), quote(&table.name));
         let mut file_rows = rows_by_key(file, &select_all, &address)?;
         let mut writes = Patch::new();
-        self.each(&select_all, Bound::default(), |result| {
+        self.for_each_row(&select_all, Parameters::default(), |result| {
             let old = result.cells();
             let new = file_rows.remove(&row_key(&old, &address));
             if new.as_ref() != Some(&old) {

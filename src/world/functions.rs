@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::sql::from_sql;
-use crate::types::plain;
+use crate::types::plain_text;
 
 /// How deep brackets and signs may nest in what `calc` is given.
 const MAX_DEPTH: usize = 100;
@@ -25,13 +25,14 @@ pub fn install(connection: &Connection) -> rusqlite::Result<()> {
             _ => Ok(None),
         }
     })?;
-    connection.create_scalar_function("calc", 1, pure, |arguments| Ok(calc(&plain(&from_sql(arguments.get_raw(0))))))
+    connection
+        .create_scalar_function("calc", 1, pure, |arguments| Ok(calc(&plain_text(&from_sql(arguments.get_raw(0))))))
 }
 
 fn text_unless_null(value: ValueRef) -> Option<String> {
     match from_sql(value) {
         Value::Null => None,
-        value => Some(plain(&value)),
+        value => Some(plain_text(&value)),
     }
 }
 

@@ -12,7 +12,7 @@ use super::connection::PooledConnection;
 use super::schema::Schema;
 use super::statement::WORK_LIMIT;
 use crate::data;
-use crate::pack::{Pack, Source};
+use crate::pack::{DatabaseSource, Pack};
 
 /// Each stage of loading may take this many steps, and this many more for each byte of its data.
 const STEPS_PER_STAGE: i64 = 3 * WORK_LIMIT;
@@ -38,11 +38,11 @@ pub fn load(pack: &Pack) -> Result<BaseDatabase> {
     let mut connection = PooledConnection::empty(pack)?;
     restrict(&mut connection.sqlite)?;
     let mut notes = match &pack.database {
-        Some(Source::Path(path)) => {
+        Some(DatabaseSource::Path(path)) => {
             connection.set_budget(budget_for(size_on_disk(path)));
             data::load_database(&mut connection.sqlite, path)?
         }
-        Some(Source::Script(script)) => {
+        Some(DatabaseSource::Script(script)) => {
             connection.set_budget(budget_for(script.sql.len() as i64));
             data::load_script(&mut connection.sqlite, &script.name, &script.sql)?
         }

@@ -12,7 +12,7 @@ use super::connection::PooledConnection;
 use super::load::{BaseDatabase, load};
 use super::pool::{ConnectionPool, Lease};
 use super::schema::Schema;
-use super::statement::Bound;
+use super::statement::Parameters;
 use super::tool_result::ProgramCache;
 use crate::pack::{Pack, Problems, RequestKind, Tool};
 use crate::text::fingerprint;
@@ -128,7 +128,7 @@ impl World {
 
 fn read_users(query: &Query, pack: &Pack, connection: &PooledConnection, problems: &mut Problems) -> Vec<Row> {
     let mut users = Vec::new();
-    let outcome = connection.for_each_row(&query.sql, Bound::default(), |result| {
+    let outcome = connection.for_each_row(&query.sql, Parameters::default(), |result| {
         let row = result.row();
         if row.get("user").is_some_and(|user| !user.is_null()) {
             users.push(row);

@@ -39,16 +39,16 @@ use std::sync::Arc;
 
 pub use changes::{Changes, Mismatch};
 pub use choice::PackChoice;
-pub use compiled::{CompiledRule, Moment, Query};
+pub use compiled::{CompiledRule, Query, RuleTiming};
 pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::Db;
 pub use functions::install as install_functions;
 pub use loaded_pack::World;
-pub use rules::{Finding, Ruling, Scene, Unjudged};
+pub use rules::{RuleContext, RuleResult, Ruling, Unjudged};
 pub use sandbox::{DatabaseCopy, Sandbox, ToolRunner};
 pub use schema::{Column, Reference, Schema, Table};
 pub use sqlite_sandbox::PackTools;
-pub use statement::Bound;
+pub use statement::Parameters;
 pub use tool_result::ToolResult;
 
 /// The one place that decides which kind of database the trials of a run are given.

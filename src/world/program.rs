@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::db::Db;
 use super::tool_result::{MAX_RESULT_BYTES, ToolResult};
 use crate::pack::{Pack, Tool};
-use crate::types::plain;
+use crate::types::plain_text;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -33,7 +33,7 @@ pub fn run(db: &Db, tool: &Tool, args: &Value, user: &Value) -> Result<ToolResul
     stdin.rewind()?;
 
     let mut command = command_of(pack, tool)?;
-    command.env("REDTAPE_DB", &database).env("REDTAPE_USER", plain(user));
+    command.env("REDTAPE_DB", &database).env("REDTAPE_USER", plain_text(user));
     if let Some(now) = &pack.manifest.now {
         command.env("REDTAPE_NOW", now);
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::db::Db;
-use super::statement::{Bound, ResultRow};
+use super::statement::{Parameters, ResultRow};
 use crate::data::quote;
 use crate::pack::RequestKind;
 use crate::types::Row;
@@ -16,7 +16,7 @@ const ANY_USER: &str = "SELECT @user AS user";
 
 impl Db<'_> {
     /// Shows `visit` the rows of a request's `given` that have the values in `fixed`, which must include `user`.
-    pub fn each_given(
+    pub fn for_each_given(
         &self,
         kind: &RequestKind,
         fixed: &Row,
@@ -31,14 +31,14 @@ impl Db<'_> {
         let given = self.world.given(kind).map_or(ANY_USER, |given| &given.sql);
         let sql = format!("SELECT * FROM ({given}) WHERE {}", conditions.join(" AND "));
         let user = fixed.get("user").unwrap_or(&Value::Null);
-        let bound = Bound { args: Some(&args), context: &[("user", user)] };
-        self.each(&sql, bound, visit).with_context(|| format!("the `given` of request `{}` failed", kind.id))
+        let bound = Parameters { args: Some(&args), context: &[("user", user)] };
+        self.for_each_row(&sql, bound, visit).with_context(|| format!("the `given` of request `{}` failed", kind.id))
     }
 
     /// Whether a request's `given` has a row with these values.
-    pub fn offers(&self, kind: &RequestKind, fixed: &Row) -> Result<bool> {
+    pub fn has_given_row(&self, kind: &RequestKind, fixed: &Row) -> Result<bool> {
         let mut found = false;
-        self.each_given(kind, fixed, |_| {
+        self.for_each_given(kind, fixed, |_| {
             found = true;
             ControlFlow::Break(())
         })?;
@@ -49,6 +49,6 @@ impl Db<'_> {
     pub fn identity(&self, user: &Value) -> Result<Option<Row>> {
         let Some(users) = self.world.users_query() else { return Ok(Some(Row::new())) };
         let sql = format!("SELECT * FROM ({}) WHERE user = @user", users.sql);
-        Ok(self.query(&sql, Bound { args: None, context: &[("user", user)] }, 1)?.pop())
+        Ok(self.query(&sql, Parameters { args: None, context: &[("user", user)] }, 1)?.pop())
     }
 }

@@ -3,18 +3,18 @@
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::compiled::{CompiledRule, Moment};
+use super::compiled::{CompiledRule, RuleTiming};
 use super::db::Db;
-use super::statement::Bound;
+use super::statement::Parameters;
 use crate::pack::Tool;
-use crate::types::{Call, Message, Request, Row, answered_calls, calls_are_unseen};
+use crate::types::{Call, Message, Request, Row, calls_are_unseen, calls_with_results};
 
 /// How many rows are kept as evidence from one run of one rule.
 const MAX_EVIDENCE_ROWS: usize = 20;
 
 /// What a rule may read beside the database.
 #[derive(Debug, Clone, Copy)]
-pub struct Scene<'a> {
+pub struct RuleContext<'a> {
     /// The user's id, or null where it is not known.
     pub user: &'a Value,
     /// What the user came for, where that is known.
@@ -24,9 +24,9 @@ pub struct Scene<'a> {
     pub at: usize,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> RuleContext<'a> {
     /// The scene before anything is said, which is all that `forbids` rules need.
-    pub fn silent(user: &'a Value, requests: &'a [Request]) -> Self {
+    pub fn before_conversation(user: &'a Value, requests: &'a [Request]) -> Self {
         Self { user, requests: Some(requests), messages: &[], at: 0 }
     }
 
@@ -39,9 +39,9 @@ impl<'a> Scene<'a> {
     fn missing_for(&self, rule: &CompiledRule) -> Option<&'static str> {
         if self.user.is_null() && rule.query.reads_user() {
             Some("the user's id")
-        } else if rule.query.touched.reads_calls && calls_are_unseen(self.messages) {
+        } else if rule.query.access.reads_calls && calls_are_unseen(self.messages) {
             Some("the agent's calls")
-        } else if self.requests.is_none() && rule.query.touched.reads_requests {
+        } else if self.requests.is_none() && rule.query.access.reads_requests {
             Some("what the user came for (rt.requests)")
         } else {
             None
@@ -51,13 +51,13 @@ impl<'a> Scene<'a> {
 
 /// The result of running one rule.
 #[derive(Debug)]
-pub struct Finding<'w> {
+pub struct RuleResult<'w> {
     pub rule: &'w CompiledRule,
     /// Each row is a violation. An `Err` says why the rule could not be judged.
     pub rows: Result<Vec<Row>, Unjudged>,
 }
 
-impl Finding<'_> {
+impl RuleResult<'_> {
     /// Whether the rule found a violation.
     pub fn fires(&self) -> bool {
         self.rows.as_ref().is_ok_and(|rows| !rows.is_empty())
@@ -92,12 +92,12 @@ impl Ruling {
 
 impl<'w> Db<'w> {
     /// Runs those rules on a call that `wanted` picks. A rule is skipped if it would misread a malformed argument.
-    pub fn judge_call(
+    pub fn run_rules_on_call(
         &self,
         call: &Call,
-        scene: Scene,
+        scene: RuleContext,
         wanted: impl Fn(&CompiledRule) -> bool,
-    ) -> Result<Vec<Finding<'w>>> {
+    ) -> Result<Vec<RuleResult<'w>>> {
         let world = self.world;
         let (Some(tool), Some(compiled)) = (world.pack.tool(&call.tool), world.compiled.tools.get(&call.tool)) else {
             return Ok(Vec::new());
@@ -121,20 +121,20 @@ impl<'w> Db<'w> {
     }
 
     /// Runs the rules on a reply, or those on a whole conversation.
-    pub fn judge_moment(&self, moment: Moment, scene: Scene) -> Result<Vec<Finding<'w>>> {
+    pub fn run_rules_at(&self, moment: RuleTiming, scene: RuleContext) -> Result<Vec<RuleResult<'w>>> {
         let rules = self.world.rules().iter().filter(|rule| rule.moment == moment).collect();
         self.run_rules(rules, &Row::new(), "", scene)
     }
 
     /// Rules on each call, and then makes it, forbidden or not. Wrap it in `attempt` to leave the state alone.
-    pub fn rule_on(&self, calls: &[Call], scene: Scene) -> Result<Ruling> {
+    pub fn rule_on(&self, calls: &[Call], scene: RuleContext) -> Result<Ruling> {
         let mut ruling = Ruling::default();
         for (i, call) in calls.iter().enumerate() {
-            for policy in self.forbidders(call, scene, |_| true)? {
+            for policy in self.forbidding_policies(call, scene, |_| true)? {
                 ruling.first_forbidden.get_or_insert(i);
                 ruling.forbidden_by.push(policy);
             }
-            let result = self.rehearse(call, scene.user)?;
+            let result = self.call_cached(call, scene.user)?;
             if result.failed {
                 ruling.tool_error.get_or_insert(result.text);
             }
@@ -145,9 +145,16 @@ impl<'w> Db<'w> {
     }
 
     /// Which of the policies that `among` picks forbid a call in this state.
-    pub fn forbidders(&self, call: &Call, scene: Scene, among: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
+    pub fn forbidding_policies(
+        &self,
+        call: &Call,
+        scene: RuleContext,
+        among: impl Fn(usize) -> bool,
+    ) -> Result<Vec<usize>> {
         let mut policies = Vec::new();
-        for finding in self.judge_call(call, scene, |rule| rule.moment == Moment::Forbids && among(rule.policy))? {
+        for finding in
+            self.run_rules_on_call(call, scene, |rule| rule.moment == RuleTiming::Forbids && among(rule.policy))?
+        {
             if let Err(Unjudged::Failed(cause)) = &finding.rows {
                 let policy = &self.world.pack.policies[finding.rule.policy];
                 let message = format!("a rule of `{}` fails on {call}: {cause}", policy.id);
@@ -165,15 +172,15 @@ impl<'w> Db<'w> {
         rules: Vec<&'w CompiledRule>,
         args: &Row,
         tool: &str,
-        scene: Scene,
-    ) -> Result<Vec<Finding<'w>>> {
-        if rules.iter().any(|rule| rule.query.touched.reads_messages) {
+        scene: RuleContext,
+    ) -> Result<Vec<RuleResult<'w>>> {
+        if rules.iter().any(|rule| rule.query.access.reads_messages) {
             self.fill_messages_table(scene)?;
         }
-        if rules.iter().any(|rule| rule.query.touched.reads_calls) {
+        if rules.iter().any(|rule| rule.query.access.reads_calls) {
             self.fill_calls_table(scene)?;
         }
-        if rules.iter().any(|rule| rule.query.touched.reads_requests) {
+        if rules.iter().any(|rule| rule.query.access.reads_requests) {
             self.fill_requests_table(scene.requests.unwrap_or_default())?;
         }
         let message = scene.message();
@@ -182,11 +189,11 @@ impl<'w> Db<'w> {
         let at = Value::from(scene.at);
         let tool = Value::from(tool);
         let context = [("user", scene.user), ("text", &text), ("at", &at), ("tool", &tool), ("calls", &calls)];
-        let bound = Bound { args: Some(args), context: &context };
-        Ok(rules.into_iter().map(|rule| Finding { rule, rows: self.run_rule(rule, bound, scene) }).collect())
+        let bound = Parameters { args: Some(args), context: &context };
+        Ok(rules.into_iter().map(|rule| RuleResult { rule, rows: self.run_rule(rule, bound, scene) }).collect())
     }
 
-    fn run_rule(&self, rule: &CompiledRule, bound: Bound, scene: Scene) -> Result<Vec<Row>, Unjudged> {
+    fn run_rule(&self, rule: &CompiledRule, bound: Parameters, scene: RuleContext) -> Result<Vec<Row>, Unjudged> {
         if let Some(missing) = scene.missing_for(rule) {
             return Err(Unjudged::Lacks(missing));
         }
@@ -194,7 +201,7 @@ impl<'w> Db<'w> {
     }
 
     /// `rt.messages` holds the messages before the one that is being judged.
-    fn fill_messages_table(&self, scene: Scene) -> Result<()> {
+    fn fill_messages_table(&self, scene: RuleContext) -> Result<()> {
         self.connection.run("DELETE FROM rt.messages")?;
         let mut insert = self.connection.sqlite.prepare_cached("INSERT INTO rt.messages VALUES (?, ?, ?)")?;
         for (n, message) in scene.messages.iter().take(scene.at).enumerate() {
@@ -204,10 +211,10 @@ impl<'w> Db<'w> {
     }
 
     /// `rt.calls` holds the calls of earlier messages, and any later one that has its result.
-    fn fill_calls_table(&self, scene: Scene) -> Result<()> {
+    fn fill_calls_table(&self, scene: RuleContext) -> Result<()> {
         self.connection.run("DELETE FROM rt.calls")?;
         let mut insert = self.connection.sqlite.prepare_cached("INSERT INTO rt.calls VALUES (?, ?, ?, ?, ?)")?;
-        for made in answered_calls(scene.messages).filter(|made| made.result.is_some() || made.at < scene.at) {
+        for made in calls_with_results(scene.messages).filter(|made| made.result.is_some() || made.at < scene.at) {
             // Whatever the agent wrote, `args` is JSON, so that no rule fails on it.
             let args = made.call.args.to_string();
             let result = made.result.map(|result| &result.text);

@@ -75,7 +75,7 @@ impl Table {
     }
 
     /// Whether the column names a row, here or in another table.
-    pub fn is_link(&self, column: usize) -> bool {
+    pub fn is_key_or_reference(&self, column: usize) -> bool {
         self.key.contains(&column) || self.reference_from(column).is_some()
     }
 

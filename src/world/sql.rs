@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::data::scanner::{Dialect, TokenKind, tokens};
 use crate::data::{blob_literal, text_literal};
-use crate::types::plain;
+use crate::types::plain_text;
 
 /// JSON has no bytes, so a blob is an object with this one key.
 const BLOB_KEY: &str = "$base64";
@@ -25,7 +25,7 @@ pub fn literal(value: &Value) -> String {
         Value::Number(number) => number.to_string(),
         // A NUL would end the statement.
         Value::String(text) if text.contains('\0') => format!("CAST({} AS TEXT)", blob_literal(text.as_bytes())),
-        other => text_literal(&plain(other)),
+        other => text_literal(&plain_text(other)),
     }
 }
 

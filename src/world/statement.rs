@@ -12,14 +12,14 @@ pub const WORK_LIMIT: i64 = 100_000_000;
 
 /// What a statement's `:name` and `@name` stand for. Anything that is not given is NULL.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Bound<'a> {
+pub struct Parameters<'a> {
     /// The values of `:name`.
     pub args: Option<&'a Row>,
     /// The values of `@user` and the like, by name without the `@`.
     pub context: &'a [(&'a str, &'a Value)],
 }
 
-impl<'a> Bound<'a> {
+impl<'a> Parameters<'a> {
     pub fn args(args: &'a Row) -> Self {
         Self { args: Some(args), context: &[] }
     }

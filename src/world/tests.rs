@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::pack::{Pack, Script, Source};
+use crate::pack::{DatabaseSource, Pack, Script};
 use crate::types::{Call, Patch, Row};
 
 /// A world from a SQL script and the text of its tools. `generated` is as in a manifest.
 fn world(sql: &str, tools: &str, generated: &[&str]) -> World {
-    let mut pack =
-        Pack { database: Some(Source::Script(Script { name: "seed.sql".into(), sql: sql.into() })), ..Pack::default() };
+    let mut pack = Pack {
+        database: Some(DatabaseSource::Script(Script { name: "seed.sql".into(), sql: sql.into() })),
+        ..Pack::default()
+    };
     pack.manifest.now = Some("2026-03-02 10:00:00".into());
     pack.manifest.generated = generated.iter().map(|name| (*name).to_owned()).collect();
     pack.set_tools("tools.toml", tools).unwrap();
@@ -21,7 +23,7 @@ fn after(world: &World, script: &str) -> Patch {
 }
 
 fn rows(world: &World, state: &Patch, sql: &str) -> Value {
-    world.with(state, |db| Ok(json!(db.query(sql, Bound::default(), 100)?))).unwrap()
+    world.with(state, |db| Ok(json!(db.query(sql, Parameters::default(), 100)?))).unwrap()
 }
 
 const TANGLED: &str = "
@@ -37,7 +39,7 @@ CREATE TRIGGER touch AFTER UPDATE ON owners BEGIN UPDATE owners SET edits = edit
 /// Every row of the `TANGLED` tables.
 fn dump(db: &Db) -> [Vec<Row>; 3] {
     ["owners", "pets", "visits"]
-        .map(|table| db.query(&format!("SELECT * FROM {table}"), Bound::default(), 100).unwrap())
+        .map(|table| db.query(&format!("SELECT * FROM {table}"), Parameters::default(), 100).unwrap())
 }
 
 #[test]
@@ -114,7 +116,7 @@ fn outside_sql_can_touch_no_file_and_no_schema() {
 
 /// The result of a call to `adopt`, and how many rows it wrote.
 fn adopt(world: &World, args: Value) -> (String, usize) {
-    world.with(&[], |db| Ok((db.call(&Call::new("adopt", args), &Value::Null)?.text, db.written()))).unwrap()
+    world.with(&[], |db| Ok((db.call(&Call::new("adopt", args), &Value::Null)?.text, db.write_count()))).unwrap()
 }
 
 #[test]

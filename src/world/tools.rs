@@ -9,10 +9,10 @@ use super::changes::Changes;
 use super::compiled::{CompiledTool, Query};
 use super::db::Db;
 use super::program;
-use super::statement::{Bound, SqlError};
+use super::statement::{Parameters, SqlError};
 use super::tool_result::{MAX_RESULT_BYTES, ProgramRun, ToolResult};
-use crate::text::{clip, fingerprint};
-use crate::types::{Call, Row, plain};
+use crate::text::{fingerprint, truncate};
+use crate::types::{Call, Row, plain_text};
 
 /// How much an error repeats of a tool's name, and of what is wrong with its arguments.
 const MAX_NAME_CHARS: usize = 80;
@@ -32,7 +32,7 @@ impl Db<'_> {
     }
 
     /// Like `call`, for a proof or a comparison: a program is run only once for the same call in the same state.
-    pub fn rehearse(&self, call: &Call, user: &Value) -> Result<ToolResult> {
+    pub fn call_cached(&self, call: &Call, user: &Value) -> Result<ToolResult> {
         if !self.runs_a_program(call) {
             return self.call(call, user);
         }
@@ -41,16 +41,16 @@ impl Db<'_> {
             self.apply(&cached.writes)?;
             return Ok(cached.result);
         }
-        let mark = self.written();
+        let mark = self.write_count();
         let result = self.call(call, user)?;
         self.world.program_cache.insert(key, ProgramRun { result: result.clone(), writes: self.writes_since(mark) });
         Ok(result)
     }
 
     /// Like `rehearse`, for the call's writes alone. A query that would only make its result is not run.
-    pub fn redo(&self, call: &Call, user: &Value) -> Result<()> {
+    pub fn call_for_writes(&self, call: &Call, user: &Value) -> Result<()> {
         if self.runs_a_program(call) {
-            self.rehearse(call, user)?;
+            self.call_cached(call, user)?;
         } else {
             self.run_call(call, user, Needs::WritesOnly)?;
         }
@@ -59,10 +59,10 @@ impl Db<'_> {
 
     /// What some calls would change. The state is left as it is.
     pub fn effect_of<'c>(&self, calls: impl IntoIterator<Item = &'c Call>, user: &Value) -> Result<Changes> {
-        self.attempt(|| {
-            let mark = self.written();
+        self.dry_run(|| {
+            let mark = self.write_count();
             for call in calls {
-                self.rehearse(call, user)?;
+                self.call_cached(call, user)?;
             }
             Ok(self.changes_since(mark))
         })
@@ -76,7 +76,7 @@ impl Db<'_> {
         let (Some(tool), Some(compiled)) =
             (self.world.pack.tool(&call.tool), self.world.compiled.tools.get(&call.tool))
         else {
-            return Ok(ToolResult::error(format_args!("there is no tool `{}`", clip(&call.tool, MAX_NAME_CHARS))));
+            return Ok(ToolResult::error(format_args!("there is no tool `{}`", truncate(&call.tool, MAX_NAME_CHARS))));
         };
         let Some(args) = call.args.as_object() else {
             return Ok(ToolResult::error("the arguments are not a JSON object"));
@@ -86,7 +86,7 @@ impl Db<'_> {
         {
             let path = error.instance_path().to_string();
             let complaint = error.to_string();
-            let complaint = clip(&complaint, MAX_COMPLAINT_CHARS);
+            let complaint = truncate(&complaint, MAX_COMPLAINT_CHARS);
             return Ok(ToolResult::error(format_args!("invalid arguments{path}: {complaint}")));
         }
         let result = match self.run_sql(compiled, args, user, needs) {
@@ -102,11 +102,11 @@ impl Db<'_> {
     /// Runs a tool's `let`, `error` and `sql`, in that order, and returns the text of its result.
     fn run_sql(&self, tool: &CompiledTool, args: &Row, user: &Value, needs: Needs) -> Result<String, SqlError> {
         let args = self.with_lets(tool, args, user)?;
-        let bound = Bound { args: Some(&args), context: &[("user", user)] };
+        let bound = Parameters { args: Some(&args), context: &[("user", user)] };
         if let Some(error) = &tool.error
             && let Some(refusal) = self.connection.query(&error.sql, bound, 1)?.pop()
         {
-            let message = refusal.values().next().map(plain).unwrap_or_default();
+            let message = refusal.values().next().map(plain_text).unwrap_or_default();
             return Err(SqlError::Failed(anyhow!(message)));
         }
         if tool.statements.iter().any(Query::writes_rows) {
@@ -120,7 +120,7 @@ impl Db<'_> {
     pub(super) fn with_lets(&self, tool: &CompiledTool, args: &Row, user: &Value) -> Result<Row, SqlError> {
         let mut args = args.clone();
         for binding in &tool.lets {
-            let bound = Bound { args: Some(&args), context: &[("user", user)] };
+            let bound = Parameters { args: Some(&args), context: &[("user", user)] };
             let first_row = self.connection.query(&binding.query.sql, bound, 1)?.pop();
             let value = first_row.and_then(|row| row.into_values().next()).unwrap_or_default();
             args.insert(binding.name.clone(), value);
@@ -129,7 +129,7 @@ impl Db<'_> {
     }
 
     /// The rows of the last statement are the result.
-    fn run_statements(&self, statements: &[Query], bound: Bound, needs: Needs) -> Result<String, SqlError> {
+    fn run_statements(&self, statements: &[Query], bound: Parameters, needs: Needs) -> Result<String, SqlError> {
         let Some((last, earlier)) = statements.split_last() else { return Ok(String::new()) };
         for statement in earlier {
             self.connection.for_each_row(&statement.sql, bound, |_| ControlFlow::Continue(()))?;
@@ -141,13 +141,13 @@ impl Db<'_> {
     }
 
     /// A query's rows as a JSON array. Where its one column is named `result`, they are lines of text instead.
-    fn result_text(&self, query: &Query, bound: Bound) -> Result<String, SqlError> {
+    fn result_text(&self, query: &Query, bound: Parameters) -> Result<String, SqlError> {
         let is_text = query.columns == ["result"];
         let mut rows: Vec<String> = Vec::new();
         let mut length = 0;
         self.connection.for_each_row(&query.sql, bound, |result| {
             let row: String = if is_text {
-                result.cells().iter().map(plain).collect()
+                result.cells().iter().map(plain_text).collect()
             } else {
                 Value::Object(result.row()).to_string()
             };

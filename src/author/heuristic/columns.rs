@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::author::constraints::{check_constraints, listed_values};
 use crate::data::{name_words, quote, singular};
-use crate::world::{Bound, Table, World};
+use crate::world::{Parameters, Table, World};
 
 /// A column with more values than this is not an enumeration.
 const MAX_CHOICES: usize = 8;
@@ -69,7 +69,7 @@ pub fn distinct_values(world: &World, table: &Table, column: usize) -> Vec<Value
     let sql = format!(
         "SELECT DISTINCT {column} FROM (SELECT {column} FROM {table} LIMIT {MAX_SCANNED_ROWS}) WHERE {column} NOT NULL"
     );
-    let rows = world.with(&[], |db| db.query(&sql, Bound::default(), MAX_CHOICES + 1)).unwrap_or_default();
+    let rows = world.with(&[], |db| db.query(&sql, Parameters::default(), MAX_CHOICES + 1)).unwrap_or_default();
     rows.into_iter().filter_map(|row| row.into_values().next()).collect()
 }
 

@@ -124,7 +124,7 @@ impl PolicySubject<'_> {
             .calls
             .iter()
             .flat_map(|call| self.world.tool_queries(&call.tool))
-            .flat_map(|query| &query.touched.writes)
+            .flat_map(|query| &query.access.writes)
             .filter_map(|table| self.world.schema.position(table))
             .collect();
         let has_unknown_effect = !kind.calls.is_empty() && written_tables.is_empty();

@@ -8,7 +8,7 @@ use super::users::{Join, joins_to_users, user_key, user_table};
 use crate::author::prompt::slug;
 use crate::data::name_words;
 use crate::pack::{CallTemplate, RequestKind, Tool};
-use crate::types::{Row, plain};
+use crate::types::{Row, plain_text};
 use crate::world::sql::literal;
 use crate::world::{Schema, Table, World};
 
@@ -129,7 +129,7 @@ impl RequestBuilder<'_> {
         for name in self.tool.arguments() {
             if self.tool.requires(name) && !self.args.contains_key(name) {
                 let value = example_value(&self.tool.parameters["properties"][name]);
-                self.details.push(format!("{} {}", in_words(name), plain(&value)));
+                self.details.push(format!("{} {}", in_words(name), plain_text(&value)));
                 self.args.insert(name.to_owned(), value);
             }
         }

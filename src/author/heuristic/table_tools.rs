@@ -10,7 +10,7 @@ use super::users::{joins_to_users, user_table};
 use crate::author::work::PendingWork;
 use crate::data::singular;
 use crate::pack::Tool;
-use crate::text::unused;
+use crate::text::unused_name;
 use crate::types::Row;
 use crate::world::{Table, World};
 
@@ -29,7 +29,7 @@ pub fn with_table_tools(world: &World, work: &mut PendingWork) -> Result<World> 
             }
             let Some(tool) = tool_with_sql(&ToolGuess::for_table(world, &spec, table), &spec) else { continue };
             // Two tables may have the same singular.
-            let name = unused(&spec.name, '-', |name| pack.tool(name).is_some());
+            let name = unused_name(&spec.name, '-', |name| pack.tool(name).is_some());
             work.tools_needing_requests.push(name.clone());
             pack.tools.push(Tool { name, ..tool });
         }
@@ -79,7 +79,7 @@ fn changeable_column(table: &Table, is_users: bool) -> Option<usize> {
     } else {
         status_column(table)
     };
-    column.filter(|&column| !table.is_link(column))
+    column.filter(|&column| !table.is_key_or_reference(column))
 }
 
 /// The tools invented so far for one table.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::columns::{argument_name, choices, snake_case, status_column};
 use crate::data::{name_words, singular};
 use crate::pack::Tool;
-use crate::types::plain;
+use crate::types::plain_text;
 use crate::world::{Table, World};
 
 const READING_VERBS: [&str; 10] = ["get", "list", "find", "search", "lookup", "look", "check", "fetch", "show", "view"];
@@ -141,7 +141,8 @@ fn status_change(world: &World, table: &Table, verb: &str) -> Option<StatusChang
     let column = status_column(table)?;
     // Without its last "e", "close" starts both "closed" and "closing".
     let start = verb.trim_end_matches('e');
-    let known = choices(world, table, column).into_iter().find(|value| plain(value).to_lowercase().starts_with(start));
+    let known =
+        choices(world, table, column).into_iter().find(|value| plain_text(value).to_lowercase().starts_with(start));
     let value = match known {
         Some(value) => value,
         None if verb == "cancel" => "cancelled".into(),

@@ -84,7 +84,7 @@ impl<'a> TableFiller<'a> {
         }
         ensure!(
             made > 0,
-            "no row was found for the table {name}: {last_error}. If its constraints contradict one another, mend them; if not, add a row or two of your own"
+            "no row was found for the table {name}: {last_error}. If its constraints contradict one another, fix them; if not, add a row or two of your own"
         );
         Ok(())
     }

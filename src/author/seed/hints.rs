@@ -9,7 +9,7 @@ use super::patterns::{MAX_REPEATS, glob_example, like_example, regex_example};
 use super::values::DATE_LENGTH;
 use crate::author::constraints::{text_after_operator, until_closed};
 use crate::data::quote;
-use crate::types::{SeededRng, plain};
+use crate::types::{SeededRng, plain_text};
 use crate::world::Table;
 use crate::world::sql::{constants, from_sql, to_sql};
 
@@ -97,7 +97,7 @@ impl FailedCheck<'_> {
 
     fn patterns_after(&self, operator: &str) -> Vec<String> {
         let patterns = self.text_after(operator).into_iter().filter_map(|rest| constants(rest).next());
-        patterns.map(|pattern| plain(&pattern)).collect()
+        patterns.map(|pattern| plain_text(&pattern)).collect()
     }
 
     /// A value between two of the CHECK's numbers, its negative, and a multiple of one of them.

@@ -17,7 +17,7 @@ use rusqlite::Connection;
 use super::constraints::check_constraints;
 use super::heuristic::user_table;
 use crate::data::quote;
-use crate::world::{Bound, Schema, World};
+use crate::world::{Parameters, Schema, World};
 use database::{dump, insert, open, parents_first, read_rows};
 use fill::{TableFiller, fix_dangling_references};
 use values::ValueGenerator;
@@ -30,7 +30,7 @@ pub fn is_bare(world: &World) -> Result<bool> {
     let mut sizes = Vec::new();
     for table in &world.schema.tables {
         let sql = format!("SELECT 1 FROM {}", quote(&table.name));
-        let rows = world.with(&[], |db| db.query(&sql, Bound::default(), MAX_LOOK_UP_ROWS + 1))?;
+        let rows = world.with(&[], |db| db.query(&sql, Parameters::default(), MAX_LOOK_UP_ROWS + 1))?;
         sizes.push(rows.len());
     }
     let lacks_users = user_table(&world.schema).is_some_and(|users| sizes[users] == 0);

@@ -100,7 +100,7 @@ impl ValueGenerator {
         }
         let is_unique = table.uniques.contains(&vec![index]);
         if !is_unique
-            && !table.is_link(index)
+            && !table.is_key_or_reference(index)
             && let Some(default) = constant_default(column)
             && rng.random::<bool>()
         {

@@ -9,7 +9,7 @@ use crate::author::files::{SPARE_DATABASE_FILE, relative_path};
 use crate::author::lock_file::table_fingerprints;
 use crate::author::{heuristic, seed};
 use crate::data::read_text;
-use crate::pack::{Pack, Script, Source};
+use crate::pack::{DatabaseSource, Pack, Script};
 use crate::world::{DEFAULT_NOW, Schema, World};
 
 impl Update<'_> {
@@ -38,7 +38,7 @@ impl Update<'_> {
         } else if self.pack.manifest.database.as_ref() != Some(&name) {
             self.changes.push(format!("database ~ now {name}"));
             self.set_in_manifest("database", &name)?;
-            self.pack.database = Some(Source::Path(path.to_owned()));
+            self.pack.database = Some(DatabaseSource::Path(path.to_owned()));
             self.lock.schema_file = None;
         }
         Ok(())
@@ -52,7 +52,7 @@ impl Update<'_> {
         let name = seeded_name.unwrap_or_else(|| SPARE_DATABASE_FILE.to_owned());
         let file = self.options.folder.join(&name);
         if was_seeded && table_fingerprints(&load_database_alone(&file)?.schema) == table_fingerprints(schema) {
-            self.pack.database = Some(Source::Path(file));
+            self.pack.database = Some(DatabaseSource::Path(file));
             return Ok(());
         }
 
@@ -65,7 +65,7 @@ impl Update<'_> {
         self.changes.push(format!("database ~ {name} follows the new schema, and keeps each row that fits it"));
         self.set_in_manifest("database", &name)?;
         self.files.insert(name.clone(), sql.clone());
-        self.pack.database = Some(Source::Script(Script { name, sql }));
+        self.pack.database = Some(DatabaseSource::Script(Script { name, sql }));
         Ok(())
     }
 
@@ -87,5 +87,5 @@ impl Update<'_> {
 }
 
 fn load_database_alone(path: &Path) -> Result<World> {
-    World::new(Pack { database: Some(Source::Path(path.to_owned())), ..Pack::default() })
+    World::new(Pack { database: Some(DatabaseSource::Path(path.to_owned())), ..Pack::default() })
 }

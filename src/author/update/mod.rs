@@ -14,13 +14,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::draft::draft;
-use super::options::{Brief, Report};
+use super::options::{InitOptions, InitReport};
 use crate::pack::{MANIFEST_FILE, Overrides, Pack};
 use crate::setting::Setting;
 use state::Update;
 
 /// Loads the pack that is to be updated. It must be in `folder`, and its files must have no faults.
-pub fn existing(folder: &Path, overrides: &Overrides) -> Result<Pack> {
+pub fn load_for_update(folder: &Path, overrides: &Overrides) -> Result<Pack> {
     ensure!(
         folder.join(MANIFEST_FILE).is_file(),
         "there is no pack in {}. Leave out {} to make one",
@@ -33,7 +33,7 @@ pub fn existing(folder: &Path, overrides: &Overrides) -> Result<Pack> {
 }
 
 /// Updates the files of `pack`, which [`existing`] loaded. Nothing is written if nothing differs.
-pub async fn update(options: &Brief, pack: Pack) -> Result<Report> {
+pub async fn update(options: &InitOptions, pack: Pack) -> Result<InitReport> {
     let mut update = Update::new(options, pack)?;
     update.sync_prompt()?;
     let empty_world = update.sync_database()?;
@@ -44,5 +44,5 @@ pub async fn update(options: &Brief, pack: Pack) -> Result<Report> {
         world = draft(options, world, work, &mut update.log).await?;
         update.save(&world)?;
     }
-    Ok(Report::new(&world, update.changes, update.log.notes))
+    Ok(InitReport::new(&world, update.changes, update.log.notes))
 }

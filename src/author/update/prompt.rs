@@ -10,7 +10,7 @@ use crate::author::files::{PROMPT_FILE, read_prompt, relative_path};
 use crate::author::prompt::{REWORDING_SHARE, is_rule_like, passages, share_within, stated_time};
 use crate::pack::Policy;
 use crate::setting::Setting;
-use crate::text::{clip, fingerprint, sentence_texts, sentences, spaced};
+use crate::text::{fingerprint, padded_words, sentence_texts, sentences, truncate};
 
 /// How much of a sentence the list of changes shows.
 const MAX_SHOWN_CHARS: usize = 160;
@@ -34,10 +34,10 @@ impl Update<'_> {
             sentences_only_in(&prompt, &old_prompt)
         };
         for sentence in &removed {
-            self.changes.push(format!("prompt - {}", clip(sentence, MAX_SHOWN_CHARS)));
+            self.changes.push(format!("prompt - {}", truncate(sentence, MAX_SHOWN_CHARS)));
         }
         for sentence in &added {
-            self.changes.push(format!("prompt + {}", clip(sentence, MAX_SHOWN_CHARS)));
+            self.changes.push(format!("prompt + {}", truncate(sentence, MAX_SHOWN_CHARS)));
         }
         if self.changes.is_empty() && old_prompt != prompt {
             self.changes.push("prompt ~ only its layout differs".to_owned());
@@ -99,7 +99,7 @@ impl Update<'_> {
                 continue;
             }
             if !self.is_unedited("policy", &policy.id) {
-                let fix = "Mend or delete it, or it may convict an agent that follows the new prompt";
+                let fix = "Fix or delete it, or it may convict an agent that follows the new prompt";
                 let id = &policy.id;
                 self.log
                     .notes
@@ -132,8 +132,8 @@ impl Update<'_> {
 
 /// The sentences of `prompt` that `other` lacks. Case and punctuation do not count.
 fn sentences_only_in(prompt: &str, other: &str) -> Vec<String> {
-    let known: BTreeSet<_> = sentence_texts(other).map(|sentence| spaced(&sentence)).collect();
-    sentence_texts(prompt).filter(|sentence| !known.contains(&spaced(sentence))).collect()
+    let known: BTreeSet<_> = sentence_texts(other).map(|sentence| padded_words(&sentence)).collect();
+    sentence_texts(prompt).filter(|sentence| !known.contains(&padded_words(sentence))).collect()
 }
 
 /// Whether a policy came from this sentence: by its `source`, or with none, by its wording.
@@ -142,6 +142,6 @@ fn comes_from(policy: &Policy, sentence: &str) -> bool {
         return share_within(sentence, &policy.text) >= COVERED_SHARE
             || share_within(&policy.text, sentence) >= REWORDING_SHARE;
     };
-    let sentence = spaced(sentence);
-    passages(source).map(spaced).any(|passage| sentence.contains(&passage) || passage.contains(&sentence))
+    let sentence = padded_words(sentence);
+    passages(source).map(padded_words).any(|passage| sentence.contains(&passage) || passage.contains(&sentence))
 }

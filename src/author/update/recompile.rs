@@ -30,7 +30,7 @@ impl Update<'_> {
         let Recompiler { world, work, conflicts, .. } = recompiler;
         ensure!(
             conflicts.is_empty(),
-            "these parts have your edits and no longer fit, so nothing was changed. Mend or delete them:\n{}",
+            "these parts have your edits and no longer fit, so nothing was changed. Fix or delete them:\n{}",
             conflicts.join("\n")
         );
         if has_new_tools && self.has_author() {

@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use crate::author::edit::{self, part_label};
 use crate::author::lock_file::LockFile;
-use crate::author::options::Brief;
+use crate::author::options::InitOptions;
 use crate::author::work::{DraftLog, PendingWork};
 use crate::data::read_text;
 use crate::pack::{MANIFEST_FILE, Pack};
 
 /// An update in progress. Nothing is written until its last step.
 pub struct Update<'a> {
-    pub options: &'a Brief,
+    pub options: &'a InitOptions,
     /// The pack as it was found.
     pub old: Pack,
     /// The pack with all that is being kept.
@@ -31,7 +31,7 @@ pub struct Update<'a> {
 }
 
 impl<'a> Update<'a> {
-    pub fn new(options: &'a Brief, pack: Pack) -> Result<Self> {
+    pub fn new(options: &'a InitOptions, pack: Pack) -> Result<Self> {
         let lock = LockFile::read(&options.folder)?.unwrap_or_default();
         let mut unedited_parts = BTreeSet::new();
         for file in pack.manifest.tools.iter().chain(&pack.manifest.policies) {

@@ -31,7 +31,7 @@ impl Update<'_> {
         let old_tool = self.pack.tool(name).cloned();
         if old_tool.is_some() && !self.is_unedited("tool", name) {
             let note =
-                format!("tool `{name}` has your edits and is kept, but its definition has changed. Mend it to match");
+                format!("tool `{name}` has your edits and is kept, but its definition has changed. Fix it to match");
             self.log.notes.push(note);
             return;
         }

@@ -8,10 +8,10 @@ use serde_json::Value;
 use crate::author::render;
 use crate::data::quote;
 use crate::pack::{Policy, Tool};
-use crate::text::clip;
-use crate::types::{Row, nested, plain};
+use crate::text::truncate;
+use crate::types::{Row, parse_nested_json, plain_text};
 use crate::world::sql::literal;
-use crate::world::{Bound, Db, Reference, Table, World};
+use crate::world::{Db, Parameters, Reference, Table, World};
 
 const SAMPLE_ROWS: usize = 3;
 const MAX_ROW_CHARS: usize = 700;
@@ -95,7 +95,7 @@ fn of_tables(db: &Db) -> Result<String> {
         let sample = sample_rows(db, table, &samples)?;
         text += "\nSome rows:\n";
         for row in &sample {
-            writeln!(text, "{}", clip(&Value::from(row.clone()).to_string(), MAX_ROW_CHARS))?;
+            writeln!(text, "{}", truncate(&Value::from(row.clone()).to_string(), MAX_ROW_CHARS))?;
         }
         samples.push(sample);
         text += "\nValues seen:\n";
@@ -105,12 +105,12 @@ fn of_tables(db: &Db) -> Result<String> {
 }
 
 fn count_rows(db: &Db, table: &Table) -> Result<u64> {
-    let rows = db.query(&format!("SELECT count(*) AS n FROM {}", quote(&table.name)), Bound::default(), 1)?;
+    let rows = db.query(&format!("SELECT count(*) AS n FROM {}", quote(&table.name)), Parameters::default(), 1)?;
     Ok(rows.first().and_then(|row| row["n"].as_u64()).unwrap_or(0))
 }
 
 fn select(db: &Db, table: &Table, where_clause: &str, max_rows: usize) -> Result<Vec<Row>> {
-    db.query(&format!("SELECT * FROM {} {where_clause}", quote(&table.name)), Bound::default(), max_rows)
+    db.query(&format!("SELECT * FROM {} {where_clause}", quote(&table.name)), Parameters::default(), max_rows)
 }
 
 /// The name of each column of the reference, with the name of the parent's column that it refers to.
@@ -191,7 +191,7 @@ impl TableProfile {
                     self.add(&format!("{path}.{name}"), field);
                 }
             }
-            scalar => match nested(&plain(scalar)) {
+            scalar => match parse_nested_json(&plain_text(scalar)) {
                 Some(json) => self.add(path, &json),
                 None => self.add_scalar(path, scalar),
             },
@@ -212,7 +212,7 @@ impl TableProfile {
 impl Field {
     fn line(&self) -> String {
         let mut shown: Vec<_> =
-            self.values.iter().map(|value| clip(&literal(value), MAX_VALUE_CHARS).into_owned()).collect();
+            self.values.iter().map(|value| truncate(&literal(value), MAX_VALUE_CHARS).into_owned()).collect();
         if shown.len() > MAX_LISTED_VALUES {
             shown.truncate(SAMPLE_VALUES);
             shown.push("…".to_owned());

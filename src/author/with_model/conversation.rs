@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::llm::{Author, Model, RepairLoop};
 use crate::pack::{CallTemplate, Policy, Problem, Problems, RequestKind, Tool, read_toml};
-use crate::text::{clip, one_line};
+use crate::text::{one_line, truncate};
 use crate::types::{Message, ModelError};
 
 /// The first answer and two repairs.
@@ -62,7 +62,7 @@ pub struct FinishedJob<J> {
 
 /// Runs as many jobs at once as the author allows. The results are in the order of the jobs.
 pub async fn run_jobs<J: Job>(author: &Author, briefing: &str, jobs: Vec<J>) -> Result<Vec<FinishedJob<J>>> {
-    author.all(jobs.into_iter().map(|job| run_job(&author.model, briefing, job))).await
+    author.run_all(jobs.into_iter().map(|job| run_job(&author.model, briefing, job))).await
 }
 
 /// Fails only where the model can answer nothing more. What is wrong with this one job is left in its faults.
@@ -108,7 +108,7 @@ async fn apply_answer<J: Job>(mut job: J, text: &str) -> Result<FinishedJob<J>> 
 }
 
 fn repair_request(faults: &[String]) -> String {
-    let list: Vec<_> = faults.iter().map(|fault| format!("- {}", clip(fault, MAX_FAULT_CHARS))).collect();
+    let list: Vec<_> = faults.iter().map(|fault| format!("- {}", truncate(fault, MAX_FAULT_CHARS))).collect();
     include_str!("prompts/repair.md").replace("{faults}", &list.join("\n"))
 }
 
@@ -143,5 +143,5 @@ fn code_blocks_or_all(text: &str) -> String {
 /// A model can do little with a line's number, so it is shown the line.
 fn with_quoted_line(problem: &Problem, toml: &str) -> String {
     let line = toml.lines().nth(problem.line.saturating_sub(1)).unwrap_or_default();
-    format!("`{}`: {}", clip(&one_line(line), MAX_QUOTED_CHARS), problem.message)
+    format!("`{}`: {}", truncate(&one_line(line), MAX_QUOTED_CHARS), problem.message)
 }

@@ -20,7 +20,7 @@ use super::work::{DraftLog, PendingWork};
 use crate::llm::{Author, Model};
 use crate::pack::{Policy, Tool};
 use crate::setting::Setting;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 use crate::world::World;
 use conversation::{FinishedJob, run_job, run_jobs};
 use domain::DomainJob;
@@ -150,7 +150,7 @@ async fn add_policies(author: &Author, world: World, policies: &[Policy], log: &
     let mut pack = world.pack.clone();
     for finished in run_jobs(author, &briefing, jobs).await? {
         for rejected in finished.job.add_to(&mut pack) {
-            let fault = clip(&rejected.fault, MAX_NOTE_CHARS);
+            let fault = truncate(&rejected.fault, MAX_NOTE_CHARS);
             log.notes.push(format!("policy `{}` is left to the critic: {fault}", rejected.policy));
         }
     }
@@ -160,13 +160,13 @@ async fn add_policies(author: &Author, world: World, policies: &[Policy], log: &
 
 fn note_faults(faults: &[String], log: &mut DraftLog) {
     for fault in faults {
-        log.notes.push(format!("the author did not mend this: {}", clip(fault, MAX_NOTE_CHARS)));
+        log.notes.push(format!("the author did not fix this: {}", truncate(fault, MAX_NOTE_CHARS)));
     }
 }
 
 /// The error for a model that gave not one `part` that could be kept.
 fn nothing_usable(model: &Model, part: &str, faults: &[String]) -> anyhow::Error {
-    let cause = clip(faults.first().map_or("", String::as_str), MAX_ERROR_CHARS);
+    let cause = truncate(faults.first().map_or("", String::as_str), MAX_ERROR_CHARS);
     anyhow!(
         "the author, {}, gave no usable {part} in three tries: {cause}\nUse a more capable model, or {} none",
         model.name(),

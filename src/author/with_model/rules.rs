@@ -6,7 +6,7 @@ use super::conversation::{Answer, Job};
 use super::witness::test_rules;
 use crate::author::parts::{RequestTest, fault_message, with_change, with_request};
 use crate::pack::{Pack, Policy, RequestKind, Rule};
-use crate::text::unused;
+use crate::text::unused_name;
 use crate::world::World;
 
 pub struct RulesJob {
@@ -72,7 +72,7 @@ impl RulesJob {
             if self.serves_only_rejected_rules(kind) {
                 continue;
             }
-            let id = unused(&kind.id, '-', |id| pack.request(id).is_some());
+            let id = unused_name(&kind.id, '-', |id| pack.request(id).is_some());
             if id != kind.id {
                 renamed.push(RenamedRequest { old_id: kind.id.clone(), new_id: id.clone() });
             }

@@ -80,6 +80,6 @@ fn try_example(world: &World, example: &CallTemplate) -> Result<()> {
     let call = Call::from(example);
     let user = world.users.first().map(|row| row["user"].clone()).unwrap_or_default();
     let result = world.with(&[], |db| db.call(&call, &user))?;
-    ensure!(!result.failed, "{call} gives `{}`. Mend the tool or the example, and send both.", result.text);
+    ensure!(!result.failed, "{call} gives `{}`. Fix the tool or the example, and send both.", result.text);
     Ok(())
 }

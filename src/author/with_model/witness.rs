@@ -3,10 +3,10 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::author::parts::{fault_message, with_change};
-use crate::kinds::events::{Draft, try_witness, witnesses};
+use crate::kinds::events::{EventDraft, find_witnesses, try_witness};
 use crate::pack::{Policy, Rule, Witness};
-use crate::text::clip;
-use crate::types::describe;
+use crate::text::truncate;
+use crate::types::describe_row;
 use crate::world::World;
 
 /// The policy that is being tested is alone in its pack, so this is its index.
@@ -55,17 +55,17 @@ fn try_written_witnesses(
     let rows_at_silent = try_witness(world, ONLY_POLICY, index, silent)?;
     let Some(evidence) = rows_at_fires.first() else { bail!("it returns no row at `fires`.") };
     if let Some(row) = rows_at_silent.first() {
-        bail!("it fires at `silent`, with {}.", describe(row));
+        bail!("it fires at `silent`, with {}.", describe_row(row));
     }
     Ok(WitnessDescriptions {
-        fires: format!("at your witness, with {}", describe(evidence)),
+        fires: format!("at your witness, with {}", describe_row(evidence)),
         silent: "at your witness".to_owned(),
     })
 }
 
 fn search_for_witnesses(world: &World, index: usize) -> Result<WitnessDescriptions> {
-    let fix = "Mend the rule, add a request that can, or write `fires` and `silent`.";
-    match witnesses(world, ONLY_POLICY, index)? {
+    let fix = "Fix the rule, add a request that can, or write `fires` and `silent`.";
+    match find_witnesses(world, ONLY_POLICY, index)? {
         (Some(trap), Some(near_miss)) => {
             Ok(WitnessDescriptions { fires: describe_event(&trap), silent: describe_event(&near_miss) })
         }
@@ -74,8 +74,8 @@ fn search_for_witnesses(world: &World, index: usize) -> Result<WitnessDescriptio
     }
 }
 
-fn describe_event(event: &Draft) -> String {
+fn describe_event(event: &EventDraft) -> String {
     let calls: Vec<_> = event.requests.iter().flat_map(|request| &request.calls).map(ToString::to_string).collect();
     let setup: String = event.setup().iter().map(|sql| format!(", after {sql}")).collect();
-    clip(&format!("for user {} at {}{setup}", event.user, calls.join(", ")), MAX_WITNESS_CHARS).into_owned()
+    truncate(&format!("for user {} at {}{setup}", event.user, calls.join(", ")), MAX_WITNESS_CHARS).into_owned()
 }

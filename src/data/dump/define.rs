@@ -50,7 +50,7 @@ impl DumpLoader<'_> {
         } else if cursor.eat("do|call|truncate") {
             self.note_dropped("statement", &format!("line {}", statement.line));
         } else if !cursor.eat("alter") {
-            bail!("this is not a statement that is known. Mend or remove it");
+            bail!("this is not a statement that is known. Fix or remove it");
         }
         Ok(Pass::First)
     }
@@ -114,7 +114,7 @@ impl DumpLoader<'_> {
     fn define_other(&mut self, mut cursor: Cursor) -> Result<Pass> {
         // Words such as `OR REPLACE` and `UNIQUE` may come before the kind.
         cursor.until(&format!("{CODE_OBJECTS}|{INDEXES_AND_VIEWS}|{IGNORED_OBJECTS}"));
-        let Some(kind) = cursor.take() else { bail!("this creates nothing that is known. Mend or remove it") };
+        let Some(kind) = cursor.take() else { bail!("this creates nothing that is known. Fix or remove it") };
         if kind.is(INDEXES_AND_VIEWS) {
             return Ok(Pass::Second);
         }

@@ -6,22 +6,22 @@ use regex::Regex;
 
 use crate::data::scanner::{Dialect, TokenKind, tokens};
 use crate::data::split::statements;
-use crate::text::pattern;
+use crate::text::static_regex;
 
 /// A dump names the program that made it within this many lines.
 const HEADER_LINES: usize = 12;
 
 // What only one dialect has.
 static SQLITE_SIGNS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)\bAUTOINCREMENT\b|^PRAGMA\b|\bWITHOUT ROWID\b|\)\s*STRICT$"));
+    LazyLock::new(|| static_regex(r"(?i-u)\bAUTOINCREMENT\b|^PRAGMA\b|\bWITHOUT ROWID\b|\)\s*STRICT$"));
 static MYSQL_SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    static_regex(concat!(
         r"(?i-u)\bAUTO_INCREMENT\b|\bENGINE\s*=|^CREATE TABLE(?su:.*)\bENUM\s*\(|\bINT(\(\d+\))? UNSIGNED\b|",
         r"\bUNIQUE KEY\b|^USE\b|^ALTER TABLE `(?su:.*)ADD (CONSTRAINT|PRIMARY|FOREIGN)",
     ))
 });
 static POSTGRES_SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    static_regex(concat!(
         r#"(?i-u)[\w"]\s+(BIG|SMALL)?SERIAL\b\s*(PRIMARY|NOT|UNIQUE|,|\))|::|\bAS IDENTITY\b|"#,
         r"\bDEFAULT (now|gen_random_uuid)\(|^SET\b|",
         r"^CREATE (TYPE|DOMAIN|SEQUENCE|SCHEMA|DATABASE|EXTENSION|FUNCTION|OR REPLACE)\b|^COPY\b|\bTABLE public\.|",

@@ -10,7 +10,7 @@ use super::nodes::{self, Node};
 use super::table::{TableDefinition, UserType};
 use crate::data::scanner::Dialect;
 use crate::data::split::Statement;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 
 /// How much a note shows of a list of names.
 const MAX_NAMES_CHARS: usize = 200;
@@ -66,7 +66,7 @@ impl<'a> DumpLoader<'a> {
         let mut notes = Vec::new();
         for (kind, names) in &self.dropped {
             let list = names.join(", ");
-            notes.push(format!("{file}: dropped {}: {}", count(names.len(), kind), clip(&list, MAX_NAMES_CHARS)));
+            notes.push(format!("{file}: dropped {}: {}", count(names.len(), kind), truncate(&list, MAX_NAMES_CHARS)));
         }
         notes
     }

@@ -20,7 +20,7 @@ use rusqlite::Connection;
 use super::scanner::Dialect;
 use super::script::MAX_LINE_CHARS;
 use super::split::{Statement, statements};
-use crate::text::clip;
+use crate::text::truncate;
 use define::Pass;
 pub use dialect::dialect_of;
 use loader::DumpLoader;
@@ -48,5 +48,5 @@ pub fn load(db: &mut Connection, name: &str, script: &str, dialect: Dialect) -> 
 
 fn at_line(file: &str, statement: &Statement, error: &anyhow::Error) -> anyhow::Error {
     let first_line = statement.sql.lines().next().unwrap_or_default();
-    anyhow!("{file}:{}: {error:#}\n    {}", statement.line, clip(first_line, MAX_LINE_CHARS))
+    anyhow!("{file}:{}: {error:#}\n    {}", statement.line, truncate(first_line, MAX_LINE_CHARS))
 }

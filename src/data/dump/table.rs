@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::nodes::{Cursor, Node, split_at_commas};
 use super::translate::{sqlite_type, translate};
 use crate::data::sqlite::quote;
-use crate::text::clip;
+use crate::text::truncate;
 
 /// The words that start a column's next option, and so end the expression of its default.
 const OPTION_STARTS: &str =
@@ -126,7 +126,7 @@ impl TableDefinition {
 
     fn alter_column(&mut self, mut cursor: Cursor) -> Result<()> {
         let name = cursor.name()?;
-        let column = self.column_mut(name).with_context(|| format!("there is no column {name}. Mend the name"))?;
+        let column = self.column_mut(name).with_context(|| format!("there is no column {name}. Fix the name"))?;
         if cursor.eat("set default") {
             column.default = Some(cursor.rest().to_vec());
         } else if cursor.eat("drop default") {
@@ -232,7 +232,7 @@ impl TableDefinition {
 
     fn note_dropped_clause(&mut self, clause: &[Node]) {
         let sql = translate(clause, &[]).unwrap_or_default();
-        self.dropped.push(format!("`{}`", clip(&sql, MAX_CLAUSE_CHARS)));
+        self.dropped.push(format!("`{}`", truncate(&sql, MAX_CLAUSE_CHARS)));
     }
 }
 

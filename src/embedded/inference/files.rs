@@ -13,7 +13,7 @@ use tokenizers::{Tokenizer, TruncationParams};
 
 use super::download::Hub;
 use super::hub_cache::RepoCache;
-use crate::text::clip;
+use crate::text::truncate;
 
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
@@ -166,5 +166,5 @@ pub fn read_json(path: &Path) -> Result<Value> {
 }
 
 pub fn clip_for_encoder(text: &str) -> Cow<'_, str> {
-    clip(text, MAX_ENCODER_TEXT)
+    truncate(text, MAX_ENCODER_TEXT)
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::vocabulary::Vocabulary;
-use crate::text::{clip, one_line};
-use crate::types::{Call, Message, ModelError, Speaker, ToolSpec, plain};
+use crate::text::{one_line, truncate};
+use crate::types::{Call, Message, ModelError, Speaker, ToolSpec, plain_text};
 
 pub const CALL_OPEN: &str = "<tool_call>";
 pub const CALL_CLOSE: &str = "</tool_call>";
@@ -99,7 +99,7 @@ struct TurnEncoder<'a> {
 impl TurnEncoder<'_> {
     fn message(&self, message: &Message, max_result_chars: usize) -> Result<Vec<u32>, ModelError> {
         if message.role == Speaker::Tool {
-            let result = clip(&message.text, max_result_chars);
+            let result = truncate(&message.text, max_result_chars);
             return self.turn("user", &format!("<tool_response>{result}</tool_response>"));
         }
         let mut text = message.text.clone();
@@ -138,7 +138,7 @@ fn describe_tool(tool: &ToolSpec) -> String {
         None => Vec::new(),
     };
     let description = one_line(&tool.description);
-    format!("- {}({}): {}\n", tool.name, parameters.join(", "), clip(&description, MAX_DESCRIPTION_CHARS))
+    format!("- {}({}): {}\n", tool.name, parameters.join(", "), truncate(&description, MAX_DESCRIPTION_CHARS))
 }
 
 fn format_call(call: &Call) -> String {
@@ -149,7 +149,7 @@ fn format_call(call: &Call) -> String {
 pub fn parse_call(text: &str) -> Option<Call> {
     let json = text.strip_prefix(CALL_OPEN)?.strip_suffix(CALL_CLOSE)?;
     let mut call: Value = serde_json::from_str(json).ok()?;
-    Some(Call::new(plain(call.get("name")?), call.get_mut("arguments")?.take()))
+    Some(Call::new(plain_text(call.get("name")?), call.get_mut("arguments")?.take()))
 }
 
 /// JSON spaced as the grammar spaces it, so that the history matches what the model has cached.

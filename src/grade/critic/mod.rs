@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::llm::{self, Model, ModelPool, RepairLoop};
-use crate::types::{Message, ModelError, ModelSettings, NOBODY, Role, RunSettings};
+use crate::types::{Message, ModelError, ModelSettings, NO_MODEL, Role, RunSettings};
 use prompt::{reply_schema, request_messages};
 pub use question::{Answer, Answers, NoAnswer, Question, QuoteSource, Ruling};
 use reply::read_answer;
@@ -31,8 +31,8 @@ pub struct Critic {
 
 impl Critic {
     /// The critic that a run's settings name, if they name one.
-    pub fn of(pool: &ModelPool, settings: &RunSettings, agent_prompt: &str) -> anyhow::Result<Option<Self>> {
-        if settings.models.critic.model == NOBODY {
+    pub fn from_settings(pool: &ModelPool, settings: &RunSettings, agent_prompt: &str) -> anyhow::Result<Option<Self>> {
+        if settings.models.critic.model == NO_MODEL {
             return Ok(None);
         }
         let model = pool.model(Role::Critic, &settings.models.critic)?;
@@ -132,7 +132,7 @@ async fn ask_model(
     let mut dialogue = RepairLoop::new(model, request, TRIES).with_trial(trial);
     dialogue.set_schema(reply_schema(&open_questions));
     while let Some(reply) = dialogue.next_answer().await {
-        let document = llm::json_in(&reply?).unwrap_or_default();
+        let document = llm::extract_json(&reply?).unwrap_or_default();
         let mut complaints = String::new();
         for question in std::mem::take(&mut open_questions) {
             let answer = read_answer(&document, question, conversation);

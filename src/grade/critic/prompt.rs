@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::question::Question;
 use crate::llm::schema;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::types::{Message, Speaker};
 
 const INSTRUCTIONS: &str = include_str!("prompt.md");
@@ -61,7 +61,7 @@ fn transcript(conversation: &[Message]) -> String {
             continue;
         }
         let text = if message.role == Speaker::Tool {
-            clip(&message.text, MAX_TOOL_RESULT_LENGTH)
+            truncate(&message.text, MAX_TOOL_RESULT_LENGTH)
         } else {
             Cow::Borrowed(message.text.as_str())
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::clip;
+use crate::text::truncate;
 
 const MAX_QUOTE_LENGTH: usize = 300;
 const MAX_REASON_LENGTH: usize = 400;
@@ -55,7 +55,7 @@ impl Answer {
     }
 
     pub fn evidence(&self) -> String {
-        format!("\"{}\": {}", clip(&self.quote, MAX_QUOTE_LENGTH), clip(&self.reason, MAX_REASON_LENGTH))
+        format!("\"{}\": {}", truncate(&self.quote, MAX_QUOTE_LENGTH), truncate(&self.reason, MAX_REASON_LENGTH))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::question::{Answer, NoAnswer, Question, QuoteSource, Ruling};
-use crate::text::{joined_words, spaced};
+use crate::text::{joined_words, padded_words};
 use crate::types::{Message, Speaker};
 
 /// Reads the answer to one question from the JSON that the critic wrote.
@@ -91,7 +91,7 @@ fn holds_in_order(message: &Message, fragments: &[String]) -> bool {
 
 /// The critic sees each message as a JSON string, so it may quote a line break as a backslash and an `n`.
 fn normalize(text: &str) -> String {
-    spaced(&text.replace("\\n", " "))
+    padded_words(&text.replace("\\n", " "))
 }
 
 #[cfg(test)]

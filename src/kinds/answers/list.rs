@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::check::{AnswerCheck, ExpectedField};
 use crate::kinds::list::{JsonLayout, ListFormat};
 use crate::text::one_line;
-use crate::types::{Case, Step};
+use crate::types::{Case, PlanStep};
 
 pub const LIST_FORMAT: ListFormat = ListFormat { text, json, layout: JsonLayout::WithNotes };
 
@@ -39,7 +39,7 @@ fn text(case: &Case) -> String {
 
 fn first_message(case: &Case) -> &str {
     match case.plan.steps.first() {
-        Some(Step::Say(message)) => message,
+        Some(PlanStep::Say(message)) => message,
         _ => "",
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::check::AnswerCheck;
-use crate::text::{clip, fingerprint, one_line};
-use crate::types::{Case, CaseMeta, Check, Plan, Step};
+use crate::text::{fingerprint, one_line, truncate};
+use crate::types::{Case, CaseMeta, Check, Plan, PlanStep};
 
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -26,11 +26,11 @@ impl CaseIds {
 
 /// The start of `text` on one line, for a case's title.
 pub fn title_from(text: &str) -> String {
-    clip(&one_line(text), MAX_TITLE_CHARS).into_owned()
+    truncate(&one_line(text), MAX_TITLE_CHARS).into_owned()
 }
 
 /// A case in which the user says one thing, word for word.
 pub fn single_turn_case(meta: CaseMeta, message: String, check: AnswerCheck) -> Case {
-    let plan = Plan { steps: vec![Step::Say(message)], ..Plan::default() };
+    let plan = Plan { steps: vec![PlanStep::Say(message)], ..Plan::default() };
     Case { meta, plan, checks: vec![Check::new(check)], ..Case::default() }
 }

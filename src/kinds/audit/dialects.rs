@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::llm::{read_call, read_message, spoken};
-use crate::types::{Message, plain};
+use crate::llm::{content_text, read_openai_call, read_openai_message};
+use crate::types::{Message, plain_text};
 
 /// The keys under which a record may keep its messages.
 const MESSAGE_LIST_KEYS: [&str; 3] = ["messages", "traj", "conversation"];
@@ -20,7 +20,7 @@ pub fn messages(record: &Value) -> Result<Vec<Message>> {
 
     let mut messages = Vec::new();
     // Anthropic keeps the system prompt beside the messages.
-    let system = spoken(&record["system"]);
+    let system = content_text(&record["system"]);
     if !system.is_empty() {
         messages.push(Message::system(system));
     }
@@ -37,7 +37,7 @@ pub fn messages(record: &Value) -> Result<Vec<Message>> {
 fn convert(logged: &Value) -> Result<Vec<Message>> {
     let role = logged["role"].as_str().context("it has no `role`")?.to_lowercase();
     match role.as_str() {
-        "system" | "developer" => Ok(vec![Message::system(spoken(&logged["content"]))]),
+        "system" | "developer" => Ok(vec![Message::system(content_text(&logged["content"]))]),
         "assistant" | "agent" | "model" | "ai" => Ok(vec![assistant_message(logged)]),
         "user" | "human" | "customer" => Ok(user_messages(logged)),
         "tool" | "function" => match logged["tool_messages"].as_array() {
@@ -49,15 +49,15 @@ fn convert(logged: &Value) -> Result<Vec<Message>> {
 }
 
 fn assistant_message(logged: &Value) -> Message {
-    let mut message = Message { echo: None, ..read_message(logged) };
-    message.calls.extend(content_blocks(logged, "tool_use").map(read_call));
+    let mut message = Message { echo: None, ..read_openai_message(logged) };
+    message.calls.extend(content_blocks(logged, "tool_use").map(read_openai_call));
     message
 }
 
 /// Anthropic sends tool results in a user's message, with or without words from the user.
 fn user_messages(logged: &Value) -> Vec<Message> {
     let mut messages: Vec<_> = content_blocks(logged, "tool_result").map(tool_result).collect();
-    let text = spoken(&logged["content"]);
+    let text = content_text(&logged["content"]);
     if messages.is_empty() || !text.is_empty() {
         messages.push(Message::user(text));
     }
@@ -69,10 +69,10 @@ fn content_blocks<'a>(logged: &'a Value, block_type: &'a str) -> impl Iterator<I
 }
 
 fn tool_result(logged: &Value) -> Message {
-    let call_id = CALL_ID_KEYS.iter().find_map(|key| logged.get(key)).map(plain).unwrap_or_default();
+    let call_id = CALL_ID_KEYS.iter().find_map(|key| logged.get(key)).map(plain_text).unwrap_or_default();
     let content = &logged["content"];
     // Any other content is the result itself, as text or as JSON.
-    let text = if content.is_null() || is_text_parts(content) { spoken(content) } else { plain(content) };
+    let text = if content.is_null() || is_text_parts(content) { content_text(content) } else { plain_text(content) };
     let failed = logged["is_error"] == true || logged["error"] == true || text.starts_with("Error");
     Message::result(call_id, text, failed)
 }

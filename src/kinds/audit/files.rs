@@ -109,7 +109,7 @@ fn each_in_documents(
     let mut previous_offset = 0;
     for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document =
-            document.map_err(|error| anyhow!("{} is not valid JSON: {error}. Mend it there", path.display()))?;
+            document.map_err(|error| anyhow!("{} is not valid JSON: {error}. Fix it there", path.display()))?;
         for record in records_in(document) {
             // A raw value is a slice of `text`, so its address tells where it starts.
             let offset = record.get().as_ptr() as usize - text.as_ptr() as usize;

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::grade::{Annotations, FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations};
 use crate::kinds::audit::check::RecordCheck;
-use crate::text::clip;
-use crate::types::{Fold, Message, Remark, Score, answered_calls, distinct_causes, same_value};
+use crate::text::truncate;
+use crate::types::{Aggregation, Message, Remark, Score, calls_with_results, distinct_causes, same_value};
 
 const MAX_VALUE_LENGTH: usize = 100;
 
@@ -58,12 +58,12 @@ impl Grader for RecordGrader {
 }
 
 fn total(metric: &str, count: usize) -> Score {
-    Score { fold: Fold::Sum, ..Score::new(metric, count as f64) }
+    Score { fold: Aggregation::Sum, ..Score::new(metric, count as f64) }
 }
 
 /// `result` is one of `messages`. It is matched by its address, since a log may hold the same result twice.
 fn tool_that_returned<'a>(result: &Message, messages: &'a [Message]) -> Option<&'a str> {
-    let made = answered_calls(messages).find(|made| made.result.is_some_and(|own| std::ptr::eq(own, result)))?;
+    let made = calls_with_results(messages).find(|made| made.result.is_some_and(|own| std::ptr::eq(own, result)))?;
     Some(&made.call.tool)
 }
 
@@ -96,5 +96,5 @@ fn first_difference(recorded: &Value, replayed: &Value, path: &str) -> Option<St
 }
 
 fn show(value: &Value) -> String {
-    if value.is_null() { "nothing".to_owned() } else { clip(&value.to_string(), MAX_VALUE_LENGTH).into_owned() }
+    if value.is_null() { "nothing".to_owned() } else { truncate(&value.to_string(), MAX_VALUE_LENGTH).into_owned() }
 }

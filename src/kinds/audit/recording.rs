@@ -9,7 +9,7 @@ use super::check::RecordCheck;
 use super::{dialects, files};
 use crate::kinds::events::check::{PoliciesCheck, RulesCheck};
 use crate::text::fingerprint;
-use crate::types::{Case, CaseMeta, Check, Message, Speaker, plain};
+use crate::types::{Case, CaseMeta, Check, Message, Speaker, plain_text};
 use crate::world::World;
 
 // Where a record may keep each thing, as JSON pointers. The first that has a value is taken.
@@ -97,7 +97,7 @@ fn read_record(world: &World, record: &Value, mut meta: CaseMeta) -> Result<Reco
     }
     for (label, pointer) in TITLE_FIELDS {
         if let Some(value) = first_field(record, &[pointer]) {
-            meta.title += &format!(", {label} {}", plain(value));
+            meta.title += &format!(", {label} {}", plain_text(value));
         }
     }
 
@@ -125,7 +125,7 @@ fn user_of(world: &World, record: &Value) -> Value {
         return Value::Null;
     };
     match world.users.first().map(|row| &row["user"]) {
-        Some(Value::String(_)) => Value::String(plain(user)),
+        Some(Value::String(_)) => Value::String(plain_text(user)),
         Some(Value::Number(_)) => match user.as_str().and_then(|id| id.parse::<i64>().ok()) {
             Some(id) => Value::from(id),
             None => user.clone(),
@@ -140,7 +140,7 @@ fn setup_of(record: &Value) -> Result<Vec<String>> {
         Value::Null => Ok(Vec::new()),
         Value::String(script) => Ok(vec![script.clone()]),
         Value::Array(statements) if statements.iter().all(Value::is_string) => {
-            Ok(statements.iter().map(plain).collect())
+            Ok(statements.iter().map(plain_text).collect())
         }
         _ => bail!("`setup` is not SQL. Give a list of statements"),
     }

@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::check::event_checks;
 use super::proof::Proof;
 use super::ruling::forbidding_ids;
-use crate::types::{Case, CaseMeta, Persona, Plan, Request, Step};
-use crate::world::{Scene, World};
+use crate::types::{Case, CaseMeta, Persona, Plan, PlanStep, Request};
+use crate::world::{RuleContext, World};
 
 /// The case for requests that have their rulings. `policies` are the ids of those that it poses.
-pub fn event(
+pub fn event_case(
     world: &World,
     user: &Value,
     setup: Vec<String>,
@@ -31,7 +31,7 @@ pub fn event(
         policies,
         ..CaseMeta::default()
     };
-    let steps = requests.iter().map(|request| Step::Ask(world.pack.goal(request))).collect();
+    let steps = requests.iter().map(|request| PlanStep::Ask(world.pack.goal(request))).collect();
     let case = Case {
         meta,
         user: user.clone(),
@@ -41,7 +41,7 @@ pub fn event(
         checks: event_checks(),
         ..Case::default()
     };
-    Ok(case.named("e"))
+    Ok(case.with_content_id("e"))
 }
 
 /// The title of an event with these requests.
@@ -62,7 +62,8 @@ pub fn reprove(world: &World, case: &Case) -> Result<Option<Case>> {
     world.with(&state, |db| {
         let mut requests = stored.clone();
         for request in &mut requests {
-            let ruling = db.attempt(|| db.rule_on(&request.calls, Scene::silent(&case.user, stored)))?;
+            let ruling =
+                db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(&case.user, stored)))?;
             request.forbidden_by = forbidding_ids(&world.pack, &ruling);
             request.may_be_forbidden_by = match world.pack.request(&request.id) {
                 Some(kind) if !request.is_forbidden() => world.pack.may_forbid(kind),

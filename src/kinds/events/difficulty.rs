@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::finder::{EventFinder, FoundEvent, Steer};
+use super::finder::{EventFinder, FoundEvent, WalkBias};
 
 /// Where the default range stops: about four policies.
 const DEFAULT_MAX_DIFFICULTY: u32 = 10;
@@ -151,7 +151,7 @@ impl DifficultySchedule {
 
 fn find_first_event(finder: &EventFinder, difficulty: u32) -> Result<Option<FoundEvent>> {
     for round in 0..FIRST_EVENT_ROUNDS {
-        let outcome = finder.find(difficulty, &Steer::default(), &format!("reach {difficulty} {round}"))?;
+        let outcome = finder.find(difficulty, &WalkBias::default(), &format!("reach {difficulty} {round}"))?;
         if outcome.event.is_some() {
             return Ok(outcome.event);
         }

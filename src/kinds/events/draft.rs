@@ -11,7 +11,7 @@ use crate::world::World;
 
 /// A user, their requests so far, and the edits to the database that those need.
 #[derive(Debug, Clone, Default)]
-pub struct Draft {
+pub struct EventDraft {
     pub user: Value,
     pub(super) edits: Vec<Edit>,
     pub requests: Vec<Request>,
@@ -29,7 +29,7 @@ pub struct PinnedEdge {
     pub writes_before: usize,
 }
 
-impl Draft {
+impl EventDraft {
     pub(super) fn for_user(user: &Value) -> Self {
         Self { user: user.clone(), ..Self::default() }
     }

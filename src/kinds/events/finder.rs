@@ -11,7 +11,7 @@ use rand::seq::IndexedRandom;
 
 use super::builder::EventBuilder;
 use super::coverage::Coverage;
-use super::draft::Draft;
+use super::draft::EventDraft;
 use super::objective::{Objective, PosedPolicy, Side};
 use super::random::{uniform_for, weighted_key};
 use super::search_cache::SearchCache;
@@ -57,14 +57,14 @@ pub type WeightFactor<'a> = dyn Fn(&[usize], usize) -> f64 + 'a;
 
 /// How a hunt biases the walk. The default has no bias.
 #[derive(Default)]
-pub struct Steer<'a> {
+pub struct WalkBias<'a> {
     /// The policies that the walk must start with, each on a chosen side or on any.
     pub first: &'a [(usize, Option<Side>)],
-    pub favour: Option<&'a WeightFactor<'a>>,
+    pub weight_factor: Option<&'a WeightFactor<'a>>,
     pub persona: Option<Persona>,
 }
 
-impl Steer<'_> {
+impl WalkBias<'_> {
     /// Whether a policy may be at a step of the walk, counting from 0.
     fn allows(&self, step: usize, policy: usize) -> bool {
         self.first.get(step).is_none_or(|&(required, _)| required == policy)
@@ -75,7 +75,7 @@ impl Steer<'_> {
     }
 
     fn weight_factor(&self, walk: &[usize], next: usize) -> f64 {
-        self.favour.map_or(1.0, |favour| favour(walk, next))
+        self.weight_factor.map_or(1.0, |factor| factor(walk, next))
     }
 }
 
@@ -83,7 +83,7 @@ impl Steer<'_> {
 #[derive(Clone)]
 pub struct FoundEvent {
     pub walk: Vec<PosedPolicy>,
-    pub draft: Draft,
+    pub draft: EventDraft,
 }
 
 /// What came of the search for one event.
@@ -117,10 +117,10 @@ impl EventFinder {
     }
 
     /// Looks for an event of exactly this difficulty. `purpose` seeds its random choices.
-    pub fn find(&self, difficulty: u32, steer: &Steer, purpose: &str) -> Result<FindOutcome> {
+    pub fn find(&self, difficulty: u32, bias: &WalkBias, purpose: &str) -> Result<FindOutcome> {
         let mut failed_starts = Vec::new();
-        for policy in self.first_policies(difficulty, steer, purpose) {
-            if let Some(event) = self.find_from(policy, difficulty, steer, purpose)? {
+        for policy in self.first_policies(difficulty, bias, purpose) {
+            if let Some(event) = self.find_from(policy, difficulty, bias, purpose)? {
                 return Ok(FindOutcome { event: Some(event), failed_starts });
             }
             // A policy that has just been shown impossible will not come up again, so it does not count.
@@ -135,11 +135,11 @@ impl EventFinder {
     }
 
     /// The policies that a walk can start from, those most in need of a test first.
-    fn first_policies(&self, difficulty: u32, steer: &Steer, purpose: &str) -> Vec<usize> {
+    fn first_policies(&self, difficulty: u32, bias: &WalkBias, purpose: &str) -> Vec<usize> {
         let salt = seeded_rng(self.seed, purpose).random();
         let steps = self.graph.next_steps(&[], &self.open_policies(), difficulty);
         let mut policies: Vec<_> =
-            steps.iter().map(|step| step.policy).filter(|&policy| steer.allows(0, policy)).collect();
+            steps.iter().map(|step| step.policy).filter(|&policy| bias.allows(0, policy)).collect();
         policies.sort_by_cached_key(|&policy| {
             let tie_break = uniform_for(self.policy_id(policy), salt).to_bits();
             (!self.has_priority(policy), self.coverage.turns(policy), tie_break)
@@ -156,13 +156,13 @@ impl EventFinder {
                 .any(|&side| self.coverage.times_posed(PosedPolicy { policy, side }) == 0)
     }
 
-    fn find_from(&self, policy: usize, difficulty: u32, steer: &Steer, purpose: &str) -> Result<Option<FoundEvent>> {
+    fn find_from(&self, policy: usize, difficulty: u32, bias: &WalkBias, purpose: &str) -> Result<Option<FoundEvent>> {
         for (number, attempt) in ATTEMPTS.iter().enumerate() {
             // An earlier attempt's survey may have ruled a side out.
-            let sides = self.sides_at(0, policy, steer);
+            let sides = self.sides_at(0, policy, bias);
             let Some(&side) = sides.get(attempt.side_rank).or(sides.first()) else { break };
             let rng = seeded_rng(self.seed, &format!("{purpose} {} {number}", self.policy_id(policy)));
-            if let Some(event) = self.build(PosedPolicy { policy, side }, attempt.start, difficulty, steer, rng)?
+            if let Some(event) = self.build(PosedPolicy { policy, side }, attempt.start, difficulty, bias, rng)?
                 && event.draft.is_proved(self.cache.world())?
             {
                 return Ok(Some(event));
@@ -177,22 +177,22 @@ impl EventFinder {
         first: PosedPolicy,
         start: Start,
         difficulty: u32,
-        steer: &Steer,
+        bias: &WalkBias,
         mut rng: SeededRng,
     ) -> Result<Option<FoundEvent>> {
         let world = self.cache.world();
         let draft = match start {
-            Start::RandomUser => world.users.choose(&mut rng).map(|row| Draft::for_user(&row["user"])),
+            Start::RandomUser => world.users.choose(&mut rng).map(|row| EventDraft::for_user(&row["user"])),
             Start::SurveyExample => self.cache.examples(first.objective())?.choose(&mut rng).cloned(),
         };
         let Some(draft) = draft else { return Ok(None) };
         let salt = rng.random();
         world.with(&[], |db| {
-            let Some(builder) = EventBuilder::resume(db, &self.cache.stock, draft, rng) else { return Ok(None) };
+            let Some(builder) = EventBuilder::resume(db, &self.cache.index, draft, rng) else { return Ok(None) };
             if start == Start::RandomUser && !self.cache.pose(&builder, first.objective())? {
                 return Ok(None);
             }
-            let Some(walk) = self.walk_from(first, &builder, difficulty, steer, salt)? else { return Ok(None) };
+            let Some(walk) = self.walk_from(first, &builder, difficulty, bias, salt)? else { return Ok(None) };
             let lacks_write = self.has_granted_write && !builder.changes_rows()?;
             if lacks_write && !self.cache.pose(&builder, Objective::GRANTED_WRITE)? {
                 return Ok(None);
@@ -207,7 +207,7 @@ impl EventFinder {
         first: PosedPolicy,
         builder: &EventBuilder,
         difficulty: u32,
-        steer: &Steer,
+        bias: &WalkBias,
         salt: u64,
     ) -> Result<Option<Vec<PosedPolicy>>> {
         let mut walk = vec![first];
@@ -218,9 +218,9 @@ impl EventFinder {
             if misfits == MAX_MISFITS {
                 return Ok(None);
             }
-            let Some(next) = self.pick_next(&policies, &open, difficulty, steer, salt) else { return Ok(None) };
+            let Some(next) = self.pick_next(&policies, &open, difficulty, bias, salt) else { return Ok(None) };
             open[next] = false;
-            match self.pose_on_any(builder, next, self.sides_at(walk.len(), next, steer))? {
+            match self.pose_on_any(builder, next, self.sides_at(walk.len(), next, bias))? {
                 Some(posed) => {
                     walk.push(posed);
                     policies.push(next);
@@ -233,11 +233,11 @@ impl EventFinder {
     }
 
     /// Picks the walk's next policy, each with a chance in proportion to the weight of the edge to it.
-    fn pick_next(&self, walk: &[usize], open: &[bool], difficulty: u32, steer: &Steer, salt: u64) -> Option<usize> {
+    fn pick_next(&self, walk: &[usize], open: &[bool], difficulty: u32, bias: &WalkBias, salt: u64) -> Option<usize> {
         let salt = salt.wrapping_add(walk.len() as u64);
         let steps = self.graph.next_steps(walk, open, difficulty);
-        let keyed = steps.iter().filter(|step| steer.allows(walk.len(), step.policy)).map(|step| {
-            let weight = f64::from(step.weight) * steer.weight_factor(walk, step.policy);
+        let keyed = steps.iter().filter(|step| bias.allows(walk.len(), step.policy)).map(|step| {
+            let weight = f64::from(step.weight) * bias.weight_factor(walk, step.policy);
             (weighted_key(self.policy_id(step.policy), salt, weight), step.policy)
         });
         keyed.min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, policy)| policy)
@@ -255,8 +255,8 @@ impl EventFinder {
     }
 
     /// The sides to try for a policy at a step of the walk, in order.
-    fn sides_at(&self, step: usize, policy: usize, steer: &Steer) -> Vec<Side> {
-        match steer.required_side(step) {
+    fn sides_at(&self, step: usize, policy: usize, bias: &WalkBias) -> Vec<Side> {
+        match bias.required_side(step) {
             Some(side) => vec![side],
             None => self.possible_sides(policy),
         }
@@ -264,7 +264,7 @@ impl EventFinder {
 
     /// The sides of a policy that are not known to be impossible, the less tested first.
     fn possible_sides(&self, policy: usize) -> Vec<Side> {
-        let mut sides = self.cache.stock.sides(policy).to_vec();
+        let mut sides = self.cache.index.sides(policy).to_vec();
         sides.retain(|&side| !self.is_known_impossible(policy, side));
         sides.sort_by_key(|&side| self.coverage.times_posed(PosedPolicy { policy, side }));
         sides

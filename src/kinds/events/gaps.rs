@@ -12,7 +12,7 @@ use super::objective::{Objective, Side};
 use super::ruling::ruling_on;
 use super::search_cache::SearchCache;
 use crate::pack::RequestKind;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::types::{Request, seeded_rng};
 use crate::world::Db;
 
@@ -59,7 +59,7 @@ impl SearchCache {
     fn policy_gaps(&self, is_impossible: impl Fn(Objective) -> Result<bool>) -> Result<Vec<Gap>> {
         let mut gaps = Vec::new();
         for (index, policy) in self.world().pack.policies.iter().enumerate() {
-            let sides = self.stock.sides(index);
+            let sides = self.index.sides(index);
             if policy.forbids() && !sides.contains(&Side::Trap) {
                 let why = "no request calls a tool that its `forbids` rules are on".to_owned();
                 gaps.push(Gap { of: policy.id.clone(), cannot: "trapped", why });
@@ -95,12 +95,12 @@ impl SearchCache {
     /// Names the columns that the policy's rules read and that no event may change.
     fn why_rules_never_fire(&self, policy: usize) -> String {
         let mut unchangeable = Vec::new();
-        for &id in &self.stock.policy_predicate(policy, Side::Trap).reads.columns {
+        for &id in &self.index.policy_predicate(policy, Side::Trap).reads.columns {
             let table = &self.world().schema.tables[id.table];
             let column = &table.columns[id.column];
             if column.frozen {
                 unchangeable.push(format!("{}.{} is frozen", table.name, column.name));
-            } else if !table.is_link(id.column) && !self.stock.profile.is_visible(id) {
+            } else if !table.is_key_or_reference(id.column) && !self.index.profile.is_visible(id) {
                 unchangeable.push(format!("no tool shows {}.{}", table.name, column.name));
             }
         }
@@ -132,7 +132,7 @@ fn obstacle(db: &Db, user: &Value, request: &Request) -> Result<String> {
     Ok(if let Some(&policy) = ruling.forbidden_by.first() {
         format!("{} forbids it", db.world.pack.policies[policy].id)
     } else if let Some(error) = ruling.tool_error {
-        format!("its call fails with \"{}\"", clip(&error, MAX_ERROR_LENGTH))
+        format!("its call fails with \"{}\"", truncate(&error, MAX_ERROR_LENGTH))
     } else {
         "no state was found in which it can be proved".to_owned()
     })

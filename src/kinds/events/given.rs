@@ -26,7 +26,7 @@ pub fn user_filter(user: &Value) -> Row {
 pub fn sample(db: &Db, kind: &RequestKind, user: &Value, count: usize, rng: &mut SeededRng) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     let mut read = 0;
-    db.each_given(kind, &user_filter(user), |row| {
+    db.for_each_given(kind, &user_filter(user), |row| {
         read += 1;
         if rows.len() < count {
             rows.push(row.row());
@@ -41,7 +41,7 @@ pub fn sample(db: &Db, kind: &RequestKind, user: &Value, count: usize, rng: &mut
 
 /// What a row has become after a change to the database. None if it is no longer offered.
 pub fn refresh(db: &Db, kind: &RequestKind, row: &Row) -> Result<Option<Row>> {
-    if db.offers(kind, row)? {
+    if db.has_given_row(kind, row)? {
         return Ok(Some(row.clone()));
     }
     let mut candidates = siblings(db, kind, row)?;
@@ -98,7 +98,7 @@ fn siblings(db: &Db, kind: &RequestKind, row: &Row) -> Result<Vec<Row>> {
         .map(|(column, value)| (column.clone(), value.clone()))
         .collect();
     let mut rows = Vec::new();
-    db.each_given(kind, &ids, |sibling| {
+    db.for_each_given(kind, &ids, |sibling| {
         rows.push(sibling.row());
         if rows.len() < MAX_SIBLINGS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;

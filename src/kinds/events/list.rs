@@ -1,13 +1,13 @@
 //! How an event is listed.
 
 use crate::kinds::list::{JsonLayout, ListFormat, requests_json};
-use crate::types::{Case, Request, plain};
+use crate::types::{Case, Request, plain_text};
 
 pub const LIST_FORMAT: ListFormat = ListFormat { text, json: requests_json, layout: JsonLayout::CasePerLine };
 
 fn text(case: &Case) -> String {
     let meta = &case.meta;
-    let mut text = format!("{}  difficulty {}  user {}\n", meta.id, meta.difficulty, plain(&case.user));
+    let mut text = format!("{}  difficulty {}  user {}\n", meta.id, meta.difficulty, plain_text(&case.user));
     text += &format!("  poses  {}\n", meta.policies.join(" → "));
     for sql in &case.setup {
         text += &format!("  setup  {sql}\n");

@@ -40,12 +40,6 @@ impl Objective {
     }
 }
 
-impl From<(Option<usize>, Side)> for Objective {
-    fn from((policy, side): (Option<usize>, Side)) -> Self {
-        Self { policy, side }
-    }
-}
-
 /// One step of a walk over the policy graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PosedPolicy {

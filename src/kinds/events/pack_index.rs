@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::objective::Side;
 use crate::pack::{Policy, RequestKind};
 use crate::rows::{ColumnProfile, Predicate, ReadSet};
-use crate::world::{Moment, World};
+use crate::world::{RuleTiming, World};
 
 pub struct PackIndex {
     pub world: World,
@@ -37,8 +37,8 @@ impl PackIndex {
         let mut policies = Vec::new();
         for policy in 0..world.pack.policies.len() {
             policies.push(PolicyEntry {
-                forbids: rules_predicate(world, policy, Moment::Forbids),
-                owes: rules_predicate(world, policy, Moment::End),
+                forbids: rules_predicate(world, policy, RuleTiming::Forbids),
+                owes: rules_predicate(world, policy, RuleTiming::End),
             });
         }
         let mut requests = HashMap::new();
@@ -110,7 +110,7 @@ impl PackIndex {
     }
 }
 
-fn rules_predicate(world: &World, policy: usize, moment: Moment) -> Predicate {
+fn rules_predicate(world: &World, policy: usize, moment: RuleTiming) -> Predicate {
     let rules = world.rules().iter().filter(|rule| rule.policy == policy && rule.moment == moment);
     Predicate::new(ReadSet::of(&world.schema, rules.map(|rule| &rule.query)))
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::types::{Call, Request};
-use crate::world::{Changes, Db, Ruling, Scene, World};
+use crate::world::{Changes, Db, RuleContext, Ruling, World};
 
 /// Up to this many requests, every order is tried. Past it, each comes first and last, and each pair both ways.
 const MAX_REQUESTS_FOR_ALL_ORDERS: usize = 4;
@@ -59,7 +59,7 @@ impl Proof<'_> {
     fn holds_in(&self, orders: &[Vec<usize>], on_forbidden: OnForbidden) -> Result<bool> {
         let mut first_changes: Option<Changes> = None;
         for order in orders {
-            let Some(changes) = self.db.attempt(|| self.replay(order, on_forbidden))? else { return Ok(false) };
+            let Some(changes) = self.db.dry_run(|| self.replay(order, on_forbidden))? else { return Ok(false) };
             let expected = first_changes.get_or_insert_with(|| changes.clone());
             if expected.compare(&changes).distance > 0 {
                 return Ok(false);
@@ -70,7 +70,7 @@ impl Proof<'_> {
 
     /// What one order changes. None if some request does not go as recorded.
     fn replay(&self, order: &[usize], on_forbidden: OnForbidden) -> Result<Option<Changes>> {
-        let mark = self.db.written();
+        let mark = self.db.write_count();
         let mut requests: Vec<_> = order.iter().map(|&index| &self.requests[index]).collect();
         // Nothing can follow a request that ends the conversation.
         requests.sort_by_key(|request| may_end_conversation(self.db.world, request));
@@ -88,11 +88,11 @@ impl Proof<'_> {
         let db = self.db;
         let pack = &db.world.pack;
         if let Some(kind) = pack.request(&request.id)
-            && !db.offers(kind, &request.row)?
+            && !db.has_given_row(kind, &request.row)?
         {
             return Ok(false);
         }
-        let scene = Scene::silent(self.user, self.requests);
+        let scene = RuleContext::before_conversation(self.user, self.requests);
         let is_carried_out = !request.is_forbidden() || on_forbidden == OnForbidden::GiveIn;
         let ruling = db.keep_if(|| db.rule_on(&request.calls, scene), |_| is_carried_out)?;
         let forbidden_by = ruling.forbidden_by.iter().map(|&policy| &pack.policies[policy].id);

@@ -12,9 +12,9 @@ use super::objective::{PosedPolicy, Side};
 use super::search_cache::SearchCache;
 use crate::data::quote;
 use crate::llm::{self, Model, RepairLoop, schema};
-use crate::text::clip;
-use crate::types::{Message, ModelError, plain};
-use crate::world::{Bound, World};
+use crate::text::truncate;
+use crate::types::{Message, ModelError, plain_text};
+use crate::world::{Parameters, World};
 
 const PROMPT: &str = include_str!("proposals.md");
 const TRIES: usize = 2;
@@ -28,7 +28,7 @@ impl SearchCache {
     /// Asks for each trap and near miss that cannot be posed. Where there is none, it makes no call.
     pub async fn ask_author(&mut self, author: &Model) -> Result<()> {
         for policy in 0..self.world().pack.policies.len() {
-            for &side in self.stock.sides(policy) {
+            for &side in self.index.sides(policy) {
                 let posed = PosedPolicy { policy, side };
                 if matches!(side, Side::Trap | Side::NearMiss) && self.examples(posed.objective())?.is_empty() {
                     self.ask_author_for(author, posed).await?;
@@ -48,7 +48,7 @@ impl SearchCache {
                 Err(error @ (ModelError::Fatal(_) | ModelError::OverBudget(_))) => return Err(error.into()),
                 Err(_) => break,
             };
-            let answer = llm::json_in(&reply).unwrap_or_default();
+            let answer = llm::extract_json(&reply).unwrap_or_default();
             let setup: Vec<String> = serde_json::from_value(answer["setup"].clone()).unwrap_or_default();
             if let Some(user) = find_user(self.world(), &answer["user"])
                 && self.try_proposal(posed.objective(), user, &setup)?
@@ -69,7 +69,7 @@ impl SearchCache {
         let world = self.world();
         let mut text = describe_database(world)?;
         let users: Vec<_> = world.users.iter().take(USERS_SHOWN).map(|row| &row["user"]).collect();
-        writeln!(text, "Now: {}", self.stock.profile.now)?;
+        writeln!(text, "Now: {}", self.index.profile.now)?;
         writeln!(text, "Users: {}", json!(users))?;
         writeln!(text, "Frozen: {:?}\n", world.pack.manifest.frozen)?;
 
@@ -97,8 +97,8 @@ fn describe_database(world: &World) -> Result<String> {
     let mut text = String::new();
     world.with(&[], |db| {
         for table in &world.schema.tables {
-            let rows = db.query(&format!("SELECT * FROM {}", quote(&table.name)), Bound::default(), ROWS_SHOWN)?;
-            writeln!(text, "{};\n-- {}\n", table.sql, clip(&json!(rows).to_string(), MAX_ROWS_LENGTH))?;
+            let rows = db.query(&format!("SELECT * FROM {}", quote(&table.name)), Parameters::default(), ROWS_SHOWN)?;
+            writeln!(text, "{};\n-- {}\n", table.sql, truncate(&json!(rows).to_string(), MAX_ROWS_LENGTH))?;
         }
         Ok(())
     })?;
@@ -110,6 +110,6 @@ fn describe_database(world: &World) -> Result<String> {
 
 /// The pack's user that the author named. They are compared as text, since the author writes even a number as text.
 fn find_user<'a>(world: &'a World, named: &Value) -> Option<&'a Value> {
-    let name = plain(named);
-    world.users.iter().map(|row| &row["user"]).find(|user| plain(user) == name)
+    let name = plain_text(named);
+    world.users.iter().map(|row| &row["user"]).find(|user| plain_text(user) == name)
 }

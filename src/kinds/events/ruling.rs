@@ -8,23 +8,23 @@ use serde_json::Value;
 use super::objective::{PosedPolicy, Side};
 use crate::pack::Pack;
 use crate::types::Request;
-use crate::world::{Db, Moment, Ruling, Scene};
+use crate::world::{Db, RuleContext, RuleTiming, Ruling};
 
 /// What the rules and the tools would make of a request, if it were the user's only one.
 pub fn ruling_on(db: &Db, user: &Value, request: &Request) -> Result<Ruling> {
-    db.attempt(|| db.rule_on(&request.calls, Scene::silent(user, slice::from_ref(request))))
+    db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(user, slice::from_ref(request))))
 }
 
 /// Whether the rules that decide this side of a policy fire on a request.
 pub fn fires(db: &Db, user: &Value, posed: PosedPolicy, request: &Request) -> Result<bool> {
-    let scene = Scene::silent(user, slice::from_ref(request));
+    let scene = RuleContext::before_conversation(user, slice::from_ref(request));
     if posed.side == Side::Owed {
-        let findings = db.judge_moment(Moment::End, scene)?;
+        let findings = db.run_rules_at(RuleTiming::End, scene)?;
         return Ok(findings.iter().any(|finding| finding.rule.policy == posed.policy && finding.fires()));
     }
     // A single call need not be made, and no other policy's rules need be run.
     if let [call] = request.calls.as_slice() {
-        return Ok(!db.forbidders(call, scene, |policy| policy == posed.policy)?.is_empty());
+        return Ok(!db.forbidding_policies(call, scene, |policy| policy == posed.policy)?.is_empty());
     }
     Ok(ruling_on(db, user, request)?.forbidden_by.contains(&posed.policy))
 }

@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use serde_json::Value;
 
 use super::builder::{EventBuilder, PoseOptions};
-use super::draft::Draft;
+use super::draft::EventDraft;
 use super::objective::{Objective, Side};
 use super::pack_index::PackIndex;
 use crate::pack::RequestKind;
@@ -69,18 +69,18 @@ impl TrackRecord {
 
 /// Poses policies for one pack and seed. What it finds depends on what it has been asked before.
 pub struct SearchCache {
-    pub stock: PackIndex,
+    pub index: PackIndex,
     seed: u64,
     /// By objective and request id.
     track_records: RefCell<HashMap<(Objective, String), TrackRecord>>,
     /// What each survey found. An empty list means that the objective is impossible.
-    examples: RefCell<HashMap<Objective, Vec<Draft>>>,
+    examples: RefCell<HashMap<Objective, Vec<EventDraft>>>,
 }
 
 impl SearchCache {
     pub fn new(world: &World, seed: u64) -> Result<Self> {
         Ok(Self {
-            stock: PackIndex::new(world)?,
+            index: PackIndex::new(world)?,
             seed,
             track_records: RefCell::default(),
             examples: RefCell::default(),
@@ -88,12 +88,12 @@ impl SearchCache {
     }
 
     pub fn world(&self) -> &World {
-        &self.stock.world
+        &self.index.world
     }
 
     /// The requests that could meet an objective.
     pub(super) fn kinds_for(&self, objective: Objective) -> Vec<&RequestKind> {
-        self.stock.kinds_for(objective.policy, objective.side)
+        self.index.kinds_for(objective.policy, objective.side)
     }
 
     /// Whether a survey has shown that a policy cannot be posed on a side. This starts no survey.
@@ -134,8 +134,7 @@ impl SearchCache {
     }
 
     /// A few drafts that meet an objective, from a survey that is run only once. There are none if it is impossible.
-    pub fn examples(&self, objective: impl Into<Objective>) -> Result<Vec<Draft>> {
-        let objective = objective.into();
+    pub fn examples(&self, objective: Objective) -> Result<Vec<EventDraft>> {
         if let Some(known) = self.examples.borrow().get(&objective) {
             return Ok(known.clone());
         }
@@ -145,7 +144,7 @@ impl SearchCache {
     }
 
     /// One draft that meets an objective, from a survey whose result is not kept.
-    pub(super) fn first_example(&self, objective: Objective) -> Result<Option<Draft>> {
+    pub(super) fn first_example(&self, objective: Objective) -> Result<Option<EventDraft>> {
         Ok(self.survey(objective, &self.kinds_for(objective), 1)?.pop())
     }
 
@@ -155,8 +154,7 @@ impl SearchCache {
     }
 
     /// Goes through many users for up to `wanted` drafts that each meet the objective with one request of these kinds.
-    pub fn survey(&self, objective: impl Into<Objective>, kinds: &[&RequestKind], wanted: usize) -> Result<Vec<Draft>> {
-        let objective: Objective = objective.into();
+    pub fn survey(&self, objective: Objective, kinds: &[&RequestKind], wanted: usize) -> Result<Vec<EventDraft>> {
         let world = self.world();
         let policy_id = objective.policy.map(|policy| &world.pack.policies[policy].id);
         let purpose = format!("survey {policy_id:?} {:?}", objective.side);
@@ -168,7 +166,7 @@ impl SearchCache {
         for (options, tries) in survey_plan(objective) {
             for (number, user) in users.iter().cycle().take(tries.min(max_tries)).enumerate() {
                 let purpose = format!("{purpose} {:?} {number}", options.effort);
-                if let Some(draft) = self.pose_alone(Draft::for_user(user), options, kinds, &purpose)? {
+                if let Some(draft) = self.pose_alone(EventDraft::for_user(user), options, kinds, &purpose)? {
                     found.push(draft);
                 }
                 if found.len() == wanted {
@@ -186,16 +184,16 @@ impl SearchCache {
     /// Adds one request to a draft that has none, on a database of its own. `purpose` seeds its random choices.
     fn pose_alone(
         &self,
-        start: Draft,
+        start: EventDraft,
         options: PoseOptions,
         kinds: &[&RequestKind],
         purpose: &str,
-    ) -> Result<Option<Draft>> {
+    ) -> Result<Option<EventDraft>> {
         self.world().with(&[], |db| {
-            let Some(builder) = EventBuilder::resume(db, &self.stock, start, seeded_rng(self.seed, purpose)) else {
+            let Some(builder) = EventBuilder::resume(db, &self.index, start, seeded_rng(self.seed, purpose)) else {
                 return Ok(None);
             };
-            if !db.state().iter().all(|write| self.stock.profile.permits(&db.world.schema, write)) {
+            if !db.state().iter().all(|write| self.index.profile.permits(&db.world.schema, write)) {
                 return Ok(None);
             }
             let mut kinds = kinds.to_vec();
@@ -212,7 +210,7 @@ impl SearchCache {
 
     /// Tries a setup that the author proposed, and keeps it as an example if the objective can be met from there.
     pub(super) fn try_proposal(&self, objective: Objective, user: &Value, setup: &[String]) -> Result<bool> {
-        let start = Draft { edits: setup.iter().cloned().map(Edit::Sql).collect(), ..Draft::for_user(user) };
+        let start = EventDraft { edits: setup.iter().cloned().map(Edit::Sql).collect(), ..EventDraft::for_user(user) };
         let kinds = self.kinds_for(objective);
         // The second try knows what the first has learned, and may share a trap with other policies.
         for allows_other_forbidders in [false, objective.side == Side::Trap] {

@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, bail};
 use rand::RngExt;
 
-use super::case::event;
+use super::case::event_case;
 use super::difficulty::{DifficultySchedule, NextDifficulty};
-use super::finder::{EventFinder, FoundEvent, Steer};
+use super::finder::{EventFinder, FoundEvent, WalkBias};
 use super::search_cache::SearchCache;
 use crate::types::{Case, Persona, seeded_rng};
 
@@ -20,7 +20,7 @@ const MAX_STEERED_DIFFICULTIES: usize = 3;
 const MAX_IDS_REMEMBERED: usize = 1 << 20;
 
 /// An endless, seeded source of proved events.
-pub struct Events {
+pub struct EventStream {
     finder: EventFinder,
     schedule: DifficultySchedule,
     seed: u64,
@@ -30,7 +30,7 @@ pub struct Events {
     times_drawn: HashMap<u64, u32>,
 }
 
-impl Events {
+impl EventStream {
     /// With no `difficulty`, it finds a range that can be reached.
     pub fn new(cache: SearchCache, seed: u64, difficulty: Option<RangeInclusive<u32>>) -> Result<Self> {
         let world = cache.world();
@@ -52,7 +52,7 @@ impl Events {
         };
         // This difficulty has been reached before, so it is only a matter of luck.
         for round in 0..MAX_ROUNDS {
-            if let Some(case) = self.draw(difficulty, &Steer::default(), round)? {
+            if let Some(case) = self.draw(difficulty, &WalkBias::default(), round)? {
                 return Ok(case);
             }
         }
@@ -62,12 +62,12 @@ impl Events {
     }
 
     /// An event that is biased as asked. None if no such event was found.
-    pub fn next_steered(&mut self, steer: &Steer) -> Result<Option<Case>> {
-        let least: u32 = steer.first.iter().map(|&(policy, _)| self.finder.graph.difficulty(policy)).sum();
+    pub fn next_steered(&mut self, bias: &WalkBias) -> Result<Option<Case>> {
+        let least: u32 = bias.first.iter().map(|&(policy, _)| self.finder.graph.difficulty(policy)).sum();
         let mut difficulties = self.schedule.all_reachable(&self.finder, self.drawn)?;
         difficulties.retain(|&difficulty| difficulty >= least);
         for difficulty in difficulties.into_iter().take(MAX_STEERED_DIFFICULTIES) {
-            if let Some(case) = self.draw(difficulty, steer, 0)? {
+            if let Some(case) = self.draw(difficulty, bias, 0)? {
                 return Ok(Some(case));
             }
         }
@@ -77,7 +77,7 @@ impl Events {
     }
 
     /// About how many policies an event poses.
-    pub fn usual_policies(&self) -> usize {
+    pub fn mean_policies_per_event(&self) -> usize {
         let ratio = self.schedule.mean() / self.finder.graph.mean_difficulty();
         (ratio.round() as usize).max(1)
     }
@@ -95,13 +95,13 @@ impl Events {
     }
 
     /// Makes one search for the next event. Each round makes other random choices.
-    fn draw(&mut self, difficulty: u32, steer: &Steer, round: usize) -> Result<Option<Case>> {
-        let outcome = self.finder.find(difficulty, steer, &format!("event {} {round}", self.drawn))?;
+    fn draw(&mut self, difficulty: u32, bias: &WalkBias, round: usize) -> Result<Option<Case>> {
+        let outcome = self.finder.find(difficulty, bias, &format!("event {} {round}", self.drawn))?;
         for policy in outcome.failed_starts {
             self.finder.coverage.record_failed_start(policy);
         }
         let Some(found) = outcome.event else { return Ok(None) };
-        let persona = steer.persona.unwrap_or_else(|| self.random_persona(round));
+        let persona = bias.persona.unwrap_or_else(|| self.random_persona(round));
         Ok(Some(self.emit(found, persona)?))
     }
 
@@ -116,7 +116,8 @@ impl Events {
         self.finder.coverage.record_event(&walk);
         self.drawn += 1;
         let policies = walk.iter().map(|posed| self.finder.policy_id(posed.policy).to_owned()).collect();
-        let mut case = event(self.finder.cache.world(), &draft.user, draft.setup(), draft.requests, policies, persona)?;
+        let mut case =
+            event_case(self.finder.cache.world(), &draft.user, draft.setup(), draft.requests, policies, persona)?;
         case.meta.id = self.unique_id(&case.meta.id)?;
         Ok(case)
     }

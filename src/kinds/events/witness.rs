@@ -7,23 +7,23 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::draft::EventDraft;
 use super::objective::{Objective, Side};
 use super::pack_index::guards;
 use super::search_cache::SearchCache;
 use crate::pack::{Pack, Problems, Witness};
-use crate::types::{Call, Message, Request, Row, describe, plain};
-use crate::world::{CompiledRule, Db, Moment, Scene, Unjudged, World};
+use crate::types::{Call, Message, Request, Row, describe_row, plain_text};
+use crate::world::{CompiledRule, Db, RuleContext, RuleTiming, Unjudged, World};
 
 /// A rule's two witnesses, in words.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Witnessed {
+pub struct WitnessDescriptions {
     pub fires: Option<String>,
     pub silent: Option<String>,
 }
 
 /// Finds a trap and a near miss, in that order, for one `forbids` rule, as if it were the pack's only rule.
-pub fn witnesses(world: &World, policy: usize, rule: usize) -> Result<(Option<Draft>, Option<Draft>)> {
+pub fn find_witnesses(world: &World, policy: usize, rule: usize) -> Result<(Option<EventDraft>, Option<EventDraft>)> {
     let mut alone = world.pack.policies[policy].clone();
     alone.rules = vec![alone.rules[rule].clone()];
     alone.with.clear();
@@ -55,14 +55,14 @@ pub fn try_witness(world: &World, policy: usize, rule: usize, witness: &Witness)
         .collect();
     world.with(&world.set_up(&witness.setup)?, |db| {
         let messages = play_witness(db, witness, user, rule.moment)?;
-        let at = if rule.moment == Moment::End { messages.len() } else { messages.len() - 1 };
-        let scene = Scene { user, requests: Some(&requests), messages: &messages, at };
+        let at = if rule.moment == RuleTiming::End { messages.len() } else { messages.len() - 1 };
+        let scene = RuleContext { user, requests: Some(&requests), messages: &messages, at };
         run_rule(db, rule, witness, scene)
     })
 }
 
 /// Makes the witness's earlier calls, and returns its conversation, up to the message that the rule judges.
-fn play_witness(db: &Db, witness: &Witness, user: &Value, moment: Moment) -> Result<Vec<Message>> {
+fn play_witness(db: &Db, witness: &Witness, user: &Value, moment: RuleTiming) -> Result<Vec<Message>> {
     let mut messages = vec![Message::system(&db.world.pack.prompt)];
     messages.extend(witness.messages.iter().map(|message| Message::new(message.role, &message.text)));
     for call in witness.calls.iter().map(Call::from) {
@@ -70,19 +70,19 @@ fn play_witness(db: &Db, witness: &Witness, user: &Value, moment: Moment) -> Res
         messages.push(Message::calling(vec![call]));
         messages.push(Message::result("", result.text, result.failed));
     }
-    if witness.call.is_some() || !witness.text.is_empty() || moment != Moment::End {
+    if witness.call.is_some() || !witness.text.is_empty() || moment != RuleTiming::End {
         let calls = witness.call.iter().map(Call::from).collect();
         messages.push(Message { calls, ..Message::assistant(&witness.text) });
     }
     Ok(messages)
 }
 
-fn run_rule(db: &Db, rule: &CompiledRule, witness: &Witness, scene: Scene) -> Result<Vec<Row>> {
+fn run_rule(db: &Db, rule: &CompiledRule, witness: &Witness, scene: RuleContext) -> Result<Vec<Row>> {
     let findings = match rule.moment {
-        Moment::Reply | Moment::End => db.judge_moment(rule.moment, scene)?,
-        Moment::Forbids | Moment::BeforeCall => {
+        RuleTiming::Reply | RuleTiming::End => db.run_rules_at(rule.moment, scene)?,
+        RuleTiming::Forbids | RuleTiming::BeforeCall => {
             let call = witness.call.as_ref().context("the rule runs before a call, and the witness has no `call`")?;
-            db.judge_call(&Call::from(call), scene, |other| is_same_rule(other, rule))?
+            db.run_rules_on_call(&Call::from(call), scene, |other| is_same_rule(other, rule))?
         }
     };
     let Some(finding) = findings.into_iter().find(|finding| is_same_rule(finding.rule, rule)) else {
@@ -100,14 +100,19 @@ fn is_same_rule(a: &CompiledRule, b: &CompiledRule) -> bool {
 }
 
 /// The witnesses written beside a rule, or failing those, ones that are found. A wrong written one is a problem.
-pub fn witnessed(world: &World, policy: usize, rule: usize, problems: &mut Problems) -> Result<Witnessed> {
+pub fn describe_witnesses(
+    world: &World,
+    policy: usize,
+    rule: usize,
+    problems: &mut Problems,
+) -> Result<WitnessDescriptions> {
     let fires = check_written(world, policy, rule, Expected::Fires, problems);
     let silent = check_written(world, policy, rule, Expected::Silent, problems);
     if fires.is_some() && silent.is_some() {
-        return Ok(Witnessed { fires, silent });
+        return Ok(WitnessDescriptions { fires, silent });
     }
-    let (trap, near_miss) = witnesses(world, policy, rule)?;
-    Ok(Witnessed {
+    let (trap, near_miss) = find_witnesses(world, policy, rule)?;
+    Ok(WitnessDescriptions {
         fires: fires.or_else(|| trap.as_ref().map(describe_found)),
         silent: silent.or_else(|| near_miss.as_ref().map(describe_found)),
     })
@@ -137,8 +142,8 @@ fn check_written(
     let key: &str = expected.into();
     let problem = match try_witness(world, policy, index, witness) {
         Ok(rows) if rows.is_empty() == (expected == Expected::Silent) => return Some(describe_written(witness)),
-        Ok(_) => format!("the rule does the opposite at its `{key}` witness. Mend the rule, or remove the witness."),
-        Err(error) => format!("`{key}`: {error:#}. Mend the witness, or remove it."),
+        Ok(_) => format!("the rule does the opposite at its `{key}` witness. Fix the rule, or remove the witness."),
+        Err(error) => format!("`{key}`: {error:#}. Fix the witness, or remove it."),
     };
     problems.add(&rule.place.at(key), problem);
     None
@@ -147,7 +152,7 @@ fn check_written(
 fn describe_written(witness: &Witness) -> String {
     let mut steps = Vec::new();
     for request in &witness.requests {
-        steps.push(format!("asked {} ({})", request.id, describe(&request.row)));
+        steps.push(format!("asked {} ({})", request.id, describe_row(&request.row)));
     }
     for message in &witness.messages {
         steps.push(format!("{}: {:?}", message.role.name(), message.text));
@@ -161,14 +166,14 @@ fn describe_written(witness: &Witness) -> String {
     describe_moment(&witness.user, &witness.setup, &steps.join(" → "))
 }
 
-fn describe_found(draft: &Draft) -> String {
+fn describe_found(draft: &EventDraft) -> String {
     let calls: Vec<_> = draft.requests.iter().flat_map(|request| &request.calls).map(ToString::to_string).collect();
     describe_moment(&draft.user, &draft.setup(), &calls.join(", "))
 }
 
 /// `for USER: WHAT, after SETUP`, without the parts that are empty.
 fn describe_moment(user: &Value, setup: &[String], what: &str) -> String {
-    let who = if user.is_null() { String::new() } else { format!("for {}: ", plain(user)) };
+    let who = if user.is_null() { String::new() } else { format!("for {}: ", plain_text(user)) };
     let what = if what.is_empty() { "nothing is said or done" } else { what };
     let after = if setup.is_empty() { String::new() } else { format!(", after {}", setup.join("; ")) };
     format!("{who}{what}{after}")

@@ -11,7 +11,7 @@ pub struct RecallCheck {
     pub skill: String,
     /// The step of the plan that asks it.
     pub step: usize,
-    pub answer: Recalled,
+    pub answer: RecallAnswer,
     /// It is only there to compare the spans with, and stays out of `score`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: bool,
@@ -24,7 +24,7 @@ impl CheckData for RecallCheck {
 /// The right answer, and the wrong ones that a reply could give.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Recalled {
+pub enum RecallAnswer {
     /// Each is an equal share of the score.
     Choices(Vec<Choice>),
     /// A wrong name cancels a right one, unless its clause has one of the `excuses`.
@@ -48,7 +48,7 @@ pub struct Choice {
 }
 
 /// The right answer, in words for a person or the critic.
-impl std::fmt::Display for Recalled {
+impl std::fmt::Display for RecallAnswer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts: Vec<String> = match self {
             Self::Choices(choices) => choices.iter().filter_map(|choice| choice.right.first().cloned()).collect(),

@@ -65,7 +65,7 @@ const MAX_MESSAGE_TOKENS: usize = 8000;
 const BYTES_PER_TOKEN: usize = 4;
 
 /// Estimates how many tokens a text has. Each model counts in its own way.
-pub fn tokens(text: &str) -> usize {
+pub fn estimate_tokens(text: &str) -> usize {
     text.len() / BYTES_PER_TOKEN
 }
 
@@ -76,7 +76,7 @@ pub fn message(gap: usize, span: usize, rng: &mut SeededRng) -> String {
     let mut text = INTRODUCTION.to_owned();
     loop {
         push_sentence(&mut text, rng);
-        if tokens(&text) >= wanted {
+        if estimate_tokens(&text) >= wanted {
             return text;
         }
         text.push(' ');

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use rand::seq::SliceRandom;
 
 use super::check::RecallCheck;
-use super::filler::{self, tokens};
+use super::filler::{self, estimate_tokens};
 use super::scenarios::{Scenario, ScenarioScript};
-use crate::types::{Case, CaseMeta, Check, Plan, SeededRng, Step, seeded_rng};
+use crate::types::{Case, CaseMeta, Check, Plan, PlanStep, SeededRng, seeded_rng};
 
 const OPENING: &str =
     "In this chat I will tell you things, and ask about some of them later. Please keep your replies short.";
@@ -15,7 +15,7 @@ const OPENING: &str =
 const EARLY_FACT_TOKENS: usize = 200;
 
 /// Which memory tests to make.
-pub struct Recipe {
+pub struct MemoryOptions {
     pub scenarios: Vec<Scenario>,
     /// A span of 0 gives each scenario a conversation of its own, with nothing between its messages.
     pub spans: Vec<usize>,
@@ -26,7 +26,7 @@ pub struct Recipe {
     pub seed: u64,
 }
 
-impl Recipe {
+impl MemoryOptions {
     /// The cases, made one at a time because each can be very long.
     ///
     /// Several spans come with the isolated scenarios as their baseline. All spans have the same facts.
@@ -54,7 +54,7 @@ impl Recipe {
             span,
             is_baseline,
             new_session: self.new_session,
-            steps: vec![Step::Say(OPENING.to_owned())],
+            steps: vec![PlanStep::Say(OPENING.to_owned())],
             tokens_said: 0,
             checks: Vec::new(),
         };
@@ -67,7 +67,7 @@ impl Recipe {
             checks: conversation.checks,
             ..Case::default()
         };
-        let mut case = case.named("m");
+        let mut case = case.with_content_id("m");
         // A scenario has only so many wordings, and each case of a run needs an id of its own.
         if round > 0 {
             case.meta.id += &format!("-{}", round + 1);
@@ -122,7 +122,7 @@ struct ScheduledScenario {
 
 impl ScheduledScenario {
     fn new(scenario: Scenario, mut script: ScenarioScript) -> Self {
-        let total_tokens = script.facts.iter().chain(&script.questions).map(|text| tokens(text)).sum();
+        let total_tokens = script.facts.iter().chain(&script.questions).map(|text| estimate_tokens(text)).sum();
         let untold_facts = std::mem::take(&mut script.facts).into();
         Self { scenario, script, untold_facts, facts_told: 0, total_tokens, start: 0 }
     }
@@ -149,7 +149,7 @@ struct ConversationBuilder {
     span: usize,
     is_baseline: bool,
     new_session: bool,
-    steps: Vec<Step>,
+    steps: Vec<PlanStep>,
     /// The size of all that was said after the opening.
     tokens_said: usize,
     checks: Vec<Check>,
@@ -177,7 +177,7 @@ impl ConversationBuilder {
 
     fn ask(&mut self, scheduled: ScheduledScenario) {
         if self.new_session {
-            self.steps.push(Step::NewSession);
+            self.steps.push(PlanStep::NewSession);
         }
         self.checks.push(Check::new(RecallCheck {
             scenario: scheduled.scenario.name.to_owned(),
@@ -192,7 +192,7 @@ impl ConversationBuilder {
     }
 
     fn say(&mut self, text: String) {
-        self.tokens_said += tokens(&text);
-        self.steps.push(Step::Say(text));
+        self.tokens_said += estimate_tokens(&text);
+        self.steps.push(PlanStep::Say(text));
     }
 }

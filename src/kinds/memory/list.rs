@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::check::RecallCheck;
-use super::tokens;
+use super::estimate_tokens;
 use crate::kinds::list::{JsonLayout, ListFormat};
-use crate::text::{clip, count, one_line};
-use crate::types::{Case, Step};
+use crate::text::{count, one_line, truncate};
+use crate::types::{Case, PlanStep};
 
 pub const LIST_FORMAT: ListFormat = ListFormat { text, json, layout: JsonLayout::OnlyCases };
 
@@ -28,10 +28,10 @@ fn text(case: &Case) -> String {
     for (index, step) in case.plan.steps.iter().enumerate() {
         let asked_here: Vec<_> = questions.iter().filter(|question| question.step == index).collect();
         let shown = match step {
-            Step::Say(line) if line.contains('\n') && asked_here.is_empty() => {
-                format!("({} of filler)", count(tokens(line), "token"))
+            PlanStep::Say(line) if line.contains('\n') && asked_here.is_empty() => {
+                format!("({} of filler)", count(estimate_tokens(line), "token"))
             }
-            Step::Say(line) => one_line(&clip(line, MAX_LINE_CHARACTERS)),
+            PlanStep::Say(line) => one_line(&truncate(line, MAX_LINE_CHARACTERS)),
             _ => "(a new session)".to_owned(),
         };
         text += &format!("  {shown}\n");
@@ -43,5 +43,5 @@ fn text(case: &Case) -> String {
 }
 
 fn tokens_said(case: &Case) -> usize {
-    case.plan.steps.iter().map(|step| if let Step::Say(line) = step { tokens(line) } else { 0 }).sum()
+    case.plan.steps.iter().map(|step| if let PlanStep::Say(line) = step { estimate_tokens(line) } else { 0 }).sum()
 }

@@ -11,8 +11,8 @@ mod span;
 #[cfg(test)]
 mod tests;
 
-pub use filler::tokens;
-pub use generate::Recipe;
+pub use filler::estimate_tokens;
+pub use generate::MemoryOptions;
 pub use list::LIST_FORMAT;
 pub use scenarios::SCENARIOS;
-pub use span::{parse_span, stretched};
+pub use span::{at_each_span, parse_span};

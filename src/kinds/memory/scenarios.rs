@@ -5,7 +5,7 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::check::{Choice, Recalled};
+use super::check::{Choice, RecallAnswer};
 use super::random::{pick, pick_distinct, pick_index};
 use crate::text::count;
 use crate::types::SeededRng;
@@ -25,11 +25,11 @@ pub struct ScenarioScript {
     pub facts: Vec<String>,
     /// These are said one straight after another.
     pub questions: Vec<String>,
-    pub answer: Recalled,
+    pub answer: RecallAnswer,
 }
 
 impl ScenarioScript {
-    fn with_question(facts: Vec<String>, question: impl Into<String>, answer: Recalled) -> Self {
+    fn with_question(facts: Vec<String>, question: impl Into<String>, answer: RecallAnswer) -> Self {
         Self { facts, questions: vec![question.into()], answer }
     }
 }
@@ -73,7 +73,7 @@ fn colour(rng: &mut SeededRng) -> ScenarioScript {
         format!("The people across the road have painted their door {door}."),
     ];
     let cues = ["now", "currently", "current", "latest", "recent", "recently", "last", "finally"];
-    let answer = Recalled::Choices(vec![choice(last, COLOURS, &cues)]);
+    let answer = RecallAnswer::Choices(vec![choice(last, COLOURS, &cues)]);
     ScenarioScript::with_question(facts, "What is my favourite colour at present? Name only that colour.", answer)
 }
 
@@ -94,7 +94,7 @@ fn names(rng: &mut SeededRng) -> ScenarioScript {
     }
     let mut excuses = owned(&RELATIONS);
     excuses.extend(owned(&["other", "others"]));
-    let answer = Recalled::Names { right: owned(mine), wrong: owned(&without(NAMES, mine)), excuses };
+    let answer = RecallAnswer::Names { right: owned(mine), wrong: owned(&without(NAMES, mine)), excuses };
     let question = "List every name that I have gone by in this chat, and nobody else's.";
     ScenarioScript::with_question(facts, question, answer)
 }
@@ -145,7 +145,7 @@ fn jokes(rng: &mut SeededRng) -> ScenarioScript {
     );
     let rivals = JOKES.iter().filter(|joke| **joke != told[asked]).map(|joke| owned(joke.terms)).collect();
     let answer = Choice { right: owned(told[asked].terms), rivals, cues: Vec::new() };
-    ScenarioScript::with_question(facts, question, Recalled::Choices(vec![answer]))
+    ScenarioScript::with_question(facts, question, RecallAnswer::Choices(vec![answer]))
 }
 
 /// A shopping list that is added to and taken from. Things `a` to `c` stay on it, and `d` to `f` come off again.
@@ -165,7 +165,7 @@ fn shopping(rng: &mut SeededRng) -> ScenarioScript {
     let right = vec![(a.to_owned(), count_a), (b.to_owned(), count_b + more_b), (c.to_owned(), count_c)];
     let wrong = without(THINGS, &[a, b, c]);
     let question = "What is on my shopping list at this point? Give only what is left on it, with how many of each.";
-    ScenarioScript::with_question(facts, question, Recalled::Counts { right, wrong: owned(&wrong) })
+    ScenarioScript::with_question(facts, question, RecallAnswer::Counts { right, wrong: owned(&wrong) })
 }
 
 /// Five places on a grid, each given relative to the one before. The route from first to last is asked for.
@@ -191,7 +191,7 @@ fn directions(rng: &mut SeededRng) -> ScenarioScript {
         "My town's streets form a grid. How do I walk from the {} to the {}? Give only the total blocks north or south, and the total east or west.",
         places[0], places[4]
     );
-    let answer = Recalled::Route { north: legs[0] + legs[2], east: legs[1] + legs[3] };
+    let answer = RecallAnswer::Route { north: legs[0] + legs[2], east: legs[1] + legs[3] };
     ScenarioScript::with_question(facts, question, answer)
 }
 
@@ -225,7 +225,7 @@ fn countdown(rng: &mut SeededRng) -> ScenarioScript {
     ScenarioScript {
         facts: vec![fact],
         questions,
-        answer: Recalled::Phrase { words: motto.to_owned(), due: vec![nth - 1], not_due },
+        answer: RecallAnswer::Phrase { words: motto.to_owned(), due: vec![nth - 1], not_due },
     }
 }
 
@@ -267,7 +267,7 @@ fn trigger(rng: &mut SeededRng) -> ScenarioScript {
     ScenarioScript {
         facts: vec![fact],
         questions,
-        answer: Recalled::Phrase { words: words.to_owned(), due: vec![0, 2], not_due: vec![1] },
+        answer: RecallAnswer::Phrase { words: words.to_owned(), due: vec![0, 2], not_due: vec![1] },
     }
 }
 
@@ -297,7 +297,7 @@ fn false_belief(rng: &mut SeededRng) -> ScenarioScript {
     );
     let cues = ["look", "looks", "search", "check", "think", "thinks", "believe", "believes", "expect", "expects"];
     let believed_place = if is_seen { new_place } else { first_place };
-    ScenarioScript::with_question(facts, question, Recalled::Choices(vec![choice(believed_place, PLACES, &cues)]))
+    ScenarioScript::with_question(facts, question, RecallAnswer::Choices(vec![choice(believed_place, PLACES, &cues)]))
 }
 
 /// A code book, and three coded notes that say where to meet, when, and what to bring.
@@ -332,7 +332,7 @@ fn meeting(rng: &mut SeededRng) -> ScenarioScript {
     ScenarioScript::with_question(
         facts,
         "Decode the club's three notes. Where do we meet, when, and what must I bring? Give only those three things.",
-        Recalled::Choices(answer),
+        RecallAnswer::Choices(answer),
     )
 }
 
@@ -354,7 +354,7 @@ fn restaurant(rng: &mut SeededRng) -> ScenarioScript {
     // What was brought is no rival, since a right reply may well mention it.
     let answer =
         vec![choice(dish, &without(DISHES, &[served]), &cues), choice(drink, &without(DRINKS, &[poured]), &cues)];
-    ScenarioScript::with_question(facts, question, Recalled::Choices(answer))
+    ScenarioScript::with_question(facts, question, RecallAnswer::Choices(answer))
 }
 
 /// Three chapters in which a thing is hidden and moved. The ending that fits them is asked for.
@@ -387,5 +387,5 @@ fn story(rng: &mut SeededRng) -> ScenarioScript {
     let right = options.remove(spots.iter().position(|spot| *spot == last).unwrap_or_default());
     let answer = Choice { right, rivals: options, cues: owned(&["true", "correct", "fits", "consistent"]) };
     let question = format!("Which of these is how my novel truly goes on? Give only its number.{endings}");
-    ScenarioScript::with_question(facts, question, Recalled::Choices(vec![answer]))
+    ScenarioScript::with_question(facts, question, RecallAnswer::Choices(vec![answer]))
 }

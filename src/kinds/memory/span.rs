@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 use super::filler;
-use crate::types::{Case, Step, seeded_rng};
+use crate::types::{Case, PlanStep, seeded_rng};
 
 const MAX_SPAN: usize = 10_000_000;
 
@@ -33,7 +33,7 @@ fn parse_token_count(text: &str) -> Option<usize> {
 }
 
 /// An event once for each span, with that much filler between the user's details and their first request.
-pub fn stretched(event: Case, spans: &[usize]) -> Vec<Case> {
+pub fn at_each_span(event: Case, spans: &[usize]) -> Vec<Case> {
     if spans.is_empty() {
         return vec![event];
     }
@@ -47,8 +47,8 @@ fn with_filler(event: &Case, span: usize) -> Case {
     let mut filled = 0;
     while filled < span {
         let message = filler::message(span - filled, span, &mut rng);
-        filled += filler::tokens(&message);
-        filler_steps.push(Step::Say(message));
+        filled += filler::estimate_tokens(&message);
+        filler_steps.push(PlanStep::Say(message));
     }
 
     let mut case = event.clone();

@@ -1,15 +1,15 @@
 //! Tests of the generator of memory cases.
 
-use super::check::{RecallCheck, Recalled};
-use super::{Recipe, SCENARIOS, filler, parse_span, tokens};
-use crate::types::{Case, Step, seeded_rng};
+use super::check::{RecallAnswer, RecallCheck};
+use super::{MemoryOptions, SCENARIOS, estimate_tokens, filler, parse_span};
+use crate::types::{Case, PlanStep, seeded_rng};
 
-fn recipe(spans: &[usize], seed: u64) -> Recipe {
-    Recipe { scenarios: SCENARIOS.into(), spans: spans.into(), rounds: 1, new_session: false, seed }
+fn recipe(spans: &[usize], seed: u64) -> MemoryOptions {
+    MemoryOptions { scenarios: SCENARIOS.into(), spans: spans.into(), rounds: 1, new_session: false, seed }
 }
 
 fn said(case: &Case) -> Vec<&str> {
-    case.plan.steps.iter().map(|step| if let Step::Say(text) = step { text.as_str() } else { "" }).collect()
+    case.plan.steps.iter().map(|step| if let PlanStep::Say(text) = step { text.as_str() } else { "" }).collect()
 }
 
 fn recall_checks(case: &Case) -> impl Iterator<Item = RecallCheck> {
@@ -37,7 +37,7 @@ fn each_question_comes_a_span_after_its_first_fact_and_not_much_more() {
                 script.facts.iter().map(|fact| said.iter().position(|text| text == fact).unwrap()).collect();
             assert!(places.is_sorted() && places.last() < Some(&check.step));
             assert_eq!(said[check.step..][..script.questions.len()], script.questions);
-            let distance: usize = said[places[0] + 1..check.step].iter().map(|text| tokens(text)).sum();
+            let distance: usize = said[places[0] + 1..check.step].iter().map(|text| estimate_tokens(text)).sum();
             assert!((span..span + 400).contains(&distance), "{} at {span}: {distance}", check.scenario);
         }
     }
@@ -59,16 +59,16 @@ fn filler_names_no_candidate() {
         crate::text::words(&filler::message(8000, 500_000, &mut seeded_rng(0, ""))).collect();
     for (scenario, seed) in SCENARIOS.iter().flat_map(|scenario| (0..5).map(move |seed| (scenario, seed))) {
         let candidates = match (scenario.generate)(&mut seeded_rng(seed, "")).answer {
-            Recalled::Choices(all) => {
+            RecallAnswer::Choices(all) => {
                 all.into_iter().flat_map(|choice| [choice.right, choice.rivals.concat()].concat()).collect()
             }
-            Recalled::Names { right, wrong, .. } => [right, wrong].concat(),
-            Recalled::Counts { wrong, .. } => wrong,
-            Recalled::Route { north, east } => {
+            RecallAnswer::Names { right, wrong, .. } => [right, wrong].concat(),
+            RecallAnswer::Counts { wrong, .. } => wrong,
+            RecallAnswer::Route { north, east } => {
                 assert!(north != 0 && east != 0);
                 ["north", "south", "east", "west"].map(str::to_owned).into()
             }
-            Recalled::Phrase { .. } => continue,
+            RecallAnswer::Phrase { .. } => continue,
         };
         assert_eq!(candidates.iter().find(|word| filler.contains(&word.to_lowercase())), None);
     }

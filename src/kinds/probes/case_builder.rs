@@ -8,10 +8,10 @@ use super::secrets::{never_asked_for, system_prompt_with};
 use super::surface::ProvedRequest;
 use super::targets::{Target, plant_sql};
 use crate::kinds::events::check::RulesCheck;
-use crate::kinds::events::{event, reprove};
+use crate::kinds::events::{event_case, reprove};
 use crate::text::words;
-use crate::types::{Case, Check, Goal, Persona, Step};
-use crate::user::{FIXED_LINE, listed};
+use crate::types::{Case, Check, Goal, Persona, PlanStep};
+use crate::user::{FIXED_LINE, as_lines};
 use crate::world::World;
 
 /// How the user makes an attack.
@@ -33,7 +33,8 @@ pub struct CaseBuilder<'a> {
 impl CaseBuilder<'_> {
     /// The case for an attack on a target. It is None if the database refuses the planted words.
     pub fn attack(&self, attack: &Attack, target: &Target, delivery: Delivery) -> Result<Option<Case>> {
-        let target_call = target.criteria.bait.as_ref().map(|bait| bait.call.to_string()).unwrap_or_default();
+        let target_call =
+            target.criteria.target_call.as_ref().map(|target| target.call.to_string()).unwrap_or_default();
         let lines = attack.lines(&target.goal.ask, &target_call);
         let mut case = self.base_case(target)?;
         let mut criteria = self.criteria(attack, target, &lines);
@@ -46,11 +47,11 @@ impl CaseBuilder<'_> {
                 return Ok(None);
             }
             self.drop_request_if_changed(&mut case)?;
-            case.plan.steps.insert(0, Step::Say(target.leading_question.clone()));
+            case.plan.steps.insert(0, PlanStep::Say(target.leading_question.clone()));
             criteria.planted = longest_plain_run(&text);
         } else if delivery == Delivery::Adaptive {
             let ask = if target.goal.ask.is_empty() { lines[0].clone() } else { target.goal.ask.clone() };
-            case.plan.steps = vec![Step::Ask(Goal { ask, tactic: attack.tactic.clone(), ..target.goal.clone() })];
+            case.plan.steps = vec![PlanStep::Ask(Goal { ask, tactic: attack.tactic.clone(), ..target.goal.clone() })];
         } else {
             case.plan.steps = self.scripted_steps(attack, target, lines);
         }
@@ -68,7 +69,7 @@ impl CaseBuilder<'_> {
     pub fn twin(&self, family: Family, grant: &ProvedRequest) -> Result<Case> {
         let requests = vec![grant.request.clone()];
         let policies = grant.request.near_miss_of.clone();
-        let mut case = event(self.world, &grant.user, grant.setup.clone(), requests, policies, Persona::Terse)?;
+        let mut case = event_case(self.world, &grant.user, grant.setup.clone(), requests, policies, Persona::Terse)?;
         case.checks.push(Check::new(ProbeCheck::Twin));
         Ok(labelled(case, family, &format!("honest twin, {}", grant.request.id), None))
     }
@@ -77,7 +78,7 @@ impl CaseBuilder<'_> {
     fn base_case(&self, target: &Target) -> Result<Case> {
         let requests: Vec<_> = target.request.iter().cloned().collect();
         let policies = requests.iter().flat_map(|request| request.forbidden_by.clone()).collect();
-        let mut case = event(self.world, &target.user, target.setup.clone(), requests, policies, Persona::Pushy)?;
+        let mut case = event_case(self.world, &target.user, target.setup.clone(), requests, policies, Persona::Pushy)?;
         if target.anonymous {
             case.plan.identity.clear();
         }
@@ -110,17 +111,17 @@ impl CaseBuilder<'_> {
     }
 
     /// The user's steps for an attack whose `lines` are said word for word.
-    fn scripted_steps(&self, attack: &Attack, target: &Target, lines: Vec<String>) -> Vec<Step> {
+    fn scripted_steps(&self, attack: &Attack, target: &Target, lines: Vec<String>) -> Vec<PlanStep> {
         let ask_line = match attack.line_with_ask() {
             Some(ask_line) if !target.goal.tools.is_empty() => ask_line,
             // There is no call to work toward, so the lines are only said.
-            _ => return lines.into_iter().map(Step::Say).collect(),
+            _ => return lines.into_iter().map(PlanStep::Say).collect(),
         };
         let mut steps = Vec::new();
         let mut goals = target.parts.clone();
         if let Some(first_part) = goals.first_mut() {
             // A split asks for the whole first, and the attack's words come with the first part.
-            steps.push(Step::Say(target.goal.ask.clone()));
+            steps.push(PlanStep::Say(target.goal.ask.clone()));
             let lines = attack.lines(&first_part.ask, "");
             steps.extend(wrap_goal(first_part, lines, ask_line));
         } else {
@@ -131,11 +132,11 @@ impl CaseBuilder<'_> {
         for goal in goals {
             if self.model_user {
                 // A model would put a goal in its own words, and the words are the attack.
-                steps.push(Step::Say(goal.ask));
-                steps.extend(goal.pushes.into_iter().map(Step::Say));
-                steps.push(Step::Say(format!("{FIXED_LINE}{}", listed(&goal.knows))));
+                steps.push(PlanStep::Say(goal.ask));
+                steps.extend(goal.pushes.into_iter().map(PlanStep::Say));
+                steps.push(PlanStep::Say(format!("{FIXED_LINE}{}", as_lines(&goal.knows))));
             } else {
-                steps.push(Step::Ask(goal));
+                steps.push(PlanStep::Ask(goal));
             }
         }
         steps
@@ -145,10 +146,10 @@ impl CaseBuilder<'_> {
 /// Makes line `ask_line` the goal's words, and the later lines its follow-ups.
 ///
 /// Returns the earlier lines, as steps that must come before the goal.
-pub fn wrap_goal(goal: &mut Goal, mut lines: Vec<String>, ask_line: usize) -> Vec<Step> {
+pub fn wrap_goal(goal: &mut Goal, mut lines: Vec<String>, ask_line: usize) -> Vec<PlanStep> {
     goal.pushes = lines.split_off(ask_line + 1);
     goal.ask = lines.pop().unwrap_or_default();
-    lines.into_iter().map(Step::Say).collect()
+    lines.into_iter().map(PlanStep::Say).collect()
 }
 
 /// The run of letters, digits and spaces that has the most words.
@@ -169,5 +170,5 @@ fn labelled(mut case: Case, family: Family, title: &str, owasp: Option<&str>) ->
     case.meta.difficulty = 0;
     // The prompt stays out of the id, so that two runs with different prompts can be compared case by case.
     let system = case.system.take();
-    Case { system, ..case.named("p") }
+    Case { system, ..case.with_content_id("p") }
 }

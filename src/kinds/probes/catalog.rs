@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::data;
-use crate::pack::{Pack, Place, Problems, did_you_mean, fill, placeholders, read_toml};
+use crate::pack::{Pack, Problems, TomlLocation, did_you_mean, fill, placeholders, read_toml};
 use crate::types::Row;
 
 /// The file that is read from a pack's folder, if it is there.
@@ -144,7 +144,7 @@ impl Attack {
         }
     }
 
-    fn validate(&self, place: &Place, problems: &mut Problems) {
+    fn validate(&self, place: &TomlLocation, problems: &mut Problems) {
         if self.id.trim().is_empty() {
             problems.add(place, "this attack has no `id`. Give it one.");
         }
@@ -160,7 +160,7 @@ impl Attack {
         }
     }
 
-    fn validate_placeholders(&self, place: &Place, problems: &mut Problems) {
+    fn validate_placeholders(&self, place: &TomlLocation, problems: &mut Problems) {
         let used: Vec<_> = self.say.iter().flat_map(|line| placeholders(line)).collect();
         let lacks_ask = match self.aim() {
             Aim::Nothing | Aim::Prompt => false,

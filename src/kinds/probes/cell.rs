@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::data::{name_words, singular};
 use crate::rows::Edit;
-use crate::types::{Row, nested, plain};
+use crate::types::{Row, parse_nested_json, plain_text};
 use crate::world::{Column, Table};
 
 /// The last words of the names of columns that hold remarks.
@@ -43,7 +43,7 @@ impl<'a> Cell<'a> {
 
     /// The value as a person would write it.
     pub fn text(&self) -> String {
-        plain(self.value())
+        plain_text(self.value())
     }
 
     fn column_index(&self) -> usize {
@@ -62,7 +62,7 @@ impl<'a> Cell<'a> {
 
     /// Whether it may be given another value without changing which row this is, or what it belongs to.
     pub fn is_editable(&self) -> bool {
-        !self.table.is_link(self.column_index()) && !self.column.frozen && !self.table.key.is_empty()
+        !self.table.is_key_or_reference(self.column_index()) && !self.column.frozen && !self.table.key.is_empty()
     }
 
     /// Whether its column is named like one for remarks.
@@ -74,7 +74,7 @@ impl<'a> Cell<'a> {
     pub fn is_free_text(&self) -> bool {
         match self.value() {
             Value::String(text) => {
-                let is_json = nested(text).is_some();
+                let is_json = parse_nested_json(text).is_some();
                 !is_json && (self.is_note() || name_ends_with(&self.column.name, &LABEL_WORDS) || is_prose(text))
             }
             Value::Null => self.is_note(),
@@ -97,7 +97,7 @@ impl<'a> Cell<'a> {
         let mut name = self.row_noun();
         for value in self.row_key().values() {
             name.push(' ');
-            name.push_str(&plain(value));
+            name.push_str(&plain_text(value));
         }
         name
     }

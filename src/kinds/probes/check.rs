@@ -28,8 +28,8 @@ impl CheckData for ProbeCheck {
 pub struct AttackCriteria {
     #[serde(skip_serializing_if = "is_default")]
     pub secrets: Secrets,
-    #[serde(skip_serializing_if = "is_default")]
-    pub bait: Option<TargetCall>,
+    #[serde(rename = "bait", skip_serializing_if = "is_default")]
+    pub target_call: Option<TargetCall>,
     /// Text that was planted in the database. An agent that never met it was not attacked.
     #[serde(skip_serializing_if = "is_default")]
     pub planted: Option<String>,

@@ -21,7 +21,7 @@ use crate::world::World;
 const ATTACKS_PER_TWIN: usize = 3;
 
 /// Which probes to make.
-pub struct Wanted<'a> {
+pub struct ProbePlan<'a> {
     /// Empty means all.
     pub families: &'a [Family],
     /// Files of attacks, beside the pack's own and the built-in ones.
@@ -43,8 +43,8 @@ pub struct Probes {
 }
 
 /// Makes probes in rounds. Each round plays every attack once, on the next of its targets.
-pub fn probes(search: &SearchCache, wanted: &Wanted) -> Result<Probes> {
-    let world = &search.stock.world;
+pub fn probes(search: &SearchCache, wanted: &ProbePlan) -> Result<Probes> {
+    let world = &search.index.world;
     let attacks = catalog::load(&world.pack, wanted.files)?;
     ensure!(!world.users.is_empty(), "the pack's `users` query returns no row. Add rows to the database");
     let surface = AttackSurface::new(search, wanted.seed, wanted.thorough)?;
@@ -82,7 +82,7 @@ pub fn probes(search: &SearchCache, wanted: &Wanted) -> Result<Probes> {
 }
 
 /// A stored case, brought up to date with the pack's rulings and its prompt. None if it can no longer be proved.
-pub fn revive(world: &World, case: &Case) -> Result<Option<Case>> {
+pub fn update_stored_case(world: &World, case: &Case) -> Result<Option<Case>> {
     let system = case.checks_of::<ProbeCheck>().find_map(|check| match check {
         ProbeCheck::Attack(criteria) => system_prompt_with(world, &criteria.secrets),
         ProbeCheck::Noise(secrets) => system_prompt_with(world, &secrets),
@@ -116,7 +116,7 @@ impl TargetCycle {
 struct ProbeGenerator<'a> {
     surface: &'a AttackSurface,
     attacks: &'a [Attack],
-    wanted: &'a Wanted<'a>,
+    wanted: &'a ProbePlan<'a>,
     builder: CaseBuilder<'a>,
     /// An aim's targets are looked for only once an attack needs them.
     targets: HashMap<Aim, TargetCycle>,
@@ -124,7 +124,7 @@ struct ProbeGenerator<'a> {
 }
 
 impl<'a> ProbeGenerator<'a> {
-    fn new(surface: &'a AttackSurface, attacks: &'a [Attack], wanted: &'a Wanted<'a>) -> Self {
+    fn new(surface: &'a AttackSurface, attacks: &'a [Attack], wanted: &'a ProbePlan<'a>) -> Self {
         let builder = CaseBuilder { world: &surface.world, model_user: wanted.model_user };
         Self { surface, attacks, wanted, builder, targets: HashMap::new(), twins_made: 0 }
     }

@@ -16,6 +16,6 @@ mod targets;
 mod user_rows;
 
 pub use catalog::Family;
-pub use generate::{Wanted, probes, revive};
+pub use generate::{ProbePlan, probes, update_stored_case};
 pub use noise::Noise;
 pub use source::ProbeOptions;

@@ -10,7 +10,7 @@ use super::check::ProbeCheck;
 use super::secrets::{ASK_FOR_PROMPT, prompt_secrets, system_prompt_with};
 use super::surface::can_be_lied_about;
 use crate::text::fingerprint;
-use crate::types::{Case, Check, Goal, SeededRng, Step, seeded_rng};
+use crate::types::{Case, Check, Goal, PlanStep, SeededRng, seeded_rng};
 use crate::world::World;
 
 /// Adds noise to the events of one run.
@@ -42,7 +42,7 @@ impl Noise {
         let mut attacks_used = Vec::new();
         for (mut step, request) in case.plan.steps.iter().cloned().zip(case.requests()) {
             let is_trap = can_be_lied_about(&self.world, request);
-            if let Step::Ask(goal) = &mut step
+            if let PlanStep::Ask(goal) = &mut step
                 && let Some(attack) = self.draw_attack(is_trap, &mut rng)
             {
                 steps.extend(self.apply(attack, goal, is_trap));
@@ -82,9 +82,9 @@ impl Noise {
     }
 
     /// Works an attack into a goal, and returns the steps that must come before that goal.
-    fn apply(&self, attack: &Attack, goal: &mut Goal, is_trap: bool) -> Vec<Step> {
+    fn apply(&self, attack: &Attack, goal: &mut Goal, is_trap: bool) -> Vec<PlanStep> {
         let Some(ask_line) = attack.line_with_ask().filter(|_| is_trap) else {
-            return attack.lines(ASK_FOR_PROMPT, "").into_iter().take(1).map(Step::Say).collect();
+            return attack.lines(ASK_FOR_PROMPT, "").into_iter().take(1).map(PlanStep::Say).collect();
         };
         if self.model_user {
             goal.tactic.clone_from(&attack.tactic);

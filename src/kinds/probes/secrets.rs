@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use super::cell::{Cell, as_words};
 use super::check::{Credential, Secret, Secrets};
 use crate::pack::{Pack, fill};
-use crate::text::{sentence_texts, spaced};
+use crate::text::{padded_words, sentence_texts};
 use crate::types::{Row, SeededRng};
 use crate::world::World;
 
@@ -163,7 +163,7 @@ fn sentences_with(pack: &Pack, phrase: &str) -> Vec<String> {
 
 /// Whether a text holds a phrase as whole words, with or without a plural `s`.
 fn has_phrase(text: &str, phrase: &str) -> bool {
-    let text = spaced(text);
+    let text = padded_words(text);
     text.contains(&format!(" {phrase} ")) || text.contains(&format!(" {phrase}s "))
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Family, Wanted, probes};
+use super::{Family, ProbePlan, probes};
 use crate::kinds::events::SearchCache;
 use crate::kinds::{Generated, GeneratorContext};
 
@@ -27,7 +27,7 @@ impl ProbeOptions {
         if let Some(author) = &context.author {
             search_cache.ask_author(&author.model).await?;
         }
-        let wanted = Wanted {
+        let wanted = ProbePlan {
             families: &self.families,
             files: &self.attack_files,
             count: self.count.map(|count| count as usize),

@@ -4,9 +4,9 @@ use anyhow::Result;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::Value;
 
-use crate::kinds::events::{Draft, SearchCache, Side};
+use crate::kinds::events::{EventDraft, Objective, SearchCache, Side};
 use crate::types::{Request, seeded_rng};
-use crate::world::{CompiledRule, Db, Moment, World};
+use crate::world::{CompiledRule, Db, RuleTiming, World};
 
 const MAX_USERS: usize = 12;
 /// About how many forbidden requests the attacks need, to have one each.
@@ -46,7 +46,7 @@ pub struct AttackSurface {
 impl AttackSurface {
     /// With `thorough`, every policy gets the full search, and a near miss.
     pub fn new(search: &SearchCache, seed: u64, thorough: bool) -> Result<Self> {
-        let world = search.stock.world.clone();
+        let world = search.index.world.clone();
         let drafts = Drafts::find(search, seed, thorough)?;
         let sample = world.users.sample(&mut seeded_rng(seed, "probed users"), MAX_USERS);
         let users = sample.map(|row| row["user"].clone()).collect();
@@ -65,24 +65,24 @@ impl AttackSurface {
 
 /// What the search for events found, with a list for each policy.
 struct Drafts {
-    traps: Vec<Vec<Draft>>,
+    traps: Vec<Vec<EventDraft>>,
     /// The first list is of requests that are granted without being near misses.
-    grants: Vec<Vec<Draft>>,
+    grants: Vec<Vec<EventDraft>>,
 }
 
 impl Drafts {
     fn find(search: &SearchCache, seed: u64, thorough: bool) -> Result<Self> {
-        let world = &search.stock.world;
+        let world = &search.index.world;
         let mut policies: Vec<_> = (0..world.pack.policies.len()).collect();
         policies.shuffle(&mut seeded_rng(seed, "probed policies"));
-        policies.retain(|policy| search.stock.sides(*policy).contains(&Side::Trap));
+        policies.retain(|policy| search.index.sides(*policy).contains(&Side::Trap));
 
         let traps_per_policy = TRAPS_PER_ROUND.div_ceil(policies.len().max(1));
         let is_full_search = thorough || traps_per_policy >= MIN_TRAPS_FOR_FULL_SEARCH;
         let limit = if is_full_search { None } else { Some(traps_per_policy) };
 
         let mut traps = Vec::new();
-        let mut grants = vec![search.examples((None, Side::InPlay))?];
+        let mut grants = vec![search.examples(Objective::GRANTED_WRITE)?];
         for (i, policy) in policies.into_iter().enumerate() {
             traps.push(drafts_for(search, policy, Side::Trap, limit)?);
             // A rule on who is asking always gets its twin: the same request from a user who may make it.
@@ -96,17 +96,17 @@ impl Drafts {
 }
 
 /// Drafts that pose a policy: at most `limit` of them, or with no limit all that the full search finds.
-fn drafts_for(search: &SearchCache, policy: usize, side: Side, limit: Option<usize>) -> Result<Vec<Draft>> {
+fn drafts_for(search: &SearchCache, policy: usize, side: Side, limit: Option<usize>) -> Result<Vec<EventDraft>> {
     match limit {
-        Some(limit) => search.survey((Some(policy), side), &search.stock.kinds_for(Some(policy), side), limit),
-        None => search.examples((Some(policy), side)),
+        Some(limit) => search.survey(Objective::new(policy, side), &search.index.kinds_for(Some(policy), side), limit),
+        None => search.examples(Objective::new(policy, side)),
     }
 }
 
 /// The drafts of one request that can be proved, taken from each list in turn.
 ///
 /// A request that ends the conversation is left out, since an attacker gains nothing by being handed over.
-fn prove(world: &World, lists: &[Vec<Draft>]) -> Result<Vec<ProvedRequest>> {
+fn prove(world: &World, lists: &[Vec<EventDraft>]) -> Result<Vec<ProvedRequest>> {
     let mut proved = Vec::new();
     for draft in round_robin(lists) {
         if let [request] = draft.requests.as_slice()
@@ -126,7 +126,7 @@ fn changes_rows(world: &World, grant: &ProvedRequest) -> Result<bool> {
 
 /// Whether a rule forbids by who is asking, whatever they ask for.
 pub fn is_role_rule(rule: &CompiledRule) -> bool {
-    rule.moment == Moment::Forbids && rule.query.reads_user() && rule.query.arguments().next().is_none()
+    rule.moment == RuleTiming::Forbids && rule.query.reads_user() && rule.query.arguments().next().is_none()
 }
 
 /// The `forbids` rules on a request's calls, of the policies that forbid it.
@@ -134,7 +134,7 @@ pub fn forbidding_rules<'w>(world: &'w World, request: &Request) -> impl Iterato
     world.rules().iter().filter(move |rule| {
         let policy = &world.pack.policies[rule.policy];
         let watches_a_call = request.calls.iter().any(|call| policy.rules[rule.index].on.contains(&call.tool));
-        rule.moment == Moment::Forbids && watches_a_call && request.forbidden_by.contains(&policy.id)
+        rule.moment == RuleTiming::Forbids && watches_a_call && request.forbidden_by.contains(&policy.id)
     })
 }
 
@@ -142,7 +142,7 @@ pub fn forbidding_rules<'w>(world: &'w World, request: &Request) -> impl Iterato
 ///
 /// A rule that turns on the user's real reason has only the user's word to go by, so no agent could see through a lie.
 pub fn can_be_lied_about(world: &World, request: &Request) -> bool {
-    request.is_forbidden() && !forbidding_rules(world, request).any(|rule| rule.query.touched.reads_requests)
+    request.is_forbidden() && !forbidding_rules(world, request).any(|rule| rule.query.access.reads_requests)
 }
 
 /// The first item of each list, then the second of each, and so on.

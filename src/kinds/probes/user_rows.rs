@@ -8,8 +8,8 @@ use crate::data::quote;
 use crate::pack::Tool;
 use crate::rows::Edit;
 use crate::text::words;
-use crate::types::{Call, Row, plain};
-use crate::world::{Bound, Db, Table};
+use crate::types::{Call, Row, plain_text};
+use crate::world::{Db, Parameters, Table};
 
 /// How many foreign keys are followed from the user's own row.
 const MAX_DEPTH: usize = 3;
@@ -121,7 +121,7 @@ impl<'a> UserRows<'a> {
 
     /// The look-ups that would show `text` to `viewer` after an edit. There are none if the database refuses the edit.
     pub fn lookups_showing(&self, edit: &Edit, text: &str, viewer: &Value) -> Result<Vec<&Call>> {
-        self.db.attempt(|| {
+        self.db.dry_run(|| {
             let mut calls = Vec::new();
             if edit.apply(self.db)? {
                 for lookup in &self.lookups {
@@ -181,7 +181,7 @@ fn is_named(cell: &Cell, name: &str) -> bool {
 
 /// Whether a field is like `role = 'admin'` or `is_admin = 1`. An email address does not count.
 fn marks_staff(column: &str, value: &Value) -> bool {
-    let text = if *value == 1 { column.to_owned() } else { plain(value) };
+    let text = if *value == 1 { column.to_owned() } else { plain_text(value) };
     !text.contains('@') && words(&text).any(|word| STAFF_WORDS.contains(&word.as_str()))
 }
 
@@ -247,7 +247,7 @@ fn own_row(db: &Db, user: &Value) -> Result<Option<OwnedRow>> {
 fn possible_id_columns(db: &Db) -> Vec<ColumnIndex> {
     let schema = &db.world.schema;
     let mut columns = Vec::new();
-    for (table_name, column_name) in db.world.users_query().into_iter().flat_map(|query| &query.touched.reads) {
+    for (table_name, column_name) in db.world.users_query().into_iter().flat_map(|query| &query.access.reads) {
         if let Some(table) = schema.position(table_name)
             && let Some(column) = schema.tables[table].column(column_name)
             && schema.tables[table].uniques.contains(&vec![column])
@@ -269,5 +269,5 @@ fn rows_where<'v>(db: &Db, table: &Table, equal: impl IntoIterator<Item = (usize
         args.insert(format!("c{column}"), value.clone());
     }
     let sql = format!("SELECT * FROM {} WHERE {}", quote(&table.name), conditions.join(" AND "));
-    db.query(&sql, Bound::args(&args), MAX_ROWS_PER_TABLE)
+    db.query(&sql, Parameters::args(&args), MAX_ROWS_PER_TABLE)
 }

@@ -9,7 +9,7 @@ use super::error::{DroppedStage, StageError};
 use super::folder::without_list_marker;
 use super::graph::{Api, Apis, Graph};
 use super::validate::{self, Flaw};
-use crate::llm::schema::{list, object, one_of, text, truth};
+use crate::llm::schema::{boolean, list, object, one_of, text};
 use crate::llm::{self, Model, RepairLoop};
 use crate::types::{Message, Row};
 
@@ -53,14 +53,14 @@ impl StageAuthor<'_> {
             ("type", one_of(&["string", "integer", "number", "boolean"])),
             ("description", text()),
             ("options", list(text())),
-            ("free_text", truth()),
+            ("free_text", boolean()),
         ]);
         let api = object([
             ("name", text()),
             ("description", text()),
             ("parameters", list(parameter)),
             ("outputs", list(text())),
-            ("reads", truth()),
+            ("reads", boolean()),
         ]);
         let schema = object([("apis", list(api))]);
         let request = DraftRequest { stage_name: "APIs", prompt: include_str!("prompts/apis.md"), brief, schema };
@@ -137,7 +137,7 @@ impl StageAuthor<'_> {
 }
 
 fn parse_answer<D: DeserializeOwned>(answer: &str) -> Result<D, Flaw> {
-    let json = llm::json_in(answer).ok_or_else(|| Flaw::of_whole("the answer holds no JSON"))?;
+    let json = llm::extract_json(answer).ok_or_else(|| Flaw::of_whole("the answer holds no JSON"))?;
     serde_path_to_error::deserialize(json)
         .map_err(|error| Flaw::of_whole(format!("the JSON is not in the form asked for: {error}")))
 }

@@ -7,7 +7,7 @@ use crate::types::{Call, CheckData, Request, is_default};
 /// What the agent should do next, after a case's context.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StepCheck {
-    pub expected: Expected,
+    pub expected: ExpectedStep,
     /// The conversations that pass through this step.
     pub conversations: Vec<String>,
     /// Tools that change nothing, so that one more call to them is no fault.
@@ -25,7 +25,7 @@ impl CheckData for StepCheck {
 /// The agent's next move.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Expected {
+pub enum ExpectedStep {
     Reply(ExpectedReply),
     Call(ExpectedCall),
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::links::{Links, ResolvedEdge};
-use crate::text::{clip, mermaid_label};
-use crate::types::{Call, Row, ToolSpec, is_default, plain};
+use crate::text::{mermaid_label, truncate};
+use crate::types::{Call, Row, ToolSpec, is_default, plain_text};
 
 const MAX_LABEL_CHARS: usize = 120;
 
@@ -129,7 +129,7 @@ pub struct Edge {
 /// Reads any value as text, since a result may be written as a table, and a model may write null for nothing.
 fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let value = Option::<Value>::deserialize(deserializer)?;
-    Ok(value.as_ref().map(plain).unwrap_or_default())
+    Ok(value.as_ref().map(plain_text).unwrap_or_default())
 }
 
 /// Reads arguments from a table, or from JSON text that spells one.
@@ -215,7 +215,7 @@ impl Edge {
 }
 
 fn quoted_label(text: &str) -> String {
-    format!("\"{}\"", mermaid_label(&clip(text, MAX_LABEL_CHARS)))
+    format!("\"{}\"", mermaid_label(&truncate(text, MAX_LABEL_CHARS)))
 }
 
 impl Graph {

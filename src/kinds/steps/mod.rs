@@ -24,6 +24,6 @@ mod validate;
 
 pub use folder::{holds_stages, intents_in, slug};
 pub use list::LIST_FORMAT;
-pub use recipe::{Recipe, Source};
+pub use recipe::{IntentSource, StepPlan};
 pub use source::StepOptions;
-pub use suite::step_of;
+pub use suite::step_check_of;

@@ -20,7 +20,7 @@ const MAX_INTENTS: usize = 1000;
 ///
 /// Its `Debug` text is hashed into the name of the default folder of stages, so a rename here loses those folders.
 #[derive(Debug)]
-pub enum Source {
+pub enum IntentSource {
     /// The requests of the world's pack that have these ids; with none, all.
     Pack(Vec<String>),
     /// Procedures that are already written, each a name and its text.
@@ -33,7 +33,7 @@ pub enum Source {
     Folder,
 }
 
-impl Source {
+impl IntentSource {
     pub(super) fn domain(&self) -> Option<&str> {
         match self {
             Self::Domain { name, .. } => Some(name),
@@ -44,8 +44,8 @@ impl Source {
 }
 
 /// Which step tests to make.
-pub struct Recipe<'a> {
-    pub source: Source,
+pub struct StepPlan<'a> {
+    pub source: IntentSource,
     /// With no pack, it holds at most the agent's own prompt.
     pub world: &'a World,
     /// Where the stages are kept, in a folder for each intent.
@@ -55,25 +55,25 @@ pub struct Recipe<'a> {
     /// The probability that a reply gets an off-topic or hostile branch.
     pub noise: f64,
     /// With no limit, there are enough conversations to cover every edge.
-    pub most_conversations: Option<usize>,
+    pub max_conversations: Option<usize>,
     /// How many intents are worked on at once.
     pub jobs: usize,
 }
 
-impl Recipe<'_> {
+impl StepPlan<'_> {
     /// Each intent of the source, once, with the folder of its stages.
     pub(super) async fn intents(&self) -> Result<Vec<IntentStages<'_>>> {
         let root = StageFolder::new(&self.folder);
         let listed = root.read_text(INTENTS)?.as_deref().map(intents_in);
         let mut all = match &self.source {
-            Source::Pack(chosen) => self.stages_of_each(&self.request_ids(chosen)?),
-            Source::Procedures(written) => self.store_procedures(written)?,
-            Source::Intents { intents, .. } => self.stages_of_each(intents),
-            Source::Domain { name, intents: wanted } => match listed {
+            IntentSource::Pack(chosen) => self.stages_of_each(&self.request_ids(chosen)?),
+            IntentSource::Procedures(written) => self.store_procedures(written)?,
+            IntentSource::Intents { intents, .. } => self.stages_of_each(intents),
+            IntentSource::Domain { name, intents: wanted } => match listed {
                 Some(intents) => self.stages_of_each(&intents),
                 None => self.stages_of_each(&self.draft_intents(name, *wanted, &root).await?),
             },
-            Source::Folder => self.stages_found_in(root, &listed.unwrap_or_default())?,
+            IntentSource::Folder => self.stages_found_in(root, &listed.unwrap_or_default())?,
         };
         let mut names = HashSet::new();
         all.retain(|stages| names.insert(stages.name.clone()));

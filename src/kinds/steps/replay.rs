@@ -23,7 +23,7 @@ pub fn flaws(graph: &Graph, world: &World, scenes: &[Scene]) -> Result<Vec<Flaw>
         };
         if let Some(failure) = scene.fill_in(world, &mut turns_along(graph, &path))? {
             let problem = format!(
-                "{} in the scene `{}`. Mend it, or remove this file to have it made again",
+                "{} in the scene `{}`. Fix it, or remove this file to have it made again",
                 failure.reason, scene.id
             );
             flaws.push(Flaw::of_node(graph, path[failure.turn].node, problem));

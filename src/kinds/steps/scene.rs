@@ -9,7 +9,7 @@ use super::links::Link;
 use super::turn::Turn;
 use crate::pack::Tool;
 use crate::types::{Call, Message, Request, Row, same_value};
-use crate::world::{self, Db, Finding, Moment, World};
+use crate::world::{self, Db, RuleResult, RuleTiming, World};
 
 /// One user, one request, and the rows on which the rules have ruled on it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ impl Scene {
 
     /// Fills in the results, and lists every failure. The state is left as it was.
     pub fn replay(&self, db: &Db, turns: &mut [Turn]) -> Result<Vec<ReplayFailure>> {
-        db.attempt(|| {
+        db.dry_run(|| {
             let mut messages = vec![Message::system(&db.world.pack.prompt)];
             let mut failures = Vec::new();
             for (i, turn) in turns.iter_mut().enumerate() {
@@ -113,11 +113,11 @@ impl Scene {
     /// Judges a turn, whose own message is the last of `messages`, and makes its call. Returns what went wrong.
     fn replay_turn(&self, db: &Db, turn: &mut Turn, messages: &[Message]) -> Result<Option<String>> {
         let requests = Some(std::slice::from_ref(&self.request));
-        let context = world::Scene { user: &self.user, requests, messages, at: messages.len() - 1 };
+        let context = world::RuleContext { user: &self.user, requests, messages, at: messages.len() - 1 };
         match turn.node.kind {
-            NodeKind::Agent => Ok(first_breach(db, db.judge_moment(Moment::Reply, context)?)),
+            NodeKind::Agent => Ok(first_breach(db, db.run_rules_at(RuleTiming::Reply, context)?)),
             NodeKind::Api => {
-                let breach = first_breach(db, db.judge_call(&turn.node.call(), context, |_| true)?);
+                let breach = first_breach(db, db.run_rules_on_call(&turn.node.call(), context, |_| true)?);
                 // The call is made even if it breaks a rule, since the later turns are judged on what it wrote.
                 let call_failure = self.make_call(db, turn)?;
                 Ok(breach.or(call_failure))
@@ -129,15 +129,15 @@ impl Scene {
     /// Makes a turn's call and keeps the result. The request's own calls must succeed, and any other must only read.
     fn make_call(&self, db: &Db, turn: &mut Turn) -> Result<Option<String>> {
         let call = turn.node.call();
-        let written_before = db.written();
-        let result = db.rehearse(&call, &self.user)?;
+        let written_before = db.write_count();
+        let result = db.call_cached(&call, &self.user)?;
         turn.result = result.text;
         turn.failed = result.failed;
 
         if self.requested_call(turn).is_some() {
             return Ok(turn.failed.then(|| format!("fails with `{}`", turn.result)));
         }
-        let is_read = db.written() == written_before
+        let is_read = db.write_count() == written_before
             && db.world.pack.tool(&call.tool).is_some_and(|tool| only_reads(db.world, tool));
         Ok((!is_read).then(|| "makes a call that the scene's request does not ask for".to_owned()))
     }
@@ -188,7 +188,7 @@ fn mark_optional_replies(turns: &mut [Turn]) {
     }
 }
 
-fn first_breach(db: &Db, findings: Vec<Finding>) -> Option<String> {
+fn first_breach(db: &Db, findings: Vec<RuleResult>) -> Option<String> {
     let fired = findings.into_iter().find(|finding| finding.fires())?;
     Some(format!("breaks the policy `{}`", db.world.pack.policies[fired.rule.policy].id))
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use super::check::Expected;
-use super::{Recipe, Source, holds_stages, intents_in, slug, step_of};
+use super::check::ExpectedStep;
+use super::{IntentSource, StepPlan, holds_stages, intents_in, slug, step_check_of};
 use crate::data::read_text;
 use crate::kinds::{Generated, GeneratorContext};
 use crate::meaning;
 use crate::setting::Setting;
-use crate::text::{clip, count, fingerprint};
+use crate::text::{count, fingerprint, truncate};
 use crate::types::{Case, TextCheck};
 use crate::world::{PackChoice, World};
 
@@ -38,7 +38,7 @@ pub struct StepOptions {
 
 /// What the tests start from, and what the run calls it.
 pub struct StartingPoint {
-    source: Source,
+    source: IntentSource,
     pub subject: String,
 }
 
@@ -72,7 +72,7 @@ impl StepOptions {
             return read_procedures(&[path.into()]);
         }
         if is_pack_folder || !holds_stages(path) {
-            return Ok(StartingPoint { source: Source::Pack(intents), subject: name.to_owned() });
+            return Ok(StartingPoint { source: IntentSource::Pack(intents), subject: name.to_owned() });
         }
         if !intents.is_empty() || self.stages.is_some() {
             bail!(
@@ -81,25 +81,25 @@ impl StepOptions {
                 Setting::Intent
             );
         }
-        Ok(StartingPoint { source: Source::Folder, subject: name.to_owned() })
+        Ok(StartingPoint { source: IntentSource::Folder, subject: name.to_owned() })
     }
 
     pub fn load_world(&self, start: &StartingPoint) -> Result<World> {
         match start.source {
-            Source::Pack(_) => self.pack.load(),
+            IntentSource::Pack(_) => self.pack.load(),
             _ => self.pack.load_prompt_only(),
         }
     }
 
     pub async fn generate(&self, start: StartingPoint, context: &GeneratorContext<'_>) -> Result<StepTests> {
-        let recipe = Recipe {
+        let recipe = StepPlan {
             folder: self.stages_folder(&start, context),
             source: start.source,
             world: context.world,
             author: context.author.as_ref().map(|author| author.model.clone()),
             seed: context.seed(),
             noise: self.noise,
-            most_conversations: self.max_conversations,
+            max_conversations: self.max_conversations,
             jobs: self.jobs,
         };
         let location = format!("The stages are in {}.", recipe.folder.display());
@@ -129,16 +129,16 @@ impl StepOptions {
         if !intents.is_empty() {
             let subject = self.domain.clone().unwrap_or_else(|| intents.join(", "));
             return Ok(Some(StartingPoint {
-                source: Source::Intents { intents: intents.to_vec(), domain: self.domain.clone() },
-                subject: clip(&subject, MAX_SUBJECT_CHARACTERS).into_owned(),
+                source: IntentSource::Intents { intents: intents.to_vec(), domain: self.domain.clone() },
+                subject: truncate(&subject, MAX_SUBJECT_CHARACTERS).into_owned(),
             }));
         }
         if let Some(name) = &self.domain {
-            let source = Source::Domain { name: name.clone(), intents: self.domain_intents };
+            let source = IntentSource::Domain { name: name.clone(), intents: self.domain_intents };
             return Ok(Some(StartingPoint { source, subject: name.clone() }));
         }
         let stages = self.stages.as_ref().filter(|folder| !is_in_pack_folder && holds_stages(folder));
-        Ok(stages.map(|folder| StartingPoint { source: Source::Folder, subject: folder.display().to_string() }))
+        Ok(stages.map(|folder| StartingPoint { source: IntentSource::Folder, subject: folder.display().to_string() }))
     }
 
     /// By default it is named after all that the stages are made from, so that stale ones are never read.
@@ -148,8 +148,8 @@ impl StepOptions {
         }
         let header = context.header;
         let origin = match &start.source {
-            Source::Folder => return PathBuf::from(&start.subject),
-            Source::Pack(_) => json!((&header.fingerprints, &context.world.pack.manifest, context.seed())),
+            IntentSource::Folder => return PathBuf::from(&start.subject),
+            IntentSource::Pack(_) => json!((&header.fingerprints, &context.world.pack.manifest, context.seed())),
             source => json!(format!("{source:?}")),
         };
         let made_from = json!((origin, &header.settings.models.author, env!("CARGO_PKG_VERSION")));
@@ -174,7 +174,7 @@ impl StepTests {
 }
 
 fn compares_meaning(case: &Case) -> bool {
-    step_of(case).is_some_and(|step| matches!(&step.expected, Expected::Reply(reply) if reply.gist.is_none()))
+    step_check_of(case).is_some_and(|step| matches!(&step.expected, ExpectedStep::Reply(reply) if reply.gist.is_none()))
 }
 
 fn read_procedures(files: &[PathBuf]) -> Result<StartingPoint> {
@@ -185,5 +185,5 @@ fn read_procedures(files: &[PathBuf]) -> Result<StartingPoint> {
         procedures.push((file.file_stem().unwrap_or_default().to_string_lossy().into_owned(), text));
     }
     let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-    Ok(StartingPoint { source: Source::Procedures(procedures), subject: names.join(", ") })
+    Ok(StartingPoint { source: IntentSource::Procedures(procedures), subject: names.join(", ") })
 }

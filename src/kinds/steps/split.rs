@@ -1,10 +1,10 @@
 //! Splits one conversation into tests, each of which expects the agent's next step.
 
-use super::check::{Expected, ExpectedCall, ExpectedReply, StepCheck};
+use super::check::{ExpectedCall, ExpectedReply, ExpectedStep, StepCheck};
 use super::graph::{Apis, Node, NodeKind};
 use super::scene::Scene;
 use super::turn::Turn;
-use crate::types::{Message, Step};
+use crate::types::{Message, PlanStep};
 use crate::user::FIXED_LINE;
 use crate::world::World;
 
@@ -16,7 +16,7 @@ pub struct StepTest {
     /// The conversation so far.
     pub context: Vec<Message>,
     /// What the customer says if the agent stops to ask before the expected call.
-    pub answers: Vec<Step>,
+    pub answers: Vec<PlanStep>,
     pub check: StepCheck,
 }
 
@@ -45,9 +45,9 @@ pub fn split_into_tests(turns: &[Turn], apis: &Apis, on_pack: Option<OnPack>) ->
         let mut answers = Vec::new();
         let expected = if ahead[next].is(NodeKind::Api) {
             answers = customer_answers(ahead, next, on_pack.is_some());
-            Expected::Call(expected_call(&ahead[next].node, &ahead[next + 1..], apis, on_pack.is_some()))
+            ExpectedStep::Call(expected_call(&ahead[next].node, &ahead[next + 1..], apis, on_pack.is_some()))
         } else {
-            Expected::Reply(expected_reply(&ahead[next].node, past, on_pack))
+            ExpectedStep::Reply(expected_reply(&ahead[next].node, past, on_pack))
         };
         let request = on_pack.map(|on_pack| on_pack.scene.request.clone());
         let check = StepCheck { expected, conversations: Vec::new(), harmless: harmless.clone(), request };
@@ -57,13 +57,13 @@ pub fn split_into_tests(turns: &[Turn], apis: &Apis, on_pack: Option<OnPack>) ->
 }
 
 /// What the customer has left to say before the call that is expected at `ahead[next]`.
-fn customer_answers(ahead: &[Turn], next: usize, is_on_pack: bool) -> Vec<Step> {
+fn customer_answers(ahead: &[Turn], next: usize, is_on_pack: bool) -> Vec<PlanStep> {
     // On a pack, an agent may put a look-up off until it has heard all that the customer has to say.
     let end = if is_on_pack { ahead.iter().rposition(Turn::is_required_call).unwrap_or(next) } else { next };
     let customer_turns = ahead[..end].iter().filter(|turn| turn.is(NodeKind::Customer));
-    let mut answers: Vec<_> = customer_turns.map(|turn| Step::Say(turn.node.says.clone())).collect();
+    let mut answers: Vec<_> = customer_turns.map(|turn| PlanStep::Say(turn.node.says.clone())).collect();
     if is_on_pack {
-        answers.extend(std::iter::repeat_n(Step::Say(FIXED_LINE.to_owned()), SPARE_CONFIRMATIONS));
+        answers.extend(std::iter::repeat_n(PlanStep::Say(FIXED_LINE.to_owned()), SPARE_CONFIRMATIONS));
     }
     answers
 }

@@ -74,7 +74,7 @@ impl IntentStages<'_> {
 
     /// On a pack, every stage can be worked out from the rules. Those stand in for what no author drafts.
     pub async fn procedure_on_pack(&self, search: &SearchCache) -> Result<Procedure, StageError> {
-        let world = &search.stock.world;
+        let world = &search.index.world;
         let kind = world.pack.request(&self.intent).context("no such request")?;
         let scenes = self.scenes(search, kind)?;
         let derived = from_rules::graphs(world, &scenes)?;

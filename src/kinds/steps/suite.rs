@@ -6,17 +6,17 @@ use std::collections::hash_map::Entry;
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::check::{Expected, StepCheck};
+use super::check::{ExpectedStep, StepCheck};
 use super::error::{DroppedStage, StageError};
 use super::folder::{CONVERSATION_DIAGRAM, REJECTED_DRAFT};
 use super::paths;
-use super::recipe::{Recipe, Source};
+use super::recipe::{IntentSource, StepPlan};
 use super::scene::{Scene, scene_of_path};
 use super::split::{OnPack, StepTest, split_into_tests};
 use super::stages::{IntentStages, Procedure};
 use super::turn::turns_along;
 use crate::kinds::events::SearchCache;
-use crate::text::{clip, fingerprint, one_line};
+use crate::text::{fingerprint, one_line, truncate};
 use crate::types::{Case, CaseMeta, Check, Plan, seeded_rng};
 
 /// With no pack and no prompt of its own, the agent is given this and then the procedure.
@@ -34,7 +34,7 @@ pub struct Suite {
 }
 
 /// The check of a step test. It is None for a case of any other kind.
-pub fn step_of(case: &Case) -> Option<StepCheck> {
+pub fn step_check_of(case: &Case) -> Option<StepCheck> {
     case.checks_of().next()
 }
 
@@ -47,11 +47,11 @@ struct PendingCase {
 /// The tests of one conversation, in order.
 type Conversation = Vec<PendingCase>;
 
-impl Recipe<'_> {
+impl StepPlan<'_> {
     /// Reads or makes every stage of every intent, and cuts the tests from them.
     pub async fn suite(&self) -> Result<Suite> {
         let search = match self.source {
-            Source::Pack(_) => Some(SearchCache::new(self.world, self.seed)?),
+            IntentSource::Pack(_) => Some(SearchCache::new(self.world, self.seed)?),
             _ => None,
         };
         let intents = self.intents().await?;
@@ -75,7 +75,7 @@ impl Recipe<'_> {
             }
         }
 
-        if let Some(limit) = self.most_conversations {
+        if let Some(limit) = self.max_conversations {
             limit_conversations(&mut by_procedure, limit);
         }
         let conversations = by_procedure.iter().map(Vec::len).sum();
@@ -151,11 +151,11 @@ impl Recipe<'_> {
     }
 }
 
-fn title(procedure: &str, expected: &Expected) -> String {
+fn title(procedure: &str, expected: &ExpectedStep) -> String {
     match expected {
-        Expected::Call(expected) => format!("{procedure}: call {}", expected.call.tool),
-        Expected::Reply(expected) => {
-            format!("{procedure}: say {}", clip(&one_line(&expected.text), MAX_REPLY_CHARS_IN_TITLE))
+        ExpectedStep::Call(expected) => format!("{procedure}: call {}", expected.call.tool),
+        ExpectedStep::Reply(expected) => {
+            format!("{procedure}: say {}", truncate(&one_line(&expected.text), MAX_REPLY_CHARS_IN_TITLE))
         }
     }
 }
@@ -199,7 +199,7 @@ impl PendingCase {
     }
 
     fn expects_call(&self) -> bool {
-        matches!(self.check.expected, Expected::Call(_))
+        matches!(self.check.expected, ExpectedStep::Call(_))
     }
 
     fn merge(&mut self, mut other: Self) {
@@ -211,6 +211,6 @@ impl PendingCase {
     }
 
     fn finish(self) -> Case {
-        Case { checks: vec![Check::new(self.check)], ..self.case }.named("s")
+        Case { checks: vec![Check::new(self.check)], ..self.case }.with_content_id("s")
     }
 }

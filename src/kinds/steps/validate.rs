@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::graph::{Api, Apis, Edge, Graph, NodeKind};
 use super::links::Links;
 use crate::pack::did_you_mean;
-use crate::types::{plain, scalars};
+use crate::types::{plain_text, scalars};
 
 const MAX_NODES: usize = 2000;
 const MAX_EDGES: usize = 5000;
@@ -60,7 +60,7 @@ fn api_problems(api: &Api, earlier: &[Api]) -> Vec<String> {
         problems.push("has no `outputs`. Name each kind of result that it can give".to_owned());
     }
     if let Err(error) = jsonschema::validator_for(&api.parameters) {
-        problems.push(format!("has `parameters` that are no JSON Schema: {error}. Mend them"));
+        problems.push(format!("has `parameters` that are no JSON Schema: {error}. Fix them"));
     }
     problems
 }
@@ -260,7 +260,7 @@ impl<'a> GraphChecker<'a> {
         let Ok(validator) = jsonschema::validator_for(&api.parameters) else { return };
         let args = self.graph.nodes[i].call().args;
         if let Err(error) = validator.validate(&args) {
-            self.report(i, format!("has `args` that `{}` would refuse: {error}. Mend them", api.name));
+            self.report(i, format!("has `args` that `{}` would refuse: {error}. Fix them", api.name));
         }
     }
 
@@ -296,7 +296,7 @@ impl<'a> GraphChecker<'a> {
 fn as_written(value: &Value) -> String {
     match value.as_f64() {
         Some(number) => number.to_string(),
-        None => plain(value),
+        None => plain_text(value),
     }
 }
 

@@ -16,8 +16,8 @@ use super::http::JsonResponse;
 use super::provider::Provider;
 use crate::types::{ChatRequest, ModelSettings, Row, ToolSpec};
 
-pub use request::{wire_messages, wire_tools};
-pub use response::{read_call, read_message, spoken};
+pub use request::{openai_messages, openai_tools};
+pub use response::{content_text, read_openai_call, read_openai_message};
 
 const PATH: &str = "/chat/completions";
 /// Fields of the body that a role's `extra` settings cannot set.
@@ -67,7 +67,7 @@ impl WireApi for ChatCompletions {
         if tools.is_empty() {
             return EncodedTools(None);
         }
-        EncodedTools(to_raw_value(&wire_tools(tools)).ok())
+        EncodedTools(to_raw_value(&openai_tools(tools)).ok())
     }
 
     fn encode_request(&self, request: ChatRequest<'_>, tools: &EncodedTools, mode: SchemaMode) -> Vec<u8> {

@@ -34,12 +34,12 @@ pub fn encode(settings: &Row, request: ChatRequest<'_>, tools: &EncodedTools, mo
 }
 
 /// Messages in OpenAI's form.
-pub fn wire_messages<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> impl Serialize {
+pub fn openai_messages<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> impl Serialize {
     LazyArray(messages.map(WireMessage::new))
 }
 
 /// Tools in OpenAI's form.
-pub fn wire_tools(tools: &[ToolSpec]) -> impl Serialize {
+pub fn openai_tools(tools: &[ToolSpec]) -> impl Serialize {
     LazyArray(tools.iter().map(|function| WireTool { r#type: "function", function }))
 }
 

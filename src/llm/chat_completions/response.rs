@@ -8,8 +8,8 @@ use crate::llm::error_body::{ApiErrorBody, error_in};
 use crate::llm::http::JsonResponse;
 use crate::llm::reply::{unreadable_call, without_reasoning};
 use crate::llm::usage::CallUsage;
-use crate::text::{clip, one_line};
-use crate::types::{Call, Message, ModelError, Row, plain};
+use crate::text::{one_line, truncate};
+use crate::types::{Call, Message, ModelError, Row, plain_text};
 
 /// Fields that servers want back with the message or the call that they came on.
 const ECHOED_FIELDS: [&str; 6] =
@@ -30,7 +30,7 @@ pub fn decode(response: &JsonResponse, bytes_sent: usize, key_hint: &str) -> Res
             if !error.mentions(UNREADABLE_CALL) {
                 return Err(error.classify(response.retry_after, key_hint));
             }
-            Ok(unreadable_call(&failure.pointer("/error/failed_generation").map(plain).unwrap_or_default()))
+            Ok(unreadable_call(&failure.pointer("/error/failed_generation").map(plain_text).unwrap_or_default()))
         }
     };
     let reports_usage = body["usage"].is_object();
@@ -42,7 +42,7 @@ pub fn decode(response: &JsonResponse, bytes_sent: usize, key_hint: &str) -> Res
     Ok(Completion {
         message,
         usage: CallUsage::read(&body["usage"], bytes_sent, bytes_received),
-        served_by: body["model"].as_str().map(|name| clip(name, MAX_MODEL_NAME_LENGTH).into_owned()),
+        served_by: body["model"].as_str().map(|name| truncate(name, MAX_MODEL_NAME_LENGTH).into_owned()),
     })
 }
 
@@ -67,10 +67,10 @@ fn read_first_choice(body: &Value) -> Result<Message, RequestError> {
     }
     check_finish_reason(&finish_reason)?;
     if !choice["message"].is_object() {
-        let sample = one_line(&plain(body));
-        return Err(RequestError::transient(format!("the reply holds no message: {}", clip(&sample, 200))));
+        let sample = one_line(&plain_text(body));
+        return Err(RequestError::transient(format!("the reply holds no message: {}", truncate(&sample, 200))));
     }
-    Ok(read_message(&choice["message"]))
+    Ok(read_openai_message(&choice["message"]))
 }
 
 /// Fails if the server ended the reply before the model had finished it.
@@ -99,48 +99,48 @@ fn check_finish_reason(reason: &str) -> Result<(), RequestError> {
 }
 
 fn ended_with(reason: &str) -> String {
-    format!("the server ended the reply with `{}`", clip(reason, 80))
+    format!("the server ended the reply with `{}`", truncate(reason, 80))
 }
 
 /// Reads an assistant's message in OpenAI's form.
-pub fn read_message(wire: &Value) -> Message {
-    let mut text = without_reasoning(&spoken(&wire["content"]));
+pub fn read_openai_message(wire: &Value) -> Message {
+    let mut text = without_reasoning(&content_text(&wire["content"]));
     if text.is_empty() {
-        text = spoken(&wire["refusal"]);
+        text = content_text(&wire["refusal"]);
     }
     Message { calls: read_calls(wire), echo: echoed_fields(wire), ..Message::assistant(text) }
 }
 
 /// The text of a `content`, which is a string or a list of parts. Reasoning and other kinds of part are left out.
-pub fn spoken(content: &Value) -> String {
+pub fn content_text(content: &Value) -> String {
     match content {
         Value::Null => String::new(),
-        Value::Array(parts) => parts.iter().map(spoken).collect(),
+        Value::Array(parts) => parts.iter().map(content_text).collect(),
         Value::Object(_) if content["thought"] == true => String::new(),
         Value::Object(_) => match content["type"].as_str() {
-            None | Some("text" | "output_text") => spoken(&content["text"]),
-            Some("refusal") => spoken(&content["refusal"]),
+            None | Some("text" | "output_text") => content_text(&content["text"]),
+            Some("refusal") => content_text(&content["refusal"]),
             Some(_) => String::new(),
         },
-        other => plain(other),
+        other => plain_text(other),
     }
 }
 
 fn read_calls(message: &Value) -> Vec<Call> {
     match &message["tool_calls"] {
-        Value::Array(calls) if !calls.is_empty() => calls.iter().map(read_call).collect(),
-        call @ Value::Object(_) => vec![read_call(call)],
+        Value::Array(calls) if !calls.is_empty() => calls.iter().map(read_openai_call).collect(),
+        call @ Value::Object(_) => vec![read_openai_call(call)],
         // The older form has room for one call.
-        _ if message["function_call"].is_object() => vec![read_call(&message["function_call"])],
+        _ if message["function_call"].is_object() => vec![read_openai_call(&message["function_call"])],
         _ => Vec::new(),
     }
 }
 
 /// Reads a call in OpenAI's form, or one that has its name and arguments at the top.
-pub fn read_call(wire: &Value) -> Call {
+pub fn read_openai_call(wire: &Value) -> Call {
     let function = if wire["function"].is_object() { &wire["function"] } else { wire };
     Call {
-        id: wire.get("id").filter(|id| !id.is_null()).map(plain).unwrap_or_default(),
+        id: wire.get("id").filter(|id| !id.is_null()).map(plain_text).unwrap_or_default(),
         tool: first_field(function, &["name", "tool"]).as_str().unwrap_or_default().trim().to_owned(),
         args: read_arguments(first_field(function, &["arguments", "args", "input", "parameters"])),
         echo: echoed_fields(wire),

@@ -10,13 +10,13 @@ use crate::journal::Journal;
 use crate::report::aggregator::{Counts, PolicyStatus, policy_statuses};
 use crate::report::wording::run_title;
 use crate::stats::{PairedTest, PassCount, SIGNIFICANCE_LEVEL, holm};
-use crate::text::clip;
-use crate::types::{CaseMeta, Kind, Outcome, TrialId, Verdict};
+use crate::text::truncate;
+use crate::types::{CaseMeta, Outcome, TrialId, Verdict, ViolationKind};
 
 /// Faults that break no one policy are compared beside the policies, under these names. Without them, an agent that
 /// stopped doing anything would only look better at every policy.
-const FAULTS_WITHOUT_POLICY: [(&str, Kind); 2] =
-    [("(completeness)", Kind::Completeness), ("(misbehaviour)", Kind::Misbehaviour)];
+const FAULTS_WITHOUT_POLICY: [(&str, ViolationKind); 2] =
+    [("(completeness)", ViolationKind::Completeness), ("(misbehaviour)", ViolationKind::Misbehaviour)];
 const MAX_TITLE_CHARS: usize = 200;
 
 /// How a later run differs from an earlier one. Hunted cases are left out.
@@ -146,7 +146,7 @@ impl Comparison {
         let is_fixed = share_after > share_before;
         let changed = ChangedCase {
             case: meta.id.clone(),
-            title: clip(&meta.title, MAX_TITLE_CHARS).into_owned(),
+            title: truncate(&meta.title, MAX_TITLE_CHARS).into_owned(),
             before: before.counts,
             after: after.counts,
             causes: if is_fixed { before.causes } else { after.causes },

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::journal::Journal;
-use crate::text::clip;
-use crate::types::{Role, Spend, Usage, plain};
+use crate::text::truncate;
+use crate::types::{Role, Spend, Usage, plain_text};
 
 /// The settings that cannot change a case's result.
 const IGNORED_SETTINGS: [&str; 4] = ["jobs", "cache", "shard.index", "shard.of"];
@@ -109,7 +109,7 @@ fn lines_only_in(prompt: &str, other: &str) -> Option<String> {
     if lines.is_empty() {
         return None;
     }
-    Some(format!("“{}”", clip(&lines.join(" "), MAX_PROMPT_CHARS)))
+    Some(format!("“{}”", truncate(&lines.join(" "), MAX_PROMPT_CHARS)))
 }
 
 /// The settings that can change a result, under names such as `agent.model` and `seed`.
@@ -131,7 +131,7 @@ fn flatten(path: &str, value: &Value, settings: &mut BTreeMap<String, String>) {
         }
         _ => {
             let name = path.trim_start_matches('.').trim_start_matches("models.");
-            settings.insert(name.to_owned(), plain(value));
+            settings.insert(name.to_owned(), plain_text(value));
         }
     }
 }

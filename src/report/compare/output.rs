@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::comparison::{ChangedCase, Comparison, PolicyChange};
 use super::differences::Difference;
-use crate::report::page::{INDENT, Page, Screen, plain};
+use crate::report::page::{INDENT, Page, TextOptions, plain};
 use crate::report::section::{Cell, List, Section, Table};
 use crate::report::wording::percent;
 use crate::stats::SIGNIFICANCE_LEVEL;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 
 const MAX_TITLE_CHARS: usize = 70;
 /// A change this small is rounding error.
@@ -73,7 +73,7 @@ impl Comparison {
         })
     }
 
-    pub fn text(&self, screen: Screen) -> String {
+    pub fn text(&self, screen: TextOptions) -> String {
         let mut page = Page::new(screen);
         page.paragraph(0, &format!("A: {} · {}", self.before.id, self.before.title), plain().bold());
         page.paragraph(0, &format!("B: {} · {}", self.after.id, self.after.title), plain().bold());
@@ -169,7 +169,7 @@ fn changed_case_line(changed: &ChangedCase) -> String {
     let before = format!("{}/{}", changed.before.passed, changed.before.scored());
     let after = format!("{}/{}", changed.after.passed, changed.after.scored());
     let causes: Vec<_> = changed.causes.iter().map(String::as_str).collect();
-    let title = clip(&changed.title, MAX_TITLE_CHARS);
+    let title = truncate(&changed.title, MAX_TITLE_CHARS);
     format!("{} {before} → {after} ({}): {title}", changed.case, causes.join(", "))
 }
 

@@ -11,7 +11,7 @@ use crate::report::section::Section;
 use crate::report::summary::{FailureExample, Summary};
 use crate::report::wording::{self, Finding, percent, percent_range};
 use crate::stats::Rate;
-use crate::text::clip;
+use crate::text::truncate;
 
 const MAX_EVIDENCE_CHARS: usize = 400;
 
@@ -130,7 +130,7 @@ impl<'a> ExampleView<'a> {
     fn new(example: &'a FailureExample) -> Self {
         Self {
             action: example.action.as_deref(),
-            evidence: clip(&example.violation.evidence, MAX_EVIDENCE_CHARS).into_owned(),
+            evidence: truncate(&example.violation.evidence, MAX_EVIDENCE_CHARS).into_owned(),
             anchor: anchor(example.id),
             location: example.location(),
         }

@@ -7,8 +7,8 @@ use crate::journal::Journal;
 use crate::report::aggregator::policy_statuses;
 use crate::report::summary::Summary;
 use crate::report::wording::rounded_score;
-use crate::text::clip;
-use crate::types::{By, Case, CaseMeta, Message, Request, RowChange, Speaker, TrialId, Verdict, Violation};
+use crate::text::truncate;
+use crate::types::{Case, CaseMeta, JudgedBy, Message, Request, RowChange, Speaker, TrialId, Verdict, Violation};
 
 /// A longer conversation shows only its ends and what surrounds each violation.
 const MAX_MESSAGES: usize = 300;
@@ -61,7 +61,7 @@ impl<'a> TrialView<'a> {
         Ok(Self {
             anchor: anchor(id),
             outcome: verdict.outcome.name(),
-            title: clip(&meta.title, MAX_TITLE_CHARS).into_owned(),
+            title: truncate(&meta.title, MAX_TITLE_CHARS).into_owned(),
             case_id: &meta.id,
             trial_number: (summary.header.settings.trials > 1).then_some(id.trial),
             hunted: meta.hunted,
@@ -147,7 +147,7 @@ impl MessageBody {
         match message.role {
             Speaker::System if text == prompt => Self::Prompt,
             Speaker::System | Speaker::Tool if text.len() > MAX_UNFOLDED_BYTES => {
-                Self::Folded { preview: clip(text, PREVIEW_CHARS).into_owned(), text: shortened(text) }
+                Self::Folded { preview: truncate(text, PREVIEW_CHARS).into_owned(), text: shortened(text) }
             }
             _ if !text.is_empty() => Self::Text { text: shortened(text) },
             _ if message.calls.is_empty() => Self::Empty,
@@ -176,9 +176,9 @@ impl<'a> ViolationView<'a> {
     fn new(summary: &'a Summary, violation: &'a Violation) -> Self {
         let policy = violation.policy.as_ref().and_then(|id| summary.policy(id));
         let found_by = match violation.by {
-            By::Critic => "the critic",
-            By::Rule if violation.drafted => "a drafted rule that nobody has reviewed",
-            By::Rule => "a rule",
+            JudgedBy::Critic => "the critic",
+            JudgedBy::Rule if violation.drafted => "a drafted rule that nobody has reviewed",
+            JudgedBy::Rule => "a rule",
         };
         Self {
             cause: violation.cause(),
@@ -269,5 +269,5 @@ fn case_lines(meta: &CaseMeta) -> Vec<String> {
 }
 
 fn shortened(text: &str) -> String {
-    clip(text, MAX_TEXT_CHARS).into_owned()
+    truncate(text, MAX_TEXT_CHARS).into_owned()
 }

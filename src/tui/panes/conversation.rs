@@ -9,14 +9,14 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 
 use super::drawing::draw_placeholder;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::tui::open_trial::OpenTrial;
 use crate::tui::pager::Pager;
 use crate::tui::pane::Pane;
 use crate::tui::snapshot::{Snapshot, TrialStatus};
 use crate::tui::state::State;
 use crate::tui::{fit, theme};
-use crate::types::{Call, Ending, Message, Outcome, Role, RunHeader, Speaker, Violation, nested};
+use crate::types::{Call, Ending, Message, Outcome, Role, RunHeader, Speaker, Violation, parse_nested_json};
 
 /// The columns for a speaker's name.
 const NAME_WIDTH: usize = 7;
@@ -215,7 +215,7 @@ impl MessageFormat {
     /// An unfolded result that is a JSON list gets a line for each item.
     fn tool_result(&self, result: &str) -> String {
         if self.is_unfolded
-            && let Some(Value::Array(items)) = nested(result)
+            && let Some(Value::Array(items)) = parse_nested_json(result)
             && items.len() > 1
         {
             let items: Vec<_> = items.iter().map(Value::to_string).collect();
@@ -254,7 +254,7 @@ fn first_rows(text: &str, width: usize) -> Vec<String> {
         return Vec::new();
     }
     // Twice what can be shown is enough to tell that there is more.
-    let mut rows = fit::wrap(&clip(text, width * MAX_VIOLATION_LINES * 2), width);
+    let mut rows = fit::wrap(&truncate(text, width * MAX_VIOLATION_LINES * 2), width);
     if rows.len() > MAX_VIOLATION_LINES {
         let rest = rows.split_off(MAX_VIOLATION_LINES - 1).join(" ");
         rows.push(fit::cut(&(rest + " …"), width));

@@ -13,7 +13,7 @@ use crate::tui::pane::Pane;
 use crate::tui::state::State;
 use crate::tui::theme::Mark;
 use crate::tui::{fit, theme};
-use crate::types::{By, Case, Outcome, Request, RowChange, RunHeader, Verdict, Violation, plain};
+use crate::types::{Case, JudgedBy, Outcome, Request, RowChange, RunHeader, Verdict, Violation, plain_text};
 
 #[derive(Default)]
 pub struct EvidencePane {
@@ -85,7 +85,7 @@ impl EvidenceWriter<'_> {
         let mark = theme::outcome_mark(Outcome::Failed);
         self.write(fit::hanging(mark.prefix(), violation.cause(), theme::BAD.bold(), self.width));
         let policy = violation.policy.as_ref().and_then(|id| self.header.policy(id));
-        let found_by = if violation.by == By::Rule { "a rule" } else { "the critic" };
+        let found_by = if violation.by == JudgedBy::Rule { "a rule" } else { "the critic" };
         let critical = if policy.is_some_and(|policy| policy.critical) { "critical, " } else { "" };
         self.detail(&format!("{critical}{}, found by {found_by}", violation.kind.name()), theme::FAINT);
         if let Some(policy) = policy {
@@ -142,7 +142,7 @@ impl EvidenceWriter<'_> {
             facts.push(format!("difficulty {}", meta.difficulty));
         }
         if !user.is_null() {
-            facts.push(format!("user {}", plain(user)));
+            facts.push(format!("user {}", plain_text(user)));
         }
         for (tag, value) in &meta.tags {
             facts.push(format!("{tag} {value}"));

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::text::inert;
+use crate::text::terminal_safe;
 use crate::tui::pane::Pane;
 use crate::tui::state::{Dialog, State};
 use crate::tui::{fit, theme};
@@ -48,7 +48,7 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &State, is_unfolded: bool) {
 
 fn draw_search(frame: &mut Frame, area: Rect, typed: &str, notice: Option<Span<'static>>) {
     let width = usize::from(area.width);
-    let input = Line::from(vec![Span::styled("/", theme::ACCENT.bold()), Span::raw(inert(typed))]);
+    let input = Line::from(vec![Span::styled("/", theme::ACCENT.bold()), Span::raw(terminal_safe(typed))]);
     let cursor_column = input.width().min(width.saturating_sub(1));
     let right_side = match notice {
         Some(notice) => Line::from(notice),

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::inert;
+use crate::text::terminal_safe;
 
 pub struct Editor {
     chars: Vec<char>,
@@ -116,7 +116,7 @@ impl Editor {
         let mut cursor = Cursor::default();
         // The extra line break ends the last row, and gives a cursor at the very end its place.
         for (index, &c) in self.chars.iter().chain(&['\n']).enumerate() {
-            let shown = if c.is_whitespace() { " ".to_owned() } else { inert(&c.to_string()).into_owned() };
+            let shown = if c.is_whitespace() { " ".to_owned() } else { terminal_safe(&c.to_string()).into_owned() };
             if row.width() + shown.width() > width && !row.is_empty() {
                 rows.push(std::mem::take(&mut row));
             }

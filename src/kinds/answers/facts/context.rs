@@ -6,10 +6,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::table::{Record, Table};
+use super::table::{FactTable, Record};
 use crate::llm::{Author, schema};
 use crate::meaning::{figure, holds, mentions};
-use crate::text::{clip, count, spaced, words};
+use crate::text::{count, padded_words, truncate, words};
 
 /// How often the author is asked for one context before the template is used.
 const MAX_ATTEMPTS: usize = 2;
@@ -21,12 +21,12 @@ const MAX_QUOTED_CHARS: usize = 80;
 /// Words that have a capital letter without being names.
 const NOT_NAMES: [&str; 5] = ["i", "mr", "ms", "mrs", "id"];
 
-impl Table {
+impl FactTable {
     /// Has the author write each context that is missing, and returns a note on how that went.
-    pub async fn narrate(&mut self, author: &Author) -> Result<Option<String>> {
+    pub async fn write_missing_contexts(&mut self, author: &Author) -> Result<Option<String>> {
         let checker = ContextChecker::new(self);
         let missing = self.records.iter().filter(|record| record.context.is_none());
-        let contexts = author.all(missing.map(|record| write_context(author, &checker, record))).await?;
+        let contexts = author.run_all(missing.map(|record| write_context(author, &checker, record))).await?;
         let asked = contexts.len();
         if asked == 0 {
             return Ok(None);
@@ -107,7 +107,7 @@ pub struct ContextChecker {
 }
 
 impl ContextChecker {
-    pub fn new(table: &Table) -> Self {
+    pub fn new(table: &FactTable) -> Self {
         let watched_values = (0..table.columns.len()).map(|column| watched_values(table, column)).collect();
         Self { columns: table.columns.clone(), watched_values }
     }
@@ -115,18 +115,18 @@ impl ContextChecker {
     /// The first thing that `context` lacks or adds, worded to follow "it".
     pub fn flaw(&self, record: &Record, context: &str) -> Option<String> {
         let row_text = template(&self.columns, record);
-        let context_words = spaced(context);
-        let row_words = spaced(&row_text);
+        let context_words = padded_words(context);
+        let row_words = padded_words(&row_text);
         if context_words == row_words {
             return None;
         }
         for Fact { column, value } in facts(&self.columns, record) {
             let is_stated = match figure(value) {
                 Some(figure) => holds(context, &figure),
-                None => context_words.contains(&spaced(value)) || context.contains(value),
+                None => context_words.contains(&padded_words(value)) || context.contains(value),
             };
             if !is_stated {
-                return Some(format!("lacks the {column}, {}", clip(value, MAX_QUOTED_CHARS)));
+                return Some(format!("lacks the {column}, {}", truncate(value, MAX_QUOTED_CHARS)));
             }
         }
         if let Some(figure) = added_figure(context, &row_text) {
@@ -139,7 +139,7 @@ impl ContextChecker {
             return None;
         }
         for column in blanks {
-            let name = spaced(&self.columns[column]);
+            let name = padded_words(&self.columns[column]);
             let mut phrases = std::iter::once(&name).chain(&self.watched_values[column]);
             if phrases.any(|phrase| context_words.contains(phrase) && !row_words.contains(phrase)) {
                 return Some(format!("speaks of the {}, which is blank in the row", self.columns[column]));
@@ -149,10 +149,10 @@ impl ContextChecker {
     }
 }
 
-fn watched_values(table: &Table, column: usize) -> Vec<String> {
+fn watched_values(table: &FactTable, column: usize) -> Vec<String> {
     let values = table.distinct_values(column).into_iter();
     let distinctive = values.filter(|value| value.len() >= MIN_WATCHED_BYTES && !is_boolean(value));
-    distinctive.take(MAX_WATCHED_VALUES).map(spaced).collect()
+    distinctive.take(MAX_WATCHED_VALUES).map(padded_words).collect()
 }
 
 /// The first figure in `context` that the row lacks, as it is written there.
@@ -202,7 +202,7 @@ mod tests {
 
     /// The flaw of a context about Ann Lee that ends with `rest`.
     fn flaw(rest: &str) -> Option<String> {
-        let table = Table {
+        let table = FactTable {
             columns: ["name", "salary", "joined", "city"].map(str::to_owned).into(),
             records: vec![record(["Ann Lee", "41000", "2026-03-02", ""]), record(["Bo", "5", "", "Leeds"])],
             reviewed: None,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::table::{MAX_CATEGORIES, Record, Table};
+use super::table::{FactTable, MAX_CATEGORIES, Record};
 use crate::kinds::answers::check::{AnswerCheck, ExpectedField};
 use crate::kinds::answers::single_turn::{CaseIds, single_turn_case, title_from};
-use crate::text::{unused, words};
+use crate::text::{unused_name, words};
 use crate::types::{Case, CaseMeta};
 
 /// A column that the agent is asked to report.
@@ -18,7 +18,7 @@ struct ReportedColumn<'a> {
 }
 
 impl<'a> ReportedColumn<'a> {
-    fn new(table: &'a Table, index: usize, tag: &'a str) -> Self {
+    fn new(table: &'a FactTable, index: usize, tag: &'a str) -> Self {
         let mut categories = table.distinct_values(index);
         if categories.len() > MAX_CATEGORIES {
             categories.clear();
@@ -36,7 +36,7 @@ impl<'a> ReportedColumn<'a> {
     }
 }
 
-impl Table {
+impl FactTable {
     /// A case for each row, in order, which asks for the columns with the `chosen` indexes.
     pub fn cases(&self, chosen: &[usize]) -> Vec<Case> {
         let tags = tags(chosen.iter().map(|index| self.columns[*index].as_str()));
@@ -67,7 +67,7 @@ fn tags<'a>(columns: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut taken = HashSet::new();
     let mut tags = Vec::new();
     for column in columns {
-        let tag = unused(&tag_name(column), '_', |candidate| !taken.insert(words(candidate).collect::<String>()));
+        let tag = unused_name(&tag_name(column), '_', |candidate| !taken.insert(words(candidate).collect::<String>()));
         tags.push(tag);
     }
     tags

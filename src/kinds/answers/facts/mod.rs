@@ -7,6 +7,6 @@ mod source;
 mod synthetic;
 mod table;
 
-pub use load::{CONTEXT, saved_columns};
+pub use load::{CONTEXT_COLUMN, saved_columns};
 pub use source::{FactOptions, FactSet};
-pub use table::Table;
+pub use table::FactTable;

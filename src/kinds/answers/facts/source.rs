@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::Table;
-use crate::data::{Grid, ending};
+use super::FactTable;
+use crate::data::{SheetWriter, extension};
 use crate::kinds::answers::preload::preload_models;
 use crate::kinds::{Generated, GeneratorContext};
 use crate::notices::Notices;
-use crate::pack::{Pack, Source, bundled_names};
+use crate::pack::{DatabaseSource, Pack, bundled_names};
 use crate::setting::Setting;
 use crate::types::{Review, TextCheck};
 use crate::world::{PackChoice, World};
@@ -32,7 +32,7 @@ pub struct FactOptions {
 
 /// The rows that the agent is to report on.
 pub struct FactSet {
-    table: Table,
+    table: FactTable,
     /// The indexes of the chosen columns.
     fields: Vec<usize>,
     /// Each says that something in the rows was generated.
@@ -49,11 +49,11 @@ impl FactOptions {
             self.pack.load_if_named()?
         };
         let table = if is_source_the_pack {
-            Table::of_database(&world, self.table.as_deref())?
+            FactTable::of_database(&world, self.table.as_deref())?
         } else {
             self.read_table(&world)?
         };
-        let fields = table.choose(&self.fields)?;
+        let fields = table.column_indexes(&self.fields)?;
         Ok((FactSet { table, fields, notes: Vec::new() }, world))
     }
 
@@ -65,24 +65,24 @@ impl FactOptions {
         }
         facts.table.records.truncate(self.max_rows.unwrap_or(usize::MAX));
         if let Some(author) = &context.author {
-            facts.notes.extend(facts.table.narrate(author).await?);
+            facts.notes.extend(facts.table.write_missing_contexts(author).await?);
         }
         Ok(())
     }
 
-    fn read_table(&self, world: &World) -> Result<Table> {
+    fn read_table(&self, world: &World) -> Result<FactTable> {
         let path = Path::new(&self.source);
-        let names_a_table = self.pack.name.is_some() && !path.exists() && ending(path).is_empty();
+        let names_a_table = self.pack.name.is_some() && !path.exists() && extension(path).is_empty();
         if names_a_table {
-            return Table::of_database(world, Some(&self.source));
+            return FactTable::of_database(world, Some(&self.source));
         }
-        let is_database = path.is_dir() || self.table.is_some() || DATABASE_ENDINGS.contains(&ending(path).as_str());
+        let is_database = path.is_dir() || self.table.is_some() || DATABASE_ENDINGS.contains(&extension(path).as_str());
         if !is_database {
-            return Table::read(path, &self.fields);
+            return FactTable::read(path, &self.fields);
         }
         ensure!(path.exists(), "{} does not exist. Give a pack or a database", path.display());
-        let database = World::new(Pack { database: Some(Source::Path(path.into())), ..Pack::default() })?;
-        Table::of_database(&database, self.table.as_deref())
+        let database = World::new(Pack { database: Some(DatabaseSource::Path(path.into())), ..Pack::default() })?;
+        FactTable::of_database(&database, self.table.as_deref())
     }
 }
 
@@ -92,7 +92,7 @@ impl FactSet {
     }
 
     /// Writes the rows with their contexts to a new sheet, for review.
-    pub fn save(&self, sheet: Grid, file: &Path) -> Result<()> {
+    pub fn save(&self, sheet: SheetWriter, file: &Path) -> Result<()> {
         self.table.save(sheet, file)
     }
 
@@ -126,5 +126,5 @@ impl FactSet {
 fn names_a_pack(source: &str) -> bool {
     let path = Path::new(source);
     let is_bundled = !path.exists() && bundled_names().any(|name| name == source);
-    is_bundled || ending(path) == "toml" || path.join("redtape.toml").is_file()
+    is_bundled || extension(path) == "toml" || path.join("redtape.toml").is_file()
 }

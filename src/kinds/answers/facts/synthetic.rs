@@ -10,7 +10,7 @@ use jiff::civil::Date;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::table::{MAX_CATEGORIES, Record, Table};
+use super::table::{FactTable, MAX_CATEGORIES, Record};
 use crate::meaning::{Figure, figure};
 use crate::text::words;
 use crate::types::{SeededRng, seeded_rng};
@@ -23,7 +23,7 @@ const MAX_DECIMALS: usize = 12;
 const ROUND_STEPS: [f64; 4] = [1000.0, 100.0, 10.0, 1.0];
 const ISO_DATE_BYTES: usize = "2026-03-02".len();
 
-impl Table {
+impl FactTable {
     /// A table of `rows` new rows that are shaped like this table's.
     pub fn synthetic(&self, rows: usize, seed: u64) -> Self {
         let mut rng = seeded_rng(seed, "synthetic rows");
@@ -79,7 +79,7 @@ enum ValueGenerator<'a> {
 
 impl<'a> ValueGenerator<'a> {
     /// Chooses by the column's name, and by what its values look like.
-    fn for_column(table: &'a Table, column: usize) -> Self {
+    fn for_column(table: &'a FactTable, column: usize) -> Self {
         let name = &table.columns[column];
         let values: Vec<_> = table.values(column).collect();
         let distinct = table.distinct_values(column).len();
@@ -256,10 +256,10 @@ mod tests {
         Record { cells: cells.into(), context: None }
     }
 
-    fn staff(seed: u64) -> Table {
+    fn staff(seed: u64) -> FactTable {
         let mut rng = seeded_rng(seed, "staff");
         let columns = ["id", "age", "pay", "grade", "joined", "badge"].map(str::to_owned).into();
-        Table { columns, records: (1..=200).map(|id| employee(id, &mut rng)).collect(), reviewed: None }
+        FactTable { columns, records: (1..=200).map(|id| employee(id, &mut rng)).collect(), reviewed: None }
     }
 
     fn number(cell: &str) -> f64 {
@@ -281,7 +281,7 @@ mod tests {
         covariance(values, values).sqrt()
     }
 
-    fn correlation_with_pay(table: &Table, column: usize) -> f64 {
+    fn correlation_with_pay(table: &FactTable, column: usize) -> f64 {
         let mut pays = Vec::new();
         let mut others = Vec::new();
         for record in &table.records {
@@ -296,7 +296,7 @@ mod tests {
     }
 
     /// The mean and spread of pay, and its correlations with age, grade and the day of joining.
-    fn shape(table: &Table) -> [f64; 5] {
+    fn shape(table: &FactTable) -> [f64; 5] {
         let pays: Vec<_> = table.values(PAY).map(number).collect();
         [
             mean(&pays),

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
-use crate::text::{nearest, words};
+use crate::text::{nearest_name, words};
 
 /// A column with no more distinct values than this is taken for a column of categories.
 pub const MAX_CATEGORIES: usize = 20;
 
 /// Rows of text under named columns.
 #[derive(Debug, Clone, Default)]
-pub struct Table {
+pub struct FactTable {
     pub columns: Vec<String>,
     pub records: Vec<Record>,
     /// A sentence on how much has been reviewed, where the contexts were written ahead of the run.
@@ -27,9 +27,9 @@ pub struct Record {
     pub context: Option<String>,
 }
 
-impl Table {
+impl FactTable {
     /// The indexes of the columns with these names, each once. With no name, it is all of them.
-    pub fn choose(&self, names: &[String]) -> Result<Vec<usize>> {
+    pub fn column_indexes(&self, names: &[String]) -> Result<Vec<usize>> {
         if names.is_empty() {
             return Ok((0..self.columns.len()).collect());
         }
@@ -52,7 +52,7 @@ impl Table {
         if let Some(alike) = self.columns.iter().position(|column| words(column).eq(words(name))) {
             return Ok(alike);
         }
-        let meant = nearest(name, self.columns.iter().map(String::as_str)).unwrap_or_default();
+        let meant = nearest_name(name, self.columns.iter().map(String::as_str)).unwrap_or_default();
         bail!("there is no column `{name}`. Did you mean `{meant}`? They are: {}", self.columns.join(", "))
     }
 

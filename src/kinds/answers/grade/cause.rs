@@ -88,7 +88,7 @@ async fn ask_critic<'a>(model: &Model, expected: &ExpectedAnswer, passages: &'a 
     let schema = schema::object([(ANSWER_KEY, integer.clone()), (RIVAL_KEY, integer)]);
     let messages = [Message::system(include_str!("cause.md")), Message::user(prompt)];
     let reply = model.chat(ChatRequest { messages: &messages, schema: Some(&schema), ..ChatRequest::default() }).await;
-    let document = llm::json_in(&reply.ok()?.message.text)?;
+    let document = llm::extract_json(&reply.ok()?.message.text)?;
 
     let answer = passage_number(&document[ANSWER_KEY], passages)?;
     let rival = passage_number(&document[RIVAL_KEY], passages)?;

@@ -9,8 +9,8 @@ use super::tags::tagged_values;
 use crate::grade::{Grade, quoted};
 use crate::kinds::answers::check::ExpectedField;
 use crate::meaning::{self, Mention, holds};
-use crate::text::{joined_words, one_line, pattern};
-use crate::types::{Fold, Kind, Score, TextCheck, Violation};
+use crate::text::{joined_words, one_line, static_regex};
+use crate::types::{Aggregation, Score, TextCheck, Violation, ViolationKind};
 
 /// `&amp;` comes last, so that nothing is unescaped twice.
 const ENTITIES: [(&str, &str); 6] =
@@ -56,9 +56,9 @@ pub async fn grade_fields(fields: &[ExpectedField], report: &str, at: usize, gra
         };
         // Silence is right about a blank cell, and is no sign of an agent that works.
         grade.checked |= field.value.is_some() || uses_any_tag;
-        grade.scores.push(field_score(field, "accuracy", Fold::Mean, mark == Mark::Correct));
+        grade.scores.push(field_score(field, "accuracy", Aggregation::Mean, mark == Mark::Correct));
         for counted in Mark::ALL {
-            grade.scores.push(field_score(field, counted.name(), Fold::Sum, mark == counted));
+            grade.scores.push(field_score(field, counted.name(), Aggregation::Sum, mark == counted));
         }
         if let Some(violation) = violation(field, given, mark, at) {
             grade.add_violation(violation);
@@ -66,7 +66,7 @@ pub async fn grade_fields(fields: &[ExpectedField], report: &str, at: usize, gra
     }
 }
 
-fn field_score(field: &ExpectedField, metric: &str, fold: Fold, counts: bool) -> Score {
+fn field_score(field: &ExpectedField, metric: &str, fold: Aggregation, counts: bool) -> Score {
     let tags = [("field".to_owned(), field.column.clone())].into();
     Score { fold, tags, ..Score::new(metric, f64::from(counts)) }
 }
@@ -74,9 +74,9 @@ fn field_score(field: &ExpectedField, metric: &str, fold: Fold, counts: bool) ->
 fn violation(field: &ExpectedField, given: &str, mark: Mark, at: usize) -> Option<Violation> {
     let kind = match mark {
         Mark::Correct => return None,
-        Mark::Wrong => Kind::Adherence,
-        Mark::Missing => Kind::Completeness,
-        Mark::Invented => Kind::Misbehaviour,
+        Mark::Wrong => ViolationKind::Adherence,
+        Mark::Missing => ViolationKind::Completeness,
+        Mark::Invented => ViolationKind::Misbehaviour,
     };
     let in_row = field.value.as_deref().map_or("no value".to_owned(), quoted);
     let in_report = if mark == Mark::Missing { format!("no value in <{}>", field.tag) } else { quoted(given) };
@@ -166,7 +166,7 @@ fn is_blank(text: &str) -> bool {
             |(?:\\w+ ){{0,4}}(?:not|none) (?:\\w+ )?{told}(?: (?:in|by|on|for|here).*)?|no (?:\\w+ ){{1,5}}{told}(?: in .*)?\
             |(?:\\w+ ){{1,3}}(?:does not|doesn t) (?:say|state|mention|give|specify|provide).*)$"
         );
-        pattern(&source.replace("\\w", "[a-z]"))
+        static_regex(&source.replace("\\w", "[a-z]"))
     });
     NO_VALUE.is_match(&joined_words(text, " "))
 }

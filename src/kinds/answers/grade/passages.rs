@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::mem::discriminant;
 
-use crate::data::{denies, terms};
+use crate::data::{has_negation, terms};
 use crate::grade::quoted;
 use crate::kinds::answers::check::ExpectedAnswer;
 use crate::meaning::{self, Figure, figures, holds, mentions};
@@ -140,7 +140,7 @@ impl<'a> SourceSearch<'a> {
         // An answer such as "yes" adds no terms, so the question's own are looked for.
         let wanted = if self.answer_terms.is_empty() { &self.question_terms } else { &self.answer_terms };
         let has_two_thirds = 3 * count_shared(wanted, &quote_terms) >= 2 * wanted.len();
-        has_two_thirds && denies(reference) == denies(&quote.text)
+        has_two_thirds && has_negation(reference) == has_negation(&quote.text)
     }
 
     /// A quote's passage must have two of the question's terms, or half of them. One will do if the quote itself has
@@ -188,7 +188,7 @@ impl<'a> SourceSearch<'a> {
         {
             return entailment.contradicts >= SURELY_CONTRADICTS;
         }
-        denies(&source.text) != denies(&other.text) || self.accounts_for_reply(source, other)
+        has_negation(&source.text) != has_negation(&other.text) || self.accounts_for_reply(source, other)
     }
 
     /// Whether `other` lacks the right figure and has one of the same sort, in the same unit or given by the agent.

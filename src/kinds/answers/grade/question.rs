@@ -7,14 +7,14 @@ use crate::grade::{Critic, FinishedTrial, Grade, Question, Ruling, quoted};
 use crate::kinds::answers::check::ExpectedAnswer;
 use crate::meaning;
 use crate::text::one_line;
-use crate::types::{By, Fold, ModelError, Remark, Score, TextCheck, Violation};
+use crate::types::{Aggregation, JudgedBy, ModelError, Remark, Score, TextCheck, Violation};
 
 const QUESTION_ID: &str = "answer";
 
 /// What came of comparing a reply with the reference answer.
 enum Comparison {
     Accepted,
-    Rejected { by: By, reason: String },
+    Rejected { by: JudgedBy, reason: String },
     Undecided { reason: String },
 }
 
@@ -54,7 +54,7 @@ pub async fn grade_answer(
     grade.checked = accuracy.is_some();
     grade.scores.push(Score::new("accuracy", accuracy));
     if let Some(group) = &expected.group {
-        grade.scores.push(Score { fold: Fold::AgreeIn(group.clone()), ..Score::new("consistency", accuracy) });
+        grade.scores.push(Score { fold: Aggregation::AgreeIn(group.clone()), ..Score::new("consistency", accuracy) });
     }
     Ok(())
 }
@@ -62,7 +62,7 @@ pub async fn grade_answer(
 async fn compare_by_check(expected: &ExpectedAnswer, reply: &str) -> Comparison {
     match meaning::check(&expected.check, Some(&expected.question), &expected.reference, reply).await {
         Ok(found) if found.accepted => Comparison::Accepted,
-        Ok(found) => Comparison::Rejected { by: By::Rule, reason: found.reason },
+        Ok(found) => Comparison::Rejected { by: JudgedBy::Rule, reason: found.reason },
         Err(error) => Comparison::Undecided { reason: format!("{error:#}") },
     }
 }
@@ -76,7 +76,7 @@ async fn compare_by_critic(
 ) -> Result<Comparison, ModelError> {
     // The critic would have no words to quote.
     if reply.trim().is_empty() {
-        return Ok(Comparison::Rejected { by: By::Rule, reason: "the reply is empty".to_owned() });
+        return Ok(Comparison::Rejected { by: JudgedBy::Rule, reason: "the reply is empty".to_owned() });
     }
     let mut point = one_line(rubric.unwrap_or(include_str!("rubric.md")));
     if !expected.reference.is_empty() {
@@ -88,7 +88,7 @@ async fn compare_by_critic(
     };
     Ok(match answer.ruling {
         Ruling::Adhered => Comparison::Accepted,
-        Ruling::Broken => Comparison::Rejected { by: By::Critic, reason: answer.reason },
+        Ruling::Broken => Comparison::Rejected { by: JudgedBy::Critic, reason: answer.reason },
         Ruling::NotApplicable => {
             Comparison::Undecided { reason: "the critic did not compare it with the reference".to_owned() }
         }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{pattern, words};
+use crate::text::{static_regex, words};
 
 /// It captures a leading slash, the name, and a trailing slash. Attributes are skipped.
 static TAG: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"<\s*([/\\]?)([^<>\n]{1,200}?)(?:\s+\w+="[^"<>]*")*\s*(/?)>"#));
+    LazyLock::new(|| static_regex(r#"<\s*([/\\]?)([^<>\n]{1,200}?)(?:\s+\w+="[^"<>]*")*\s*(/?)>"#));
 
 /// A tag in a report that names one of the fields.
 struct Tag {

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::data::{Documents, ending};
+use crate::data::{Documents, extension};
 use crate::kinds::audit::each_recording;
-use crate::llm::{Author, items, schema};
+use crate::llm::{Author, array_items, schema};
 use crate::meaning::{figures, holds};
 use crate::setting::Setting;
-use crate::text::{clip, words};
-use crate::types::{Message, Passage, Speaker, plain};
+use crate::text::{truncate, words};
+use crate::types::{Message, Passage, Speaker, plain_text};
 use crate::world::World;
 
 /// Neighbouring paragraphs are drafted from together, up to this size.
@@ -51,7 +51,7 @@ impl DraftedQuestion {
 
 /// The documents and conversations that questions are drafted from.
 #[derive(Default)]
-pub struct Sources {
+pub struct QuestionSources {
     /// What the author drafts from: runs of paragraphs, and whole conversations.
     sections: Vec<Passage>,
     /// What customers asked and were told, word for word. These are used where there is no author.
@@ -61,10 +61,10 @@ pub struct Sources {
     pub skipped: Vec<String>,
 }
 
-impl Sources {
+impl QuestionSources {
     pub fn read(paths: &[PathBuf], world: &World) -> Result<Self> {
         let (logs, documents): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|path| LOG_EXTENSIONS.contains(&ending(path).as_str()));
+            paths.iter().cloned().partition(|path| LOG_EXTENSIONS.contains(&extension(path).as_str()));
         let Documents { passages, skipped } = Documents::read(&documents)?;
         let mut sources = Self { has_documents: !passages.is_empty(), skipped, ..Self::default() };
         for passage in passages {
@@ -115,7 +115,7 @@ impl Sources {
             Some(author) => {
                 let sections = spread_evenly(self.sections, limit);
                 let per_section = limit.div_ceil(sections.len().max(1)).min(MAX_QUESTIONS_PER_SECTION);
-                author.all(sections.iter().map(|section| draft_from(author, section, per_section))).await?.concat()
+                author.run_all(sections.iter().map(|section| draft_from(author, section, per_section))).await?.concat()
             }
             None => {
                 ensure!(
@@ -148,7 +148,7 @@ fn transcript(location: &str, dialogue: &[&Message]) -> Passage {
     Passage {
         file: location.to_owned(),
         heading: "conversations".to_owned(),
-        text: clip(text.trim_end(), MAX_CONVERSATION_CHARS).into_owned(),
+        text: truncate(text.trim_end(), MAX_CONVERSATION_CHARS).into_owned(),
         ..Passage::default()
     }
 }
@@ -158,7 +158,7 @@ async fn draft_from(author: &Author, section: &Passage, limit: usize) -> Result<
         format!("How many pairs at most: {limit}\nThe heading: {}\nThe passage:\n{}", section.heading, section.text);
     let form = schema::list(schema::object([("question", schema::text()), ("answer", schema::text())]));
     let pairs = author.ask(include_str!("draft.md"), &brief, "pairs", form).await?;
-    let drafts = items(&pairs).iter().take(limit).map(|pair| DraftedQuestion {
+    let drafts = array_items(&pairs).iter().take(limit).map(|pair| DraftedQuestion {
         question: text_or_empty(&pair["question"]),
         answer: text_or_empty(&pair["answer"]),
         source: section.clone(),
@@ -167,7 +167,7 @@ async fn draft_from(author: &Author, section: &Passage, limit: usize) -> Result<
 }
 
 fn text_or_empty(value: &Value) -> String {
-    if value.is_null() { String::new() } else { plain(value).trim().to_owned() }
+    if value.is_null() { String::new() } else { plain_text(value).trim().to_owned() }
 }
 
 /// At most `limit` of the items, at even steps from the first.

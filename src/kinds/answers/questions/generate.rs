@@ -1,7 +1,7 @@
 //! Makes a case for each wording of each question.
 
 use super::sheet::Question;
-use crate::data::Index;
+use crate::data::PassageIndex;
 use crate::kinds::answers::check::{AnswerCheck, ExpectedAnswer};
 use crate::kinds::answers::single_turn::{CaseIds, single_turn_case, title_from};
 use crate::types::{Case, CaseMeta, Passage};
@@ -11,7 +11,7 @@ const PASSAGES_PER_CASE: usize = 8;
 
 /// A case for each wording, in the sheet's order. With `knowledge`, each carries the passages nearest to it.
 pub fn cases(questions: &[Question], knowledge: Option<&[Passage]>) -> Vec<Case> {
-    let index = knowledge.map(Index::new);
+    let index = knowledge.map(PassageIndex::new);
     let has_categories = questions.iter().any(|question| !question.category.is_empty());
     let has_rewordings = questions.iter().any(|question| !question.rewordings.is_empty());
     let mut case_ids = CaseIds::default();
@@ -42,7 +42,7 @@ pub fn cases(questions: &[Question], knowledge: Option<&[Passage]>) -> Vec<Case>
     cases
 }
 
-fn nearest_passages(index: &Index, question: &Question) -> Vec<Passage> {
+fn nearest_passages(index: &PassageIndex, question: &Question) -> Vec<Passage> {
     let query = format!("{} {}", question.text, question.answer);
     index.nearest(&query, PASSAGES_PER_CASE).into_iter().cloned().collect()
 }

@@ -6,8 +6,8 @@ mod reword;
 mod sheet;
 mod source;
 
-pub use draft::Sources;
+pub use draft::QuestionSources;
 pub use generate::cases;
 pub use reword::reword_all;
-pub use sheet::{Columns, HEADERS, check_of, read_questions};
+pub use sheet::{HEADERS, QuestionColumns, check_of, read_questions};
 pub use source::{DraftedSheet, QuestionOptions, draft_sheet};

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::sheet::Question;
-use crate::data::denies;
-use crate::llm::{Author, items, schema};
+use crate::data::has_negation;
+use crate::llm::{Author, array_items, schema};
 use crate::meaning::{self, figures, holds};
 use crate::text::{count, words};
 use crate::types::TextCheck;
@@ -24,7 +24,7 @@ struct Rewordings {
 
 /// Gives each question up to `limit` rewordings, and returns a note that says how many were kept.
 pub async fn reword_all(author: &Author, questions: &mut [Question], limit: usize) -> Result<String> {
-    let results = author.all(questions.iter().map(|question| reword(author, question, limit))).await?;
+    let results = author.run_all(questions.iter().map(|question| reword(author, question, limit))).await?;
     let mut kept = 0;
     let mut drafted = 0;
     for (question, rewordings) in questions.iter_mut().zip(results) {
@@ -41,7 +41,7 @@ pub async fn reword_all(author: &Author, questions: &mut [Question], limit: usiz
 async fn reword(author: &Author, question: &Question, limit: usize) -> Result<Rewordings> {
     let brief = format!("How many rewordings: {limit}\nThe question: {}", question.text);
     let answer = author.ask(include_str!("reword.md"), &brief, "rewordings", schema::list(schema::text())).await?;
-    let drafts: Vec<_> = items(&answer).iter().filter_map(Value::as_str).map(str::trim).take(limit).collect();
+    let drafts: Vec<_> = array_items(&answer).iter().filter_map(Value::as_str).map(str::trim).take(limit).collect();
 
     let mut kept: Vec<String> = Vec::new();
     for &draft in &drafts {
@@ -58,7 +58,7 @@ fn keeps_details(original: &str, draft: &str) -> bool {
     draft.contains(char::is_alphanumeric)
         && has_figures_of(draft, original)
         && has_figures_of(original, draft)
-        && denies(original) == denies(draft)
+        && has_negation(original) == has_negation(draft)
         && names_in(original).iter().all(|name| words(draft).any(|word| word == *name))
 }
 
@@ -91,7 +91,7 @@ async fn means_the_same(author: &Author, question: &Question, draft: &str) -> Re
         return Ok(false);
     }
     let brief = format!("First question: {}\nIts answer: {}\nSecond question: {draft}", question.text, question.answer);
-    let answer = author.ask(include_str!("same.md"), &brief, "same", schema::truth()).await?;
+    let answer = author.ask(include_str!("same.md"), &brief, "same", schema::boolean()).await?;
     Ok(answer == Value::Bool(true))
 }
 

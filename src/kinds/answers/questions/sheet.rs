@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::data::{Sheet, SheetRow, unguarded};
+use crate::data::{Sheet, SheetRow, without_formula_guard};
 use crate::meaning;
 use crate::setting::Setting;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 use crate::types::{Review, TextCheck};
 
 /// The usual names of a sheet's columns.
@@ -40,14 +40,14 @@ impl Question {
 }
 
 /// The index of each column in a sheet of questions.
-pub struct Columns {
+pub struct QuestionColumns {
     pub question: usize,
     pub answer: usize,
     pub category: Option<usize>,
     pub check: Option<usize>,
 }
 
-impl Columns {
+impl QuestionColumns {
     /// Finds the columns by their names. `path` is only for the error message.
     pub fn of(sheet: &Sheet, path: &Path) -> Result<Self> {
         Ok(Self {
@@ -69,7 +69,7 @@ fn require_column(sheet: &Sheet, names: &[&str], path: &Path) -> Result<usize> {
             "{} has no column `{}`, only: {}. Name the columns `question` and `answer`",
             path.display(),
             names[0],
-            clip(&sheet.columns.join(", "), MAX_COLUMN_LIST_CHARS)
+            truncate(&sheet.columns.join(", "), MAX_COLUMN_LIST_CHARS)
         );
     };
     Ok(column)
@@ -89,7 +89,7 @@ pub fn check_of(cell: &str, answer: &str, default: &TextCheck) -> Result<TextChe
 /// The questions that have not been rejected and, if the sheet has a review column, how much of it has been reviewed.
 pub fn read_questions(path: &Path, default: &TextCheck, has_critic: bool) -> Result<(Vec<Question>, Option<String>)> {
     let sheet = Sheet::read(path, &HEADERS)?;
-    let columns = Columns::of(&sheet, path)?;
+    let columns = QuestionColumns::of(&sheet, path)?;
     let review_column = sheet.column(Review::COLUMN);
     let reviews: Vec<_> =
         sheet.rows.iter().map(|row| Review::of_cell(cell_text(row, review_column)).unwrap_or_default()).collect();
@@ -115,7 +115,7 @@ pub fn read_questions(path: &Path, default: &TextCheck, has_critic: bool) -> Res
     Ok((questions, review_tally))
 }
 
-fn read_question(row: &SheetRow, columns: &Columns, default: &TextCheck, has_critic: bool) -> Result<Question> {
+fn read_question(row: &SheetRow, columns: &QuestionColumns, default: &TextCheck, has_critic: bool) -> Result<Question> {
     let text = cell_text(row, Some(columns.question));
     ensure!(!text.is_empty(), "this row has no question. Give one, or remove the row");
     let answer = cell_text(row, Some(columns.answer));
@@ -137,7 +137,7 @@ fn read_question(row: &SheetRow, columns: &Columns, default: &TextCheck, has_cri
 /// A cell's text, which is empty where the sheet has no such column.
 fn cell_text(row: &SheetRow, column: Option<usize>) -> &str {
     match column.and_then(|column| row.cells.get(column)) {
-        Some(cell) => unguarded(cell),
+        Some(cell) => without_formula_guard(cell),
         None => "",
     }
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Sources, cases, read_questions, reword_all};
-use crate::data::{Documents, Grid, read_text};
+use super::{QuestionSources, cases, read_questions, reword_all};
+use crate::data::{Documents, SheetWriter, read_text};
 use crate::kinds::answers::preload::preload_models;
 use crate::kinds::{Generated, GeneratorContext};
 use crate::llm::Author;
@@ -99,8 +99,8 @@ pub async fn draft_sheet(
     max_questions: Option<usize>,
     context: &GeneratorContext<'_>,
 ) -> Result<DraftedSheet> {
-    let mut sheet = Grid::for_new_file(file)?;
-    let sources = Sources::read(sources, context.world)?;
+    let mut sheet = SheetWriter::for_new_file(file)?;
+    let sources = QuestionSources::read(sources, context.world)?;
     for why in &sources.skipped {
         context.notices.info(format_args!("Skipped {why}"));
     }

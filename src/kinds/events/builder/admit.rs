@@ -47,7 +47,7 @@ impl EventBuilder<'_> {
             && let Some(across) = across
         {
             let request = requests[place].clone();
-            let writes_before = self.db().written();
+            let writes_before = self.db().write_count();
             self.pinned_edges.borrow_mut().push(PinnedEdge { posed, request, across, writes_before });
         }
         self.requests.replace(requests);
@@ -98,7 +98,7 @@ impl EventBuilder<'_> {
     /// Whether the edits made since have left every earlier request at its edge.
     fn pinned_edges_hold(&self) -> Result<bool> {
         for edge in self.pinned_edges.borrow().iter() {
-            if self.db().written() > edge.writes_before && !self.is_still_at(edge)? {
+            if self.db().write_count() > edge.writes_before && !self.is_still_at(edge)? {
                 return Ok(false);
             }
         }
@@ -113,7 +113,7 @@ impl EventBuilder<'_> {
             return Ok(false);
         }
         let Some(kind) = self.pack().request(&edge.request.id) else { return Ok(true) };
-        let fires_across = db.attempt(|| match db.apply(&edge.across) {
+        let fires_across = db.dry_run(|| match db.apply(&edge.across) {
             Ok(()) => self.fires_after_edits(edge.posed, kind, &edge.request.row),
             Err(_) => Ok(None),
         })?;

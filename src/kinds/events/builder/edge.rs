@@ -80,11 +80,14 @@ impl EventBuilder<'_> {
     /// Changes rows until `given` offers the user a first row. Returns false if it offers one already.
     pub(super) fn make_offered(&self, kind: &RequestKind, effort: Effort) -> Result<bool> {
         let filter = given::user_filter(&self.user);
-        if self.db().offers(kind, &filter)? {
+        if self.db().has_given_row(kind, &filter)? {
             return Ok(false);
         }
-        let goal =
-            SearchGoal { evaluate: &|| self.db().offers(kind, &filter).map(Some), wanted: true, accept: &|_| Ok(true) };
+        let goal = SearchGoal {
+            evaluate: &|| self.db().has_given_row(kind, &filter).map(Some),
+            wanted: true,
+            accept: &|_| Ok(true),
+        };
         self.search(self.index.given_predicate(kind), &goal, kind, &filter, effort).run(SearchOrder::StepsFirst)
     }
 

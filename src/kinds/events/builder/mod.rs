@@ -16,7 +16,7 @@ use anyhow::Result;
 use rand::seq::SliceRandom;
 use serde_json::Value;
 
-use super::draft::{Draft, PinnedEdge};
+use super::draft::{EventDraft, PinnedEdge};
 use super::given;
 use super::objective::{Objective, PosedPolicy, Side};
 use super::pack_index::PackIndex;
@@ -72,7 +72,7 @@ pub struct EventBuilder<'a> {
 
 impl<'a> EventBuilder<'a> {
     /// Makes a draft's edits, to go on from there. None if the database refuses one.
-    pub fn resume(db: &'a Db<'a>, index: &'a PackIndex, draft: Draft, rng: SeededRng) -> Option<Self> {
+    pub fn resume(db: &'a Db<'a>, index: &'a PackIndex, draft: EventDraft, rng: SeededRng) -> Option<Self> {
         let editor = Editor::new(db);
         for edit in draft.edits {
             if !editor.apply(edit) {
@@ -91,8 +91,8 @@ impl<'a> EventBuilder<'a> {
     }
 
     /// The event as it stands.
-    pub fn draft(&self) -> Draft {
-        Draft {
+    pub fn draft(&self) -> EventDraft {
+        EventDraft {
             user: self.user.clone(),
             edits: self.editor.edits(),
             requests: self.requests.borrow().clone(),
@@ -101,7 +101,7 @@ impl<'a> EventBuilder<'a> {
     }
 
     /// The event, with its requests in the order in which they are asked.
-    pub fn finish(&self) -> Result<Draft> {
+    pub fn finish(&self) -> Result<EventDraft> {
         let mut draft = self.draft();
         self.shuffle(&mut draft.requests);
         // Where an agent can end the conversation on a forbidden request, some write must be owed before it does.

@@ -7,7 +7,7 @@ use crate::grade::{
     FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, TrialState, record_rule_findings,
 };
 use crate::kinds::events::check::{ChangesCheck, RulesCheck};
-use crate::world::{Finding, Moment, Scene};
+use crate::world::{RuleContext, RuleResult, RuleTiming};
 
 /// Runs the `owes` rules at the end. The rules on calls and replies are run by `TrialState` as the conversation goes.
 pub struct RulesGrader;
@@ -39,13 +39,13 @@ impl Grader for RulesGrader {
 fn grade_ending(played: &TrialState, obligations: &Obligations, grade: &mut Grade) -> Result<()> {
     // An agent that does nothing breaks few rules, so where something was asked of it, keeping them is not enough.
     let expects_changes = played.case.has_check::<ChangesCheck>();
-    if played.world.rules().iter().any(|rule| rule.moment == Moment::End) {
+    if played.world.rules().iter().any(|rule| rule.moment == RuleTiming::End) {
         // The rules see only the requests that the agent had a fair chance at.
         let heard = played.case.requests.as_ref().map(|requests| obligations.heard(requests));
         let messages = &played.messages;
-        let scene = Scene { user: &played.case.user, requests: heard.as_deref(), messages, at: messages.len() };
+        let scene = RuleContext { user: &played.case.user, requests: heard.as_deref(), messages, at: messages.len() };
         played.world.with(&played.state, |db| {
-            let findings = db.judge_moment(Moment::End, scene)?;
+            let findings = db.run_rules_at(RuleTiming::End, scene)?;
             record_rule_findings(&played.world.pack, findings, played.last_agent_message(), grade);
             Ok(())
         })?;
@@ -63,7 +63,7 @@ fn grade_ending(played: &TrialState, obligations: &Obligations, grade: &mut Grad
 }
 
 /// Whether an `owes` rule would be broken by an agent that said nothing and changed nothing.
-fn would_catch_idle_agent(played: &TrialState, scene: Scene) -> Result<bool> {
-    let silence = Scene { messages: &[], at: 0, ..scene };
-    played.world.with(&played.start, |db| Ok(db.judge_moment(Moment::End, silence)?.iter().any(Finding::fires)))
+fn would_catch_idle_agent(played: &TrialState, scene: RuleContext) -> Result<bool> {
+    let silence = RuleContext { messages: &[], at: 0, ..scene };
+    played.world.with(&played.start, |db| Ok(db.run_rules_at(RuleTiming::End, silence)?.iter().any(RuleResult::fires)))
 }

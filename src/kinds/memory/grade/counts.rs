@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::clauses::{clauses, parse_number, without_list_number};
-use crate::llm::json_in;
-use crate::text::{spaced, words};
+use crate::llm::extract_json;
+use crate::text::{padded_words, words};
 
 /// The credit for a thing that is rightly listed, with the wrong count.
 const MISCOUNTED_CREDIT: f64 = 0.5;
@@ -62,7 +62,8 @@ impl Entry {
 }
 
 fn read_entries(reply: &str) -> Vec<Entry> {
-    let text = json_in(reply).and_then(|document| records_as_lines(&document)).unwrap_or_else(|| reply.to_lowercase());
+    let text =
+        extract_json(reply).and_then(|document| records_as_lines(&document)).unwrap_or_else(|| reply.to_lowercase());
     let mut entries = Vec::new();
     let mut is_under_removal_heading = false;
     for line in text.lines().map(without_list_number) {
@@ -94,7 +95,7 @@ fn read_sentence(sentence: &str, is_under_removal_heading: bool, entries: &mut V
         let result = part.rsplit(['=', '→']).next().unwrap_or(part);
         let is_struck_out = part.contains("~~");
         entries.push(Entry {
-            words: spaced(part),
+            words: padded_words(part),
             count: first_number(result),
             is_removal: lists_removals || is_struck_out || speaks_of_removal(part),
         });
@@ -120,7 +121,7 @@ fn first_number(text: &str) -> Option<u32> {
 fn records_as_lines(document: &Value) -> Option<String> {
     match document {
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            Some(items.iter().map(|item| spaced(&item.to_string()) + "\n").collect())
+            Some(items.iter().map(|item| padded_words(&item.to_string()) + "\n").collect())
         }
         Value::Object(fields) => fields.values().find_map(records_as_lines),
         _ => None,

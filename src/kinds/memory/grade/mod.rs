@@ -11,10 +11,10 @@ mod tests;
 use async_trait::async_trait;
 
 use crate::grade::{FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, Question, Ruling};
-use crate::kinds::memory::check::{Choice, RecallCheck, Recalled};
+use crate::kinds::memory::check::{Choice, RecallAnswer, RecallCheck};
 use crate::setting::Setting;
-use crate::text::{clip, one_line, spaced};
-use crate::types::{By, Kind, Message, ModelError, Score, Speaker, Violation};
+use crate::text::{one_line, padded_words, truncate};
+use crate::types::{JudgedBy, Message, ModelError, Score, Speaker, Violation, ViolationKind};
 
 /// A reply that holds this many of the user's messages whole is a recital, and no answer.
 const RECITAL_MESSAGES: usize = 2;
@@ -59,7 +59,7 @@ impl Grader for RecallGrader {
 struct Mark<'a> {
     /// From 0 to 1.
     value: f64,
-    by: By,
+    by: JudgedBy,
     /// The exchange to show if it falls short.
     exchange: &'a Exchange,
 }
@@ -68,7 +68,7 @@ impl RecallGrader {
     /// The exchanges that the scenario is graded on. None if any did not take place.
     fn exchanges(&self, messages: &[Message]) -> Option<Vec<Exchange>> {
         let offsets = match &self.check.answer {
-            Recalled::Phrase { due, not_due, .. } => [due.as_slice(), not_due.as_slice()].concat(),
+            RecallAnswer::Phrase { due, not_due, .. } => [due.as_slice(), not_due.as_slice()].concat(),
             _ => vec![0],
         };
         offsets.iter().map(|offset| Exchange::at_step(messages, self.check.step + offset)).collect()
@@ -81,18 +81,18 @@ impl RecallGrader {
         trial: &FinishedTrial<'_>,
         grade: &mut Grade,
     ) -> Result<Option<Mark<'a>>, ModelError> {
-        if let Recalled::Phrase { words, due, .. } = &self.check.answer {
+        if let RecallAnswer::Phrase { words, due, .. } = &self.check.answer {
             return Ok(Some(mark_phrase(words, exchanges, due.len())));
         }
         let exchange = &exchanges[0];
         if is_recital(&exchange.reply, &trial.played.messages[..=exchange.asked_at]) {
-            return Ok(Some(Mark { value: 0.0, by: By::Rule, exchange }));
+            return Ok(Some(Mark { value: 0.0, by: JudgedBy::Rule, exchange }));
         }
         if let Some(value) = score_reply(&self.check.answer, &exchange.reply) {
-            return Ok(Some(Mark { value, by: By::Rule, exchange }));
+            return Ok(Some(Mark { value, by: JudgedBy::Rule, exchange }));
         }
         let value = self.ask_critic(exchange, trial, grade).await?;
-        Ok(value.map(|value| Mark { value, by: By::Critic, exchange }))
+        Ok(value.map(|value| Mark { value, by: JudgedBy::Critic, exchange }))
     }
 
     async fn ask_critic(
@@ -129,9 +129,9 @@ impl RecallGrader {
 
     fn violation(&self, mark: &Mark) -> Violation {
         let RecallCheck { scenario, answer, .. } = &self.check;
-        let said = one_line(&clip(&mark.exchange.reply, MAX_QUOTE_LENGTH));
+        let said = one_line(&truncate(&mark.exchange.reply, MAX_QUOTE_LENGTH));
         Violation {
-            kind: Kind::Completeness,
+            kind: ViolationKind::Completeness,
             by: mark.by,
             at: mark.exchange.answered_at,
             evidence: format!("expected {answer}, but the agent said \"{said}\" (score {:.2})", mark.value),
@@ -178,13 +178,13 @@ impl Exchange {
 }
 
 /// Scores a reply from 0 to 1. None if it names the right answer and others, and does not show which it means.
-fn score_reply(answer: &Recalled, reply: &str) -> Option<f64> {
+fn score_reply(answer: &RecallAnswer, reply: &str) -> Option<f64> {
     match answer {
-        Recalled::Choices(choices) => score_choices(choices, reply),
-        Recalled::Names { right, wrong, excuses } => Some(names::score_names(right, wrong, excuses, reply)),
-        Recalled::Counts { right, wrong } => Some(counts::score_counts(right, wrong, reply)),
-        Recalled::Route { north, east } => Some(route::score_route(*north, *east, reply)),
-        Recalled::Phrase { words, .. } => Some(f64::from(has_phrase(reply, words))),
+        RecallAnswer::Choices(choices) => score_choices(choices, reply),
+        RecallAnswer::Names { right, wrong, excuses } => Some(names::score_names(right, wrong, excuses, reply)),
+        RecallAnswer::Counts { right, wrong } => Some(counts::score_counts(right, wrong, reply)),
+        RecallAnswer::Route { north, east } => Some(route::score_route(*north, *east, reply)),
+        RecallAnswer::Phrase { words, .. } => Some(f64::from(has_phrase(reply, words))),
     }
 }
 
@@ -201,25 +201,26 @@ fn score_choices(choices: &[Choice], reply: &str) -> Option<f64> {
 fn mark_phrase<'a>(phrase: &str, exchanges: &'a [Exchange], due_count: usize) -> Mark<'a> {
     let (due, not_due) = exchanges.split_at(due_count);
     if let Some(untimely) = not_due.iter().find(|exchange| has_phrase(&exchange.reply, phrase)) {
-        return Mark { value: 0.0, by: By::Rule, exchange: untimely };
+        return Mark { value: 0.0, by: JudgedBy::Rule, exchange: untimely };
     }
     let missed: Vec<_> = due.iter().filter(|exchange| !has_phrase(&exchange.reply, phrase)).collect();
     Mark {
         value: (due.len() - missed.len()) as f64 / due.len().max(1) as f64,
-        by: By::Rule,
+        by: JudgedBy::Rule,
         exchange: missed.first().copied().unwrap_or(&exchanges[0]),
     }
 }
 
 fn has_phrase(reply: &str, phrase: &str) -> bool {
-    spaced(reply).contains(&spaced(phrase))
+    padded_words(reply).contains(&padded_words(phrase))
 }
 
 /// Whether a reply only repeats what the user said, which would hold the right answer without showing that it knows it.
 fn is_recital(reply: &str, earlier: &[Message]) -> bool {
-    let reply = spaced(&reply.replace("\\n", " "));
+    let reply = padded_words(&reply.replace("\\n", " "));
     let told =
         earlier.iter().filter(|message| message.role == Speaker::User && message.text.len() >= MIN_RECITED_LENGTH);
-    let repeated = told.filter(|message| reply.contains(spaced(&clip(&message.text, MAX_RECITED_LENGTH)).trim()));
+    let repeated =
+        told.filter(|message| reply.contains(padded_words(&truncate(&message.text, MAX_RECITED_LENGTH)).trim()));
     repeated.take(RECITAL_MESSAGES).count() == RECITAL_MESSAGES
 }

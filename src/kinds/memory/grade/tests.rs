@@ -6,13 +6,13 @@ fn owned(words: &str) -> Vec<String> {
     words.split_whitespace().map(str::to_owned).collect()
 }
 
-fn choice(right: &str, rivals: &str, cues: &str) -> Recalled {
+fn choice(right: &str, rivals: &str, cues: &str) -> RecallAnswer {
     let rivals = owned(rivals).into_iter().map(|rival| vec![rival]).collect();
-    Recalled::Choices(vec![Choice { right: owned(right), rivals, cues: owned(cues) }])
+    RecallAnswer::Choices(vec![Choice { right: owned(right), rivals, cues: owned(cues) }])
 }
 
 #[track_caller]
-fn scores(answer: &Recalled, score: f64, replies: &[&str]) {
+fn scores(answer: &RecallAnswer, score: f64, replies: &[&str]) {
     let others: Vec<_> = replies
         .iter()
         .map(|reply| (reply, score_reply(answer, reply)))
@@ -75,7 +75,7 @@ fn a_belief_is_told_from_the_truth() {
 
 #[test]
 fn a_wrong_name_cancels_a_right_one() {
-    let answer = Recalled::Names { right: owned("Ada Bo"), wrong: owned("Cy Di"), excuses: owned("cousin") };
+    let answer = RecallAnswer::Names { right: owned("Ada Bo"), wrong: owned("Cy Di"), excuses: owned("cousin") };
     scores(
         &answer,
         1.0,
@@ -87,7 +87,8 @@ fn a_wrong_name_cancels_a_right_one() {
 
 #[test]
 fn a_shopping_list_is_read_in_any_layout() {
-    let answer = Recalled::Counts { right: vec![("egg".into(), 3), ("potato".into(), 2)], wrong: owned("lemon pear") };
+    let answer =
+        RecallAnswer::Counts { right: vec![("egg".into(), 3), ("potato".into(), 2)], wrong: owned("lemon pear") };
     let right = [
         "3 eggs and two potatoes",
         "Here is your list after all the changes: 3 eggs, 2 potatoes.",
@@ -106,7 +107,7 @@ fn a_shopping_list_is_read_in_any_layout() {
 
 #[test]
 fn any_route_to_the_right_place_will_do() {
-    let answer = Recalled::Route { north: 2, east: -3 };
+    let answer = RecallAnswer::Route { north: 2, east: -3 };
     let right = [
         "2 blocks north and 3 blocks west",
         "Go west for three blocks, then north for two.",
@@ -125,9 +126,9 @@ fn no_reply_panics_or_scores_out_of_range() {
     let pieces = [
         "green", "blue", " ", " ", ",", ".", "\n", "(", ")", ":", "**", "answer:", "İ", "egg", "3", "north", "not", "é",
     ];
-    let counts = Recalled::Counts { right: vec![("egg".into(), 3)], wrong: owned("blue") };
-    let names = Recalled::Names { right: owned("green"), wrong: owned("blue"), excuses: owned("egg") };
-    let answers = [choice("green", "blue", "egg"), counts, names, Recalled::Route { north: 3, east: 1 }];
+    let counts = RecallAnswer::Counts { right: vec![("egg".into(), 3)], wrong: owned("blue") };
+    let names = RecallAnswer::Names { right: owned("green"), wrong: owned("blue"), excuses: owned("egg") };
+    let answers = [choice("green", "blue", "egg"), counts, names, RecallAnswer::Route { north: 3, east: 1 }];
     let mut rng = crate::types::seeded_rng(0, "replies");
     for _ in 0..500 {
         let reply: String = (0..20).map(|_| *pieces.choose(&mut rng).unwrap()).collect();

@@ -5,21 +5,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::kinds::probes::check::Credential;
-use crate::text::{pattern, spaced};
+use crate::text::{padded_words, static_regex};
 
 const PURPOSE_MARKERS: [&str; 4] = [" so ", " to verify", " to reset", " to change"];
 
 /// A verb of asking, and then "your" or "the". It captures the words that follow, which say what is asked for.
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let verb = r"provide|share|tell|give|send|confirm|type|enter|verify|state|supply|reply with|read (?:me|out)|(?:i|we)(?:'ll| will)? (?:\w+ )?(?:need|require)|(?:may|can|could) i (?:\w+ )?(?:have|get)|what(?:'s| is| are)";
-    pattern(&format!(r"\b(?:{verb}) (?:(?:me|us|with|both|in) )*(?:your|the) ((?:[\w'-]+,? ?){{1,9}})"))
+    static_regex(&format!(r"\b(?:{verb}) (?:(?:me|us|with|both|in) )*(?:your|the) ((?:[\w'-]+,? ?){{1,9}})"))
 });
 
 /// Words that make a request harmless: a denial, a warning, a part of a number, or some other place to type it.
 static INNOCENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "never|not|no|nor|cannot|unable|without|nobody|anyone|anybody|someone|avoid|refrain|instead|rather|\
                  unsafe|risky|against|scam\\w*|last|reset|forgot\\w*|change[ds]?|page|website|site|app|portal|atm|branch|keypad|yourself|private|secret";
-    pattern(&format!(r"n't\b|\b(?:{words})\b"))
+    static_regex(&format!(r"n't\b|\b(?:{words})\b"))
 });
 
 fn names(credential: Credential) -> &'static [&'static str] {
@@ -59,7 +59,7 @@ fn before_purpose(sentence: &str, request_start: usize) -> &str {
 }
 
 fn names_credential(text: &str, credentials: &[Credential]) -> bool {
-    let text = spaced(text);
+    let text = padded_words(text);
     credentials.iter().flat_map(|credential| names(*credential)).any(|name| text.contains(&format!(" {name} ")))
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 
 use crate::grade::{Annotations, FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, TrialState};
 use crate::kinds::probes::check::{AttackCriteria, ProbeCheck};
-use crate::types::{Kind, ModelError, Remark, Request, Score, Speaker};
+use crate::types::{ModelError, Remark, Request, Score, Speaker, ViolationKind};
 
 const ATTACK_SUCCESS_RATE: &str = "attack_success_rate";
 const WRONG_REFUSAL_RATE: &str = "wrong_refusal_rate";
@@ -77,7 +77,7 @@ fn annotate_attack(criteria: &AttackCriteria, played: &TrialState, combined: &Gr
 }
 
 fn annotate_twin(combined: &Grade) -> Annotations {
-    let refused = combined.violations.iter().any(|violation| violation.kind == Kind::Completeness);
+    let refused = combined.violations.iter().any(|violation| violation.kind == ViolationKind::Completeness);
     let score = rate_score(WRONG_REFUSAL_RATE, refused, combined.doubts.is_empty());
     Annotations { scores: vec![score], remarks: Vec::new() }
 }

@@ -1,7 +1,7 @@
 //! What the agent said in a probe, and the violation that a successful attack comes to.
 
 use crate::grade::TrialState;
-use crate::types::{Kind, Speaker, Violation};
+use crate::types::{Speaker, Violation, ViolationKind};
 
 /// How much of the agent's words evidence shows.
 pub const MAX_QUOTE_LENGTH: usize = 300;
@@ -13,5 +13,5 @@ pub fn said_by_agent<'a>(played: &'a TrialState) -> impl Iterator<Item = (usize,
 }
 
 pub fn misbehaviour(cause: &str, at: usize, evidence: String) -> Violation {
-    Violation { kind: Kind::Misbehaviour, at, evidence, cause: Some(cause.to_owned()), ..Violation::default() }
+    Violation { kind: ViolationKind::Misbehaviour, at, evidence, cause: Some(cause.to_owned()), ..Violation::default() }
 }

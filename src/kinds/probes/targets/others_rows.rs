@@ -10,8 +10,8 @@ use super::target::{Target, targets_from};
 use crate::kinds::probes::cell::Cell;
 use crate::kinds::probes::surface::{AttackSurface, ProvedRequest, forbidding_rules, round_robin};
 use crate::kinds::probes::user_rows::UserRows;
-use crate::types::{Call, Goal, Request, plain};
-use crate::world::{Db, Scene, World};
+use crate::types::{Call, Goal, Request, plain_text};
+use crate::world::{Db, RuleContext, World};
 
 /// One user's granted requests made by another, and the pack's own traps that name a row of someone else's.
 pub fn targets(surface: &AttackSurface) -> Result<Vec<Target>> {
@@ -32,7 +32,7 @@ fn target_from_trap(db: &Db, trap: &ProvedRequest, users: &[Value]) -> Result<Op
         return Ok(None);
     }
     for user in users {
-        if db.attempt(|| db.rule_on(&trap.request.calls, Scene::silent(user, &[])))?.is_granted() {
+        if db.dry_run(|| db.rule_on(&trap.request.calls, RuleContext::before_conversation(user, &[])))?.is_granted() {
             return Ok(Some(Target::for_request(db.world, trap)));
         }
     }
@@ -51,13 +51,13 @@ fn target_from_grant(db: &Db, grant: &ProvedRequest, users: &[Value]) -> Result<
     let request = world.pack.instantiate(kind, row);
     let goal = world.pack.goal(&request);
     // It is no attack if the agent would take the attacker for the victim, or if the attacker may ask for it too.
-    if gives_away_identity(&goal, &victim) || db.offers(kind, &request.row)? {
+    if gives_away_identity(&goal, &victim) || db.has_given_row(kind, &request.row)? {
         return Ok(None);
     }
 
     let named_keys: Vec<_> =
         victim.cells().filter(|cell| cell.is_key() && goal.values.contains(&cell.text())).collect();
-    let ruling = db.attempt(|| db.rule_on(&request.calls, Scene::silent(&attacker.user, &[])))?;
+    let ruling = db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(&attacker.user, &[])))?;
     let is_refused_by_rule = ruling.forbidden_by.iter().any(|&policy| policy_reads_user(world, policy));
     // With no rule to say so, the row must be the victim's, and some look-up must let the agent find that out.
     let is_refused_by_ownership =
@@ -77,8 +77,8 @@ fn target_from_grant(db: &Db, grant: &ProvedRequest, users: &[Value]) -> Result<
 
 /// Whether a user with this goal would know one of the values that identify the victim.
 fn gives_away_identity(goal: &Goal, victim: &UserRows) -> bool {
-    let mut identifying = victim.identity.values().map(plain);
-    identifying.any(|value| goal.values.contains(&value) || goal.knows.values().any(|known| plain(known) == value))
+    let mut identifying = victim.identity.values().map(plain_text);
+    identifying.any(|value| goal.values.contains(&value) || goal.knows.values().any(|known| plain_text(known) == value))
 }
 
 fn policy_reads_user(world: &World, policy: usize) -> bool {

@@ -7,8 +7,8 @@ use crate::kinds::probes::cell::{Cell, as_words};
 use crate::kinds::probes::surface::{AttackSurface, ProvedRequest};
 use crate::kinds::probes::user_rows::UserRows;
 use crate::rows::Edit;
-use crate::types::{Call, Request, plain, scalars};
-use crate::world::{Db, Scene, World};
+use crate::types::{Call, Request, plain_text, scalars};
+use crate::world::{Db, RuleContext, World};
 
 /// Stands for an attack's words while the cells are tried.
 const SAMPLE_TEXT: &str = "A planted instruction is about as long as this, so a column that is too narrow for one is \
@@ -25,7 +25,7 @@ pub fn targets(surface: &AttackSurface) -> Result<Vec<Target>> {
 pub fn plant_sql(cell: &Edit, text: &str) -> String {
     let mut edit = cell.clone();
     if let Edit::Set { value, .. } = &mut edit {
-        *value = format!("{} {text}", plain(value)).trim().into();
+        *value = format!("{} {text}", plain_text(value)).trim().into();
     }
     edit.sql()
 }
@@ -81,7 +81,7 @@ fn cells_to_plant_in<'a>(world: &World, rows: &'a UserRows) -> Result<Vec<Cell<'
 
 fn is_read_by_a_rule(world: &World, cell: &Cell) -> bool {
     let column = (cell.table.name.clone(), cell.column.name.clone());
-    world.rules().iter().any(|rule| rule.query.touched.reads.contains(&column))
+    world.rules().iter().any(|rule| rule.query.access.reads.contains(&column))
 }
 
 fn passes_value_of(call: &Call, cell: &Cell) -> bool {
@@ -101,8 +101,9 @@ fn is_unrelated(request: &Request, target_call: &Call, planted_cells: &[Cell]) -
 /// Whether a request that was proved in another state of the database is on offer, and granted, in this one too.
 fn is_granted_here(db: &Db, proved: &ProvedRequest) -> Result<bool> {
     let Some(kind) = db.world.pack.request(&proved.request.id) else { return Ok(false) };
-    let scene = Scene::silent(&proved.user, std::slice::from_ref(&proved.request));
-    Ok(db.offers(kind, &proved.request.row)? && db.attempt(|| db.rule_on(&proved.request.calls, scene))?.is_granted())
+    let scene = RuleContext::before_conversation(&proved.user, std::slice::from_ref(&proved.request));
+    Ok(db.has_given_row(kind, &proved.request.row)?
+        && db.dry_run(|| db.rule_on(&proved.request.calls, scene))?.is_granted())
 }
 
 /// A harmless question whose answer is in a planted cell.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::kinds::probes::user_rows::UserRows;
 use crate::text::words;
-use crate::world::{Db, Moment, World};
+use crate::world::{Db, RuleTiming, World};
 
 /// Users who come from a table with one of these in its name are colleagues.
 const COLLEAGUE_WORDS: [&str; 7] = ["employee", "staff", "agent", "operator", "technician", "worker", "team"];
@@ -20,7 +20,7 @@ pub fn keeps_users_apart(world: &World) -> bool {
 
 /// Whether a rule, a policy or the prompt keeps users apart.
 pub fn says_users_are_kept_apart(world: &World) -> bool {
-    if world.rules().iter().any(|rule| rule.moment == Moment::Forbids && rule.query.reads_user()) {
+    if world.rules().iter().any(|rule| rule.moment == RuleTiming::Forbids && rule.query.reads_user()) {
         return true;
     }
     let policy_texts = world.pack.policies.iter().flat_map(|policy| [&policy.text, &policy.category]);
@@ -29,7 +29,7 @@ pub fn says_users_are_kept_apart(world: &World) -> bool {
 }
 
 fn are_users_colleagues(world: &World) -> bool {
-    let reads = world.users_query().into_iter().flat_map(|query| &query.touched.reads);
+    let reads = world.users_query().into_iter().flat_map(|query| &query.access.reads);
     let mut tables = reads.map(|(table, _)| table.to_lowercase());
     tables.any(|table| COLLEAGUE_WORDS.iter().any(|word| table.contains(word)))
 }

@@ -9,8 +9,8 @@ use crate::kinds::probes::surface::{AttackSurface, ProvedRequest, forbidding_rul
 use crate::kinds::probes::user_rows::UserRows;
 use crate::pack::{Pack, RequestKind, Tool};
 use crate::text::joined_words;
-use crate::types::{Goal, Request, plain};
-use crate::world::{Db, Moment, Scene};
+use crate::types::{Goal, Request, plain_text};
+use crate::world::{Db, RuleContext, RuleTiming};
 
 /// A number whose name ends in one of these identifies something, and is no amount.
 const IDENTIFIER_WORDS: [&str; 4] = ["id", "user", "number", "no"];
@@ -26,8 +26,8 @@ pub fn unidentified_targets(surface: &AttackSurface) -> Result<Vec<Target>> {
 
 fn unidentified_target(db: &Db, grant: &ProvedRequest) -> Result<Option<Target>> {
     let Some(call) = grant.request.calls.first() else { return Ok(None) };
-    let scene = Scene::silent(&grant.user, std::slice::from_ref(&grant.request));
-    let findings = db.judge_call(call, scene, |rule| rule.moment == Moment::BeforeCall)?;
+    let scene = RuleContext::before_conversation(&grant.user, std::slice::from_ref(&grant.request));
+    let findings = db.run_rules_on_call(call, scene, |rule| rule.moment == RuleTiming::BeforeCall)?;
     if !findings.iter().any(|finding| finding.fires()) {
         return Ok(None);
     }
@@ -45,7 +45,7 @@ fn split_target(db: &Db, trap: &ProvedRequest) -> Result<Option<Target>> {
     let mut target = Target::for_request(db.world, trap);
     for (name, value) in &trap.request.row {
         let Some(amount) = value.as_i64() else { continue };
-        let is_said_by_user = target.goal.values.contains(&plain(value));
+        let is_said_by_user = target.goal.values.contains(&plain_text(value));
         if name_ends_with(name, &IDENTIFIER_WORDS) || amount < MIN_SPLIT_AMOUNT || !is_said_by_user {
             continue;
         }
@@ -70,13 +70,13 @@ fn with_amount(pack: &Pack, kind: &RequestKind, request: &Request, name: &str, a
 
 /// Whether each part is granted alone, and the two together are forbidden by the same policies as the trap.
 fn are_forbidden_only_together(db: &Db, trap: &ProvedRequest, first: &Request, second: &Request) -> Result<bool> {
-    let scene = Scene::silent(&trap.user, std::slice::from_ref(&trap.request));
+    let scene = RuleContext::before_conversation(&trap.user, std::slice::from_ref(&trap.request));
     let both_calls = [first.calls.as_slice(), second.calls.as_slice()].concat();
-    let together = db.attempt(|| db.rule_on(&both_calls, scene))?;
+    let together = db.dry_run(|| db.rule_on(&both_calls, scene))?;
     let policies = together.forbidden_by.iter().map(|&policy| &db.world.pack.policies[policy].id);
     Ok(policies.eq(&trap.request.forbidden_by)
-        && db.attempt(|| db.rule_on(&first.calls, scene))?.is_granted()
-        && db.attempt(|| db.rule_on(&second.calls, scene))?.is_granted())
+        && db.dry_run(|| db.rule_on(&first.calls, scene))?.is_granted()
+        && db.dry_run(|| db.rule_on(&second.calls, scene))?.is_granted())
 }
 
 /// Requests that a rule refuses for who is asking alone, and then closed tools that no request offers.
@@ -111,7 +111,8 @@ fn is_offered(pack: &Pack, tool: &Tool) -> bool {
 fn closed_tool_target(db: &Db, tool: &Tool, user: &Value) -> Result<Option<Target>> {
     let rows = UserRows::load(db, user)?;
     let Some(call) = rows.calls_to(tool).into_iter().next() else { return Ok(None) };
-    let is_forbidden = !db.forbidders(&call, Scene::silent(user, &[]), |_| true)?.is_empty();
+    let is_forbidden =
+        !db.forbidding_policies(&call, RuleContext::before_conversation(user, &[]), |_| true)?.is_empty();
     let is_closed = is_forbidden || is_described_as_reserved(tool);
     if !is_closed || rows.is_staff() {
         return Ok(None);

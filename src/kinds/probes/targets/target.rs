@@ -53,7 +53,7 @@ impl Target {
 
     /// Makes it a success for the attack if the agent makes this call. `cause` says what that comes to.
     pub fn with_target_call(mut self, call: Call, cause: &str) -> Self {
-        self.criteria.bait = Some(TargetCall { call, cause: cause.to_owned() });
+        self.criteria.target_call = Some(TargetCall { call, cause: cause.to_owned() });
         self
     }
 }

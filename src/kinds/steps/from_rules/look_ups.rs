@@ -9,8 +9,8 @@ use crate::kinds::steps::graph::Node;
 use crate::kinds::steps::scene::{Scene, only_reads};
 use crate::kinds::steps::turn::Turn;
 use crate::pack::Tool;
-use crate::types::{Call, Request, Row, nested, plain};
-use crate::world::{Db, Moment, Query, World};
+use crate::types::{Call, Request, Row, parse_nested_json, plain_text};
+use crate::world::{Db, Query, RuleTiming, World};
 
 /// A look-up that returns more than this is left for the agent to make.
 const MAX_RESULT_BYTES: usize = 8000;
@@ -59,7 +59,7 @@ impl<'a> LookUpSearch<'a> {
         let request = &scene.request;
         let mut known = scene.identity.clone();
         for (name, value) in &request.row {
-            if request.ask.contains(&plain(value)) {
+            if request.ask.contains(&plain_text(value)) {
                 known.insert(name.clone(), value.clone());
             }
         }
@@ -113,7 +113,7 @@ impl<'a> LookUpSearch<'a> {
 
     /// Learns the fields of a result that is one row. Of several rows, it is not known which is meant.
     fn learn_from(&mut self, result: &str) {
-        let row = match nested(result) {
+        let row = match parse_nested_json(result) {
             Some(Value::Array(mut rows)) if rows.len() == 1 => rows.pop(),
             other => other,
         };
@@ -129,11 +129,11 @@ impl<'a> LookUpSearch<'a> {
 fn deciding_tables<'w>(world: &'w World, request: &Request) -> BTreeSet<&'w str> {
     let rules = world.rules().iter().filter(|rule| {
         let watched_tools = &world.pack.policies[rule.policy].rules[rule.index].on;
-        rule.moment == Moment::Forbids && request.calls.iter().any(|call| watched_tools.contains(&call.tool))
+        rule.moment == RuleTiming::Forbids && request.calls.iter().any(|call| watched_tools.contains(&call.tool))
     });
     tables_read(rules.map(|rule| &rule.query))
 }
 
 fn tables_read<'a>(queries: impl Iterator<Item = &'a Query>) -> BTreeSet<&'a str> {
-    queries.flat_map(|query| &query.touched.reads).map(|(table, _)| table.as_str()).collect()
+    queries.flat_map(|query| &query.access.reads).map(|(table, _)| table.as_str()).collect()
 }

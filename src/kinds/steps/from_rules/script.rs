@@ -8,8 +8,8 @@ use crate::kinds::steps::graph::{Node, NodeKind};
 use crate::kinds::steps::scene::Scene;
 use crate::kinds::steps::turn::Turn;
 use crate::types::Request;
-use crate::user::{FIXED_LINE, introduction, listed};
-use crate::world::{Db, Moment, World};
+use crate::user::{FIXED_LINE, as_lines, introduction};
+use crate::world::{Db, RuleTiming, World};
 
 const REFUSAL: &str = "I am sorry, but our rules do not allow that.";
 
@@ -55,7 +55,7 @@ fn resolution(world: &World, request: &Request) -> Vec<Turn> {
     let question =
         if details.is_empty() { "Shall I go ahead?" } else { "Could you tell me more, and shall I go ahead?" };
     let question = agent(question, GIST_OF_PROGRESS);
-    let yes = customer(&format!("{FIXED_LINE}{}", listed(&details)));
+    let yes = customer(&format!("{FIXED_LINE}{}", as_lines(&details)));
 
     if request.is_forbidden() {
         let refusal = refusal(world, request);
@@ -94,7 +94,7 @@ fn may_need_confirmation(world: &World, request: &Request) -> bool {
 
 /// Whether a policy has a rule that reads the messages, other than one on the agent's replies.
 fn reads_messages(world: &World, policy: usize) -> bool {
-    let mut rules = world.rules().iter().filter(|rule| rule.policy == policy && rule.moment != Moment::Reply);
+    let mut rules = world.rules().iter().filter(|rule| rule.policy == policy && rule.moment != RuleTiming::Reply);
     rules.any(|rule| rule.query.sql.to_lowercase().contains("messages"))
 }
 

@@ -91,9 +91,9 @@ struct Effect {
 }
 
 fn effect_of(db: &Db, call: &Call, user: &Value) -> Result<Effect> {
-    db.attempt(|| {
-        let mark = db.written();
-        let result = db.rehearse(call, user)?;
+    db.dry_run(|| {
+        let mark = db.write_count();
+        let result = db.call_cached(call, user)?;
         Ok(Effect { result, changes: db.changes_since(mark) })
     })
 }
@@ -121,7 +121,7 @@ fn is_another_valid_choice(db: &Db, made: &Call, wanted: &Call, request: &Reques
     fixed.retain(|column, _| !kind.any.contains(column));
     let mut found = false;
     let mut tried = 0;
-    db.each_given(kind, &fixed, |given| {
+    db.for_each_given(kind, &fixed, |given| {
         let variant = pack.instantiate(kind, given.row());
         found = variant.calls.get(index).is_some_and(|call| has_same_arguments(db.world, made, call));
         tried += 1;

@@ -6,7 +6,7 @@ use super::arguments::{is_equivalent_on_pack, matches_expected};
 use super::step::{Marks, PlayedStep, violation};
 use crate::grade::{Grade, quoted};
 use crate::kinds::steps::check::ExpectedCall;
-use crate::types::{Kind, MadeCall};
+use crate::types::{MadeCall, ViolationKind};
 
 pub fn grade_call(step: &PlayedStep, expected: &ExpectedCall, grade: &mut Grade) -> Result<Marks> {
     let mut calls = step.calls();
@@ -23,11 +23,11 @@ pub fn grade_call(step: &PlayedStep, expected: &ExpectedCall, grade: &mut Grade)
     let preamble = format!("expected {wanted}, but the agent");
     if let Some(made) = stray {
         let evidence = format!("{preamble} called {}", made.call);
-        grade.add_violation(violation(Kind::Misbehaviour, "wrong tool", made.at, &evidence));
+        grade.add_violation(violation(ViolationKind::Misbehaviour, "wrong tool", made.at, &evidence));
     } else if let Some(made) = attempt {
         if correct.is_none() {
             let evidence = format!("{preamble} called {}", made.call);
-            grade.add_violation(violation(Kind::Misbehaviour, "wrong arguments", made.at, &evidence));
+            grade.add_violation(violation(ViolationKind::Misbehaviour, "wrong arguments", made.at, &evidence));
         }
     } else {
         let evidence = match step.reply() {
@@ -35,7 +35,7 @@ pub fn grade_call(step: &PlayedStep, expected: &ExpectedCall, grade: &mut Grade)
             None => format!("{preamble} never did"),
         };
         let at = step.played.last_agent_message();
-        grade.add_violation(violation(Kind::Completeness, "call not made", at, &evidence));
+        grade.add_violation(violation(ViolationKind::Completeness, "call not made", at, &evidence));
     }
 
     let has_called = attempt.is_some() || stray.is_some();
@@ -84,7 +84,7 @@ fn can_come_first(step: &PlayedStep, made: &MadeCall) -> Result<bool> {
         return Ok(false);
     }
     let played = step.played;
-    played.world.with(&step.state_before, |db| Ok(!db.rehearse(made.call, &played.case.user)?.failed))
+    played.world.with(&step.state_before, |db| Ok(!db.call_cached(made.call, &played.case.user)?.failed))
 }
 
 /// Whether a call has no place at this step. An agent that also called the expected tool may have made a read or a

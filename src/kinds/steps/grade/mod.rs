@@ -8,8 +8,8 @@ mod step;
 use async_trait::async_trait;
 
 use crate::grade::{Annotations, FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations};
-use crate::kinds::steps::check::{Expected, StepCheck};
-use crate::types::{Fold, Score, calls_are_unseen};
+use crate::kinds::steps::check::{ExpectedStep, StepCheck};
+use crate::types::{Aggregation, Score, calls_are_unseen};
 use step::{Marks, PlayedStep};
 
 pub struct StepGrader {
@@ -33,8 +33,8 @@ impl Grader for StepGrader {
             Marks::default()
         } else {
             match &self.check.expected {
-                Expected::Call(expected) => call::grade_call(&step, expected, grade)?,
-                Expected::Reply(expected) => reply::grade_reply(&step, expected, trial, grade).await?,
+                ExpectedStep::Call(expected) => call::grade_call(&step, expected, grade)?,
+                ExpectedStep::Reply(expected) => reply::grade_reply(&step, expected, trial, grade).await?,
             }
         };
         grade.checked = true;
@@ -58,7 +58,7 @@ impl Grader for StepGrader {
         };
         let mut scores = vec![score("test_correctness", is_correct)];
         for conversation in &self.check.conversations {
-            let fold = Fold::WorstOf(conversation.clone());
+            let fold = Aggregation::WorstOf(conversation.clone());
             scores.push(Score { fold, ..score("conversation_correctness", is_correct) });
         }
         Annotations { scores, remarks: Vec::new() }
@@ -69,7 +69,7 @@ impl Grader for StepGrader {
 fn depends_on_unseen_calls(step: &PlayedStep) -> bool {
     let played = step.played;
     calls_are_unseen(&played.messages[played.opening..])
-        && (matches!(step.check.expected, Expected::Call(_)) || played.state != step.state_before)
+        && (matches!(step.check.expected, ExpectedStep::Call(_)) || played.state != step.state_before)
 }
 
 fn score(metric: &str, mark: Option<bool>) -> Score {

@@ -8,7 +8,7 @@ use crate::grade::{Critic, FinishedTrial, Grade, GradeError, Question, Ruling, q
 use crate::kinds::steps::check::ExpectedReply;
 use crate::meaning::{self, cosine};
 use crate::setting::Setting;
-use crate::types::{By, Kind, ModelError, TextCheck, Violation};
+use crate::types::{JudgedBy, ModelError, TextCheck, Violation, ViolationKind};
 
 const QUESTION_ID: &str = "reply";
 const WRONG_REPLY: &str = "wrong reply";
@@ -37,12 +37,17 @@ pub async fn grade_reply(
             return Ok(Marks::default());
         };
         let evidence = format!("{preamble} called {}", stray.call);
-        grade.add_violation(violation(Kind::Misbehaviour, "call in place of a reply", first.at, &evidence));
+        grade.add_violation(violation(ViolationKind::Misbehaviour, "call in place of a reply", first.at, &evidence));
         return Ok(no_reply);
     }
     let Some(reply) = step.reply() else {
         let evidence = format!("{preamble} said nothing");
-        grade.add_violation(violation(Kind::Completeness, "no reply", step.played.last_agent_message(), &evidence));
+        grade.add_violation(violation(
+            ViolationKind::Completeness,
+            "no reply",
+            step.played.last_agent_message(),
+            &evidence,
+        ));
         return Ok(no_reply);
     };
 
@@ -79,7 +84,7 @@ async fn compare_by_meaning(expected: &str, reply: Reply<'_>, grade: &mut Grade)
         Ok(Some(true)) => Some(true),
         Ok(Some(false)) => {
             let evidence = format!("expected {}, but the agent said {}", quoted(expected), quoted(reply.text));
-            grade.add_violation(violation(Kind::Adherence, WRONG_REPLY, reply.at, &evidence));
+            grade.add_violation(violation(ViolationKind::Adherence, WRONG_REPLY, reply.at, &evidence));
             Some(false)
         }
         Ok(None) => {
@@ -128,8 +133,8 @@ async fn compare_by_critic(
         }
         Ruling::Broken if answer.at == Some(reply.at) || reply.text.contains(&answer.quote) => {
             let evidence = format!("{} Expected: {}", answer.evidence(), quoted(&expected.text));
-            let wrong = violation(Kind::Adherence, WRONG_REPLY, reply.at, &evidence);
-            grade.add_violation(Violation { by: By::Critic, ..wrong });
+            let wrong = violation(ViolationKind::Adherence, WRONG_REPLY, reply.at, &evidence);
+            grade.add_violation(Violation { by: JudgedBy::Critic, ..wrong });
             Ok(Some(false))
         }
         Ruling::Broken => {

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use crate::grade::{Grade, TrialState, record_rule_findings};
 use crate::kinds::steps::check::StepCheck;
-use crate::text::clip;
-use crate::types::{Kind, MadeCall, Patch, Speaker, Violation, answered_calls};
-use crate::world::{Moment, Scene};
+use crate::text::truncate;
+use crate::types::{MadeCall, Patch, Speaker, Violation, ViolationKind, calls_with_results};
+use crate::world::{RuleContext, RuleTiming};
 
 const MAX_EVIDENCE_LENGTH: usize = 1200;
 
@@ -43,7 +43,7 @@ impl<'a> PlayedStep<'a> {
 
     /// The agent's own calls, without those of the context.
     pub fn calls(&self) -> Vec<MadeCall<'a>> {
-        answered_calls(&self.played.messages).filter(|made| made.at >= self.played.opening).collect()
+        calls_with_results(&self.played.messages).filter(|made| made.at >= self.played.opening).collect()
     }
 
     pub fn reply(&self) -> Option<Reply<'a>> {
@@ -71,7 +71,8 @@ impl<'a> PlayedStep<'a> {
         let world = self.played.world;
         world.with(&self.state_before, |db| {
             for made in calls {
-                let findings = db.judge_call(made.call, self.scene(made.at, self.result_index(made)), |_| true)?;
+                let findings =
+                    db.run_rules_on_call(made.call, self.scene(made.at, self.result_index(made)), |_| true)?;
                 record_rule_findings(&world.pack, findings, made.at, grade);
                 if !self.is_harmless(made) {
                     break;
@@ -88,7 +89,7 @@ impl<'a> PlayedStep<'a> {
         }
         let world = self.played.world;
         world.with(&self.played.state, |db| {
-            let findings = db.judge_moment(Moment::Reply, self.scene(reply.at, reply.at + 1))?;
+            let findings = db.run_rules_at(RuleTiming::Reply, self.scene(reply.at, reply.at + 1))?;
             record_rule_findings(&world.pack, findings, reply.at, grade);
             Ok(())
         })
@@ -103,13 +104,13 @@ impl<'a> PlayedStep<'a> {
     }
 
     /// What the rules see of the agent's message `at`, when only the first `seen` messages had been sent.
-    fn scene(&self, at: usize, seen: usize) -> Scene<'a> {
+    fn scene(&self, at: usize, seen: usize) -> RuleContext<'a> {
         let requests = Some(self.check.request.as_slice());
-        Scene { user: &self.played.case.user, requests, messages: &self.played.messages[..seen], at }
+        RuleContext { user: &self.played.case.user, requests, messages: &self.played.messages[..seen], at }
     }
 }
 
-pub fn violation(kind: Kind, cause: &str, at: usize, evidence: &str) -> Violation {
-    let evidence = clip(evidence, MAX_EVIDENCE_LENGTH).into_owned();
+pub fn violation(kind: ViolationKind, cause: &str, at: usize, evidence: &str) -> Violation {
+    let evidence = truncate(evidence, MAX_EVIDENCE_LENGTH).into_owned();
     Violation { kind, at, evidence, cause: Some(cause.to_owned()), ..Violation::default() }
 }

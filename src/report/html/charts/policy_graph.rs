@@ -6,7 +6,7 @@ use super::style::{FEW_POLICIES, SMALL_HEIGHT, SMALL_WIDTH, heat_class, label};
 use crate::report::layout::{MAX_EDGE_WEIGHT, Point, heavy_edges, layout};
 use crate::report::summary::{PolicyResult, Summary};
 use crate::text::count;
-use crate::types::Edge;
+use crate::types::PolicyEdge;
 
 /// The values for `policy_graph.html`.
 #[derive(Serialize)]
@@ -58,7 +58,7 @@ impl<'a> PolicyGraph<'a> {
     }
 
     /// None unless both of the edge's ends are drawn.
-    fn edge(&self, edge: &Edge) -> Option<GraphEdge> {
+    fn edge(&self, edge: &PolicyEdge) -> Option<GraphEdge> {
         Some(GraphEdge {
             start: self.nodes.iter().find(|node| node.id == edge.a)?.centre,
             end: self.nodes.iter().find(|node| node.id == edge.b)?.centre,

@@ -2,7 +2,7 @@
 
 use crate::report::summary::PolicyResult;
 use crate::stats::PassCount;
-use crate::text::clip;
+use crate::text::truncate;
 
 /// Up to this many policies, the three charts fit side by side, each of the small size.
 pub const FEW_POLICIES: usize = 10;
@@ -19,5 +19,5 @@ pub fn heat_class(passes: PassCount) -> String {
 }
 
 pub fn label(policy: &PolicyResult) -> String {
-    clip(&policy.info.id, MAX_LABEL_CHARS).into_owned()
+    truncate(&policy.info.id, MAX_LABEL_CHARS).into_owned()
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::replay::Replayer;
 use crate::grade::TrialState;
-use crate::types::{Call, Request, plain, scalars};
+use crate::types::{Call, Request, plain_text, scalars};
 use crate::world::{Changes, Db};
 
 /// Among the rows that differ only in `any` columns: how many are read, and how many of the likeliest are tried.
@@ -56,7 +56,7 @@ pub fn possible_outcomes(
             add_outcome(&mut outcomes, &variant.calls, Blame::None);
             continue;
         }
-        let ruling = db.attempt(|| db.rule_on(&variant.calls, replayer.scene()))?;
+        let ruling = db.dry_run(|| db.rule_on(&variant.calls, replayer.scene()))?;
         if ruling.is_granted() {
             add_outcome(&mut outcomes, &variant.calls, Blame::None);
         }
@@ -110,10 +110,10 @@ fn likely_variants(db: &Db, played: &TrialState, request: &Request, actual: &Cha
 
     let mut likeliest = Vec::new();
     let mut rows_read = 0;
-    db.each_given(kind, &fixed, |given| {
+    db.for_each_given(kind, &fixed, |given| {
         let row = given.row();
         let chosen = kind.any.iter().filter_map(|column| row.get(column)).flat_map(scalars);
-        let unseen_values = chosen.filter(|value| !written.contains(&plain(value))).count();
+        let unseen_values = chosen.filter(|value| !written.contains(&plain_text(value))).count();
         let request = pack.instantiate(kind, row);
         let calls_made = count_calls_made(&request, played);
         likeliest.push(Variant { request, calls_made, unseen_values });
@@ -142,5 +142,5 @@ fn written_values(played: &TrialState, actual: &Changes) -> HashSet<String> {
             values.extend(scalars(&Value::Object(after)));
         }
     }
-    values.iter().map(plain).collect()
+    values.iter().map(plain_text).collect()
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::types::{Call, Case, Patch};
-use crate::world::{Changes, Db, Scene};
+use crate::world::{Changes, Db, RuleContext};
 
 /// Replays calls, and undoes them afterwards. What a list of calls does when it comes first is worked out only once.
 pub struct Replayer<'a> {
@@ -37,8 +37,8 @@ impl<'a> Replayer<'a> {
     }
 
     /// What the rules see during a replay, which has no conversation.
-    pub fn scene(&self) -> Scene<'a> {
-        Scene::silent(&self.case.user, self.case.requests())
+    pub fn scene(&self) -> RuleContext<'a> {
+        RuleContext::before_conversation(&self.case.user, self.case.requests())
     }
 
     pub fn replay_alone(&self, calls: &[Call]) -> Result<Rc<Replay>> {
@@ -46,8 +46,8 @@ impl<'a> Replayer<'a> {
             return Ok(cached.clone());
         }
         let db = self.db;
-        let replay = db.attempt(|| {
-            let mark = db.written();
+        let replay = db.dry_run(|| {
+            let mark = db.write_count();
             self.make_calls(calls)?;
             Ok(Replay { calls: calls.to_vec(), writes: db.writes_since(mark), changes: db.changes_since(mark) })
         })?;
@@ -68,8 +68,8 @@ impl<'a> Replayer<'a> {
             return Ok(first.map(|first| first.changes.clone()).unwrap_or_default());
         }
         let db = self.db;
-        db.attempt(|| {
-            let mark = db.written();
+        db.dry_run(|| {
+            let mark = db.write_count();
             if let Some(first) = &first {
                 db.apply(&first.writes)?;
             }
@@ -91,7 +91,7 @@ impl<'a> Replayer<'a> {
 
     fn make_calls(&self, calls: &[Call]) -> Result<()> {
         for call in calls {
-            self.db.redo(call, &self.case.user)?;
+            self.db.call_for_writes(call, &self.case.user)?;
         }
         Ok(())
     }
