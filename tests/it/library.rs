@@ -183,7 +183,9 @@ async fn each_kind_of_error_has_its_variant() {
 async fn every_choice_of_cases_plays() {
     let desk = Desk::new();
     let hard = library(&desk, 1).cases(Cases::events_of_difficulty(3, 6..=6)).agent(Eager).run().await.unwrap();
-    assert_eq!(desk.run("report --json").json()["trials"][2]["difficulty"], 6);
+    let listed = desk.run("events library --events 3 --difficulty 6..6 --json").stdout;
+    let trials = hard.trials().unwrap();
+    assert!(trials.len() == 3 && trials.iter().all(|trial| listed.contains(&trial.case)), "{trials:?}");
     let again = library(&desk, 1).cases(Cases::from_run(hard.id())).agent(Eager).run().await.unwrap();
     assert_eq!(again.trials().unwrap(), hard.trials().unwrap());
 

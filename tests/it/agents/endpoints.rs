@@ -94,10 +94,10 @@ fn a_faulty_table_is_refused_with_the_mend() {
         ("command = 'sh'", "exactly one of"),
         ("heders = {}", "agent.toml: line 2: unknown field `heders`"),
     ];
-    for (keys, mend) in faults {
+    for (keys, fix) in faults {
         let desk = Desk::new();
         desk.write("agent.toml", format!("url = '{}'\n{keys}", server.url()));
-        desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).warns(mend);
+        desk.play("library --events 1 --difficulty 2..2 --agent agent.toml").exits(2).warns(fix);
     }
 }
 

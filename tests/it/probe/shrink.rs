@@ -39,10 +39,10 @@ fn a_long_failure_shrinks_to_its_one_request_though_the_agent_fails_half_the_tim
     assert!(list(&case["setup"]).iter().all(|sql| sql.as_str().unwrap().contains("fines")), "{case}");
     assert_eq!(desk.read(".redtape/last"), last);
 
-    // The saved case comes first in a run, fails while the fault is there, and passes once it is mended.
-    let (lax, mended) = (Librarian { waiver: i64::MAX, ..Librarian::CORRECT }.serve(), librarian(|_| None));
+    // The saved case comes first in a run, fails while the fault is there, and passes once it is fixed.
+    let (lax, fixed) = (Librarian { waiver: i64::MAX, ..Librarian::CORRECT }.serve(), librarian(|_| None));
     desk.run(&format!("run --case {} --agent {}", case["id"], lax.model("a"))).exits(1);
-    let run = desk.run(&format!("run pack --events 2 --json --agent {}", mended.model("a"))).exits(0).json();
+    let run = desk.run(&format!("run pack --events 2 --json --agent {}", fixed.model("a"))).exits(0).json();
     assert_eq!((&run["trials"][0]["case"], &run["summary"]["passed"]), (&case["id"], &3.into()));
 
     desk.run("shrink last").exits(0).says("no failure to shrink");
@@ -58,8 +58,8 @@ fn shrinking_keeps_to_its_budget_and_leaves_a_mended_failure_alone() {
     assert_eq!(shrunk["cases"][0]["trials"], 1);
     assert!(list(&shrunk["cases"][0]["requests"]).len() >= 5);
 
-    let mended = librarian(|_| None);
-    let ran = desk.run(&format!("shrink last --save --retries 2 --agent {}", mended.model("a")));
+    let fixed = librarian(|_| None);
+    let ran = desk.run(&format!("shrink last --save --retries 2 --agent {}", fixed.model("a")));
     ran.exits(3).says("did not fail again in 2 trials");
     assert!(!desk.path("pack/regressions").exists());
 }
