@@ -15,7 +15,7 @@ pub const LOCK_FILE: &str = "init.lock";
 
 /// The contents of `init.lock`. Its paths are relative to the pack.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default, expecting = "struct Record")]
+#[serde(default)]
 pub struct LockFile {
     /// The prompt that was given, unless that is the pack's own file.
     pub prompt_file: Option<String>,

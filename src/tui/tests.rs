@@ -259,7 +259,7 @@ fn a_run_with_nothing_to_draw_says_so() {
 
 #[test]
 fn any_keys_at_any_size_leave_a_whole_frame() {
-    // Not `s`, which would start the test program.
+    // Not `s`, which opens the dialog of a shrink.
     let keys: Vec<_> = "jkgGhlnNfF/ ?p123456\t\n\n\x1b\x1b本".chars().collect();
     let mut rng = crate::types::seeded_rng(1, "keys");
     for sample in [Sample::library(), Sample::bare(0, 1)] {

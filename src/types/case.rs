@@ -17,7 +17,7 @@ pub struct Case {
     pub user: Value,
     /// SQL statements that lead from the pack's database to this case's.
     pub setup: Vec<String>,
-    /// What the user comes for, with the right answer to each: one for each `Step::Ask`, in order.
+    /// What the user comes for, with the right answer to each: one for each `PlanStep::Ask`, in order.
     /// None where nobody knows, and then rules that read `rt.requests` are not judged.
     pub requests: Option<Vec<Request>>,
     /// In place of the run's system prompt. Empty means that there is no system message.
@@ -141,7 +141,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Each `Step::Ask`, with its index among the steps.
+    /// Each `PlanStep::Ask`, with its index among the steps.
     pub fn goals(&self) -> impl Iterator<Item = (usize, &Goal)> {
         self.steps.iter().enumerate().filter_map(|(i, step)| match step {
             PlanStep::Ask(goal) => Some((i, goal)),

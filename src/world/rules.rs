@@ -126,7 +126,7 @@ impl<'w> Db<'w> {
         self.run_rules(rules, &Row::new(), "", scene)
     }
 
-    /// Rules on each call, and then makes it, forbidden or not. Wrap it in `attempt` to leave the state alone.
+    /// Rules on each call, and then makes it, forbidden or not. Wrap it in `dry_run` to leave the state alone.
     pub fn rule_on(&self, calls: &[Call], scene: RuleContext) -> Result<Ruling> {
         let mut ruling = Ruling::default();
         for (i, call) in calls.iter().enumerate() {

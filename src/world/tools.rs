@@ -47,7 +47,7 @@ impl Db<'_> {
         Ok(result)
     }
 
-    /// Like `rehearse`, for the call's writes alone. A query that would only make its result is not run.
+    /// Like `call_cached`, for the call's writes alone. A query that would only make its result is not run.
     pub fn call_for_writes(&self, call: &Call, user: &Value) -> Result<()> {
         if self.runs_a_program(call) {
             self.call_cached(call, user)?;

@@ -12,6 +12,7 @@ mod limits;
 mod memory;
 mod packs;
 mod probe;
+mod released;
 mod reports;
 mod roles;
 mod screen;

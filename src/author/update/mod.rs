@@ -32,7 +32,7 @@ pub fn load_for_update(folder: &Path, overrides: &Overrides) -> Result<Pack> {
     Ok(pack)
 }
 
-/// Updates the files of `pack`, which [`existing`] loaded. Nothing is written if nothing differs.
+/// Updates the files of `pack`, which [`load_for_update`] loaded. Nothing is written if nothing differs.
 pub async fn update(options: &InitOptions, pack: Pack) -> Result<InitReport> {
     let mut update = Update::new(options, pack)?;
     update.sync_prompt()?;

@@ -102,7 +102,7 @@ async fn write_context(author: &Author, checker: &ContextChecker, record: &Recor
 /// Checks that a context holds all the facts of its row, and no others.
 pub struct ContextChecker {
     columns: Vec<String>,
-    /// For each column, values that it has in some row, in the form that `spaced` gives.
+    /// For each column, values that it has in some row, in the form that `padded_words` gives.
     watched_values: Vec<Vec<String>>,
 }
 

@@ -56,7 +56,7 @@ struct Candidate<'a> {
     existing: Option<usize>,
 }
 
-/// A `Draft` that is open for more requests.
+/// An `EventDraft` that is open for more requests.
 ///
 /// The fields are cells because a search for rows calls back into the builder, to ask the rules and to admit a request.
 pub struct EventBuilder<'a> {
