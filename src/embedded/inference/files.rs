@@ -134,7 +134,9 @@ impl ModelFiles {
 
     /// A tokenizer that neither pads nor cuts, and reads a special token's name as plain text.
     pub fn tokenizer(&self) -> Result<Tokenizer> {
-        let mut tokenizer = Tokenizer::from_file(&self.tokenizer).map_err(|cause| anyhow!("{TOKENIZER}: {cause}"))?;
+        // `Tokenizer::from_file` is generic, so it would compile the whole of that crate's parser again in this one.
+        let json = std::fs::read_to_string(&self.tokenizer).context(TOKENIZER)?;
+        let mut tokenizer: Tokenizer = json.parse().map_err(|cause| anyhow!("{TOKENIZER}: {cause}"))?;
         tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::msg)?;
         tokenizer.set_encode_special_tokens(true);
         Ok(tokenizer)
