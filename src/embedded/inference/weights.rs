@@ -12,10 +12,13 @@ use candle_core::{DType, Device, Tensor};
 use super::files::ModelFiles;
 use super::hub_cache;
 use super::quantised::{QuantisedLinear, padded_width, precise_format};
+use super::threads::parallel_map;
 use crate::text::fingerprint;
 
 /// Past this many bytes of safetensors, more than 4 bits a weight is too slow to read for each token.
 const LARGE_MODEL_BYTES: u64 = 2_000_000_000;
+/// Quantising is slow enough to share among the cores, but each layer in progress is held as floats.
+const LAYERS_AT_ONCE: usize = 4;
 /// Changes when what is kept does.
 const CACHE_VERSION: u32 = 1;
 
@@ -72,20 +75,21 @@ impl Weights {
     }
 
     fn quantise(files: &ModelFiles, layers: usize, layer_format: GgmlDType, device: &Device) -> Result<Self> {
-        let mut quantiser = Quantiser { published: files.tensors()?, device, tensors: HashMap::new() };
-        // These are only ever multiplied by one row, which gains nothing from a tiled kernel.
-        quantiser.add("tokens", &["model.embed_tokens"], GgmlDType::Q8_0)?;
-        quantiser.add("norm", &["model.norm"], GgmlDType::F32)?;
+        let quantiser = Quantiser { published: files.tensors()?, device };
+        let mut tensors = HashMap::new();
+        // The head is only ever multiplied by one row, which gains nothing from a tiled kernel.
+        tensors.insert("tokens".to_owned(), quantiser.stack(&["model.embed_tokens"], GgmlDType::Q8_0)?);
+        tensors.insert("norm".to_owned(), quantiser.stack(&["model.norm"], GgmlDType::F32)?);
         if quantiser.published.get("lm_head.weight").is_ok() {
-            quantiser.add("head", &["lm_head"], GgmlDType::Q8_0)?;
+            tensors.insert("head".to_owned(), quantiser.stack(&["lm_head"], GgmlDType::Q8_0)?);
         }
-        for layer in 0..layers {
-            for (name, parts) in LAYER_TENSORS {
-                let parts: Vec<_> = parts.iter().map(|part| format!("model.layers.{layer}.{part}")).collect();
-                quantiser.add(&format!("{layer}.{name}"), &parts, layer_format)?;
+        for first in (0..layers).step_by(LAYERS_AT_ONCE) {
+            let count = LAYERS_AT_ONCE.min(layers - first);
+            for layer in parallel_map(count, |offset| quantiser.layer(first + offset, layer_format)) {
+                tensors.extend(layer?);
             }
         }
-        Ok(Self { tensors: quantiser.tensors })
+        Ok(Self { tensors })
     }
 
     fn read(path: &Path, device: &Device) -> Result<Self> {
@@ -124,25 +128,30 @@ fn cache_path(original: &Path, layer_format: GgmlDType) -> Result<PathBuf> {
 struct Quantiser<'a> {
     published: MmapedSafetensors,
     device: &'a Device,
-    tensors: HashMap<String, QTensor>,
 }
 
 impl Quantiser<'_> {
+    fn layer(&self, index: usize, format: GgmlDType) -> Result<HashMap<String, QTensor>> {
+        let mut tensors = HashMap::new();
+        for (name, parts) in LAYER_TENSORS {
+            let parts: Vec<_> = parts.iter().map(|part| format!("model.layers.{index}.{part}")).collect();
+            tensors.insert(format!("{index}.{name}"), self.stack(&parts, format)?);
+        }
+        Ok(tensors)
+    }
+
     /// Stacks the published `parts` into one tensor. A matrix is quantised to `format`, and a vector stays as floats.
-    fn add(&mut self, name: &str, parts: &[impl AsRef<str>], format: GgmlDType) -> Result<()> {
+    fn stack(&self, parts: &[impl AsRef<str>], format: GgmlDType) -> Result<QTensor> {
         let mut loaded = Vec::new();
         for part in parts {
             loaded.push(self.published.load(&format!("{}.weight", part.as_ref()), &Device::Cpu)?);
         }
         let stacked = Tensor::cat(&loaded, 0)?.to_dtype(DType::F32)?;
         ensure!(stacked.elem_count() > 0, "model.safetensors holds an empty tensor");
-        let quantised = if let [_, width] = *stacked.dims() {
-            let padded = stacked.pad_with_zeros(1, 0, padded_width(width) - width)?;
-            QTensor::quantize_onto(&padded, format, self.device)?
-        } else {
-            QTensor::quantize_onto(&stacked, GgmlDType::F32, self.device)?
+        let [_, width] = *stacked.dims() else {
+            return Ok(QTensor::quantize_onto(&stacked, GgmlDType::F32, self.device)?);
         };
-        self.tensors.insert(name.to_owned(), quantised);
-        Ok(())
+        let padded = stacked.pad_with_zeros(1, 0, padded_width(width) - width)?;
+        Ok(QTensor::quantize_onto(&padded, format, self.device)?)
     }
 }
