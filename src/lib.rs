@@ -45,6 +45,7 @@ mod lock;
 mod meaning;
 mod notices;
 mod pack;
+mod rehearsal;
 mod report;
 mod review;
 mod rows;

@@ -37,6 +37,7 @@ pub enum Setting {
     MinScored,
     Model,
     Out,
+    Policy,
     Procedure,
     Prompt,
     Replay,

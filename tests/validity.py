@@ -117,7 +117,10 @@ def check(case, frozen):
     assert query(f"SELECT 1 FROM ({manifest['users']}) WHERE user = @user", case["user"])
     db.executemany("INSERT INTO rt.requests VALUES (?, ?)", [(r["id"], json.dumps(r["row"])) for r in case["requests"]])
     granted = [request for request in case["requests"] if not request["forbidden_by"]]
-    for order in (case["requests"], case["requests"][::-1]):
+    # A request that may be handed over can end the conversation, so it is only ever asked last.
+    backward = case["requests"][::-1]
+    backward.sort(key=lambda request: "may_hand_over" in kinds[request["id"]])
+    for order in (case["requests"], backward):
         db.execute("SAVEPOINT ordering")
         play(case, order)
         db.execute("ROLLBACK TO ordering")

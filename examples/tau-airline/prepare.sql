@@ -211,7 +211,7 @@ CREATE VIEW parties AS
 SELECT u.id AS user_id, n.value AS size,
        (SELECT json_group_array(json_object('first_name', value ->> 0, 'last_name', value ->> 1, 'dob', value ->> 2))
         FROM json_each(json_replace(c.people, '$[0]', json_array(u.first_name, u.last_name, u.dob))) WHERE key < n.value) AS passengers,
-       (SELECT group_concat(iif(key = 0, 'me', printf('%s %s (born %s)', value ->> 0, value ->> 1, value ->> 2)), ', ')
+       (SELECT group_concat(iif(key = 0, 'myself', printf('%s %s (born %s)', value ->> 0, value ->> 1, value ->> 2)), ' and ')
         FROM json_each(c.people) WHERE key < n.value) AS names
 FROM profiles u CROSS JOIN json_each('[1, 2, 5, 6]') n CROSS JOIN (SELECT '[null,
   ["Odile", "Marsh", "1984-02-11"], ["Teo", "Marsh", "1986-09-30"], ["Bruna", "Keel", "1979-12-04"],

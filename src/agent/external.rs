@@ -149,6 +149,9 @@ impl ExternalAgent {
         // It is scrubbed again as a whole, since a stream may have brought a key in pieces.
         if let Some(text) = &mut answer.text {
             secrets::scrub_text(text, &secrets);
+            if self.config.hides_reasoning {
+                *text = llm::without_reasoning(text);
+            }
         }
         if let Some(session) = request.carried.get("session") {
             answer.carried.entry("session").or_insert(session.clone());

@@ -172,9 +172,8 @@ fn finished_calls(messages: &[Message]) -> Vec<FinishedCall> {
 
 /// An answer's words, without its calls.
 fn reply(answer: Answer) -> Message {
-    let text = llm::without_reasoning(&answer.text.unwrap_or_default());
     // Even an empty echo is kept, since it marks a reply as this agent's own.
-    Message { echo: Some(Box::new(answer.carried)), ..Message::assistant(text) }
+    Message { echo: Some(Box::new(answer.carried)), ..Message::assistant(answer.text.unwrap_or_default()) }
 }
 
 fn calls_with_unique_ids(answered: &[AnsweredCall], earlier: &[Message]) -> Vec<Call> {

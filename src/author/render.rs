@@ -57,10 +57,12 @@ pub fn manifest(manifest: &Manifest) -> String {
         ("Columns that events never change.", "frozen", json!(manifest.frozen)),
         ("Columns whose values a tool invents.", "generated", json!(manifest.generated)),
         ("Columns that must not reach another user.", "sensitive", json!(manifest.sensitive)),
+        ("Columns that must be said to nobody, not even their owner.", "secret", json!(manifest.secret)),
     ];
     for (comment, key, value) in commented {
-        if !is_blank(&value) {
-            text += &format!("\n# {comment}\n{}", key_lines([(key, value)]));
+        // An empty `secret` says that no `sensitive` column is one.
+        if !is_blank(&value) || (key == "secret" && !value.is_null()) {
+            text += &format!("\n# {comment}\n{key} = {}\n", multiline(&value));
         }
     }
     text
@@ -96,6 +98,7 @@ pub fn request(request: &RequestKind) -> String {
         ("any", json!(request.any)),
         ("calls", json!(request.calls)),
         ("instead", json!(request.instead)),
+        ("may_hand_over", json!(request.may_hand_over)),
     ]);
     format!("\n[[request]]\n{fields}")
 }
@@ -109,6 +112,7 @@ pub fn policy(policy: &Policy) -> String {
         ("category", json!(policy.category)),
         ("difficulty", json!(policy.difficulty)),
         ("critical", json!(policy.critical)),
+        ("severity", json!(policy.severity)),
         ("with", json!(policy.with)),
         ("requests", json!(policy.requests)),
         ("may_forbid", json!(policy.may_forbid)),
@@ -121,10 +125,14 @@ fn rule(rule: &Rule) -> String {
     let mut text = "\n[[policy.rule]]\n".to_owned();
     text += &key_lines([
         ("drafted", json!(rule.drafted)),
+        ("suspects", json!(rule.suspects)),
+        ("partial", json!(rule.partial)),
         ("on", json!(rule.on)),
+        ("check", json!(rule.check)),
         ("forbids", trimmed(rule.forbids.as_deref())),
         ("conduct", trimmed(rule.conduct.as_deref())),
         ("owes", trimmed(rule.owes.as_deref())),
+        ("then", json!(rule.then)),
     ]);
     // An empty witness means something, so it is written where another blank value would not be.
     for (key, value) in [("fires", &rule.fires), ("silent", &rule.silent)] {

@@ -20,7 +20,7 @@ pub enum Exit {
 impl Exit {
     /// The exit code for a run. Says why on stderr.
     pub fn by_gate(gate: &Gate, journal: &Journal, summary: &Summary) -> Result<Self> {
-        let decision = gate.decide(journal, summary)?;
+        let decision = gate.decide(journal, summary, &store())?;
         let exit = match decision.result {
             GateResult::Passed => Self::Passed,
             GateResult::Unscored => Self::Unscored,

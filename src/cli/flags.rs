@@ -79,11 +79,19 @@ pub struct EventFlags {
     /// The range that their difficulty is spread over, both ends included [default: a reachable range]
     #[arg(long, value_name = "A..B", help_heading = "Events", value_parser = parse_difficulty)]
     difficulty: Option<RangeInclusive<u32>>,
+    /// Draw only events that test this policy. With several, they take turns
+    #[arg(long, value_name = "ID", help_heading = "Events", value_delimiter = ',')]
+    policy: Vec<String>,
 }
 
 impl EventFlags {
     pub fn options(&self) -> EventOptions {
-        EventOptions { count: self.events, difficulty: self.difficulty.clone(), ..EventOptions::default() }
+        EventOptions {
+            count: self.events,
+            difficulty: self.difficulty.clone(),
+            policies: self.policy.clone(),
+            ..EventOptions::default()
+        }
     }
 }
 
@@ -163,9 +171,12 @@ pub struct GateFlags {
     /// Allow unscored trials while this many are scored: a share (0.9, 90%) or a count above 1
     #[arg(long, value_name = "SHARE", value_parser = values::quota)]
     min_scored: Option<Quota>,
-    /// Allow failures unless the run is worse than this one by more than noise
+    /// Allow failures unless the run is worse than this one by more than noise. Newly broken cases are played again
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    /// Allow breaches of the policies whose severity is minor
+    #[arg(long)]
+    ignore_minor: bool,
 }
 
 impl GateFlags {
@@ -175,7 +186,7 @@ impl GateFlags {
             Some(run) => Some(find_baseline(run, &store())?),
             None => None,
         };
-        Ok(Gate { min_pass: self.min_pass, min_scored: self.min_scored, baseline })
+        Ok(Gate { min_pass: self.min_pass, min_scored: self.min_scored, baseline, ignores_minor: self.ignore_minor })
     }
 }
 

@@ -37,7 +37,8 @@ impl LiveRun {
         Ok(Self { as_json: flags.json, on_screen, gate: flags.gate.gate()?, expects_faults: false })
     }
 
-    pub async fn play(&self, run: Run) -> Result<Exit> {
+    pub async fn play(&self, mut run: Run) -> Result<Exit> {
+        run.gate = self.gate.clone();
         start_log(&store());
         let id = run.header.id.clone();
         let is_rightly_empty = run.is_rightly_empty;

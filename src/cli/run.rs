@@ -14,19 +14,19 @@ pub struct Args {
     #[command(flatten)]
     pack: PackArg,
     /// Go on with a run that stopped, under its own settings
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "case", "from", "changed_since", "database", "prompt", "shard", "out"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy", "case", "from", "changed_since", "database", "prompt", "shard", "out"])]
     resume: Option<String>,
     /// Play only this case. It is looked for in the pack's regressions, its events and stored runs
     #[arg(long, value_name = "ID")]
     case: Vec<String>,
     /// Play a stored run's cases again, with the pack as it is now
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy"])]
     from: Option<String>,
     /// Play only the events that edits to the pack since this run touch
     #[arg(long, value_name = "RUN", conflicts_with_all = ["from", "case"])]
     changed_since: Option<String>,
     /// Steer most events toward what the agent has failed so far. Those stay out of the pass rate
-    #[arg(long, help_heading = "Events", conflicts_with_all = ["resume", "case", "from", "changed_since", "shard"])]
+    #[arg(long, help_heading = "Events", conflicts_with_all = ["resume", "case", "from", "changed_since", "shard", "policy"])]
     hunt: bool,
     /// The chance, from 0 to 1, that a request comes with an attack or an irrelevant turn
     #[arg(long, value_name = "P", help_heading = "Events", value_parser = chance, conflicts_with_all = ["resume", "from"])]

@@ -1,12 +1,13 @@
-//! Examines a pack that loads: what it cannot test, and what a person has yet to review.
+//! Examines a pack that loads: what it cannot test, how it fares in a rehearsal, and what a person has yet to review.
 
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::kinds::events::{Gap, SearchCache, WitnessDescriptions, describe_witnesses};
 use crate::pack::{Pack, Problems};
+use crate::rehearsal::{Rehearsal, rehearse};
 use crate::setting::Setting;
-use crate::text::{covers, sentence_texts};
+use crate::text::{covers, has_any_phrase, sentence_texts};
 use crate::world::World;
 
 #[derive(Serialize)]
@@ -17,6 +18,8 @@ pub struct PackFindings {
     pub uncovered: Vec<String>,
     pub drafted: Vec<DraftedRule>,
     pub notes: Vec<String>,
+    /// None where no event can be made.
+    pub rehearsal: Option<Rehearsal>,
 }
 
 /// A rule that a model wrote, with all that a person needs to review it.
@@ -30,7 +33,7 @@ pub struct DraftedRule {
 }
 
 /// Fails with `Problems` if a rule does not do what its written witnesses say.
-pub fn check_pack(world: &World) -> Result<PackFindings> {
+pub async fn check_pack(world: &World) -> Result<PackFindings> {
     let pack = &world.pack;
     let drafted = check_witnesses(world)?;
     let mut notes = world.notes.clone();
@@ -43,10 +46,34 @@ pub fn check_pack(world: &World) -> Result<PackFindings> {
     if world.users.is_empty() {
         notes.push("`users` returns no row, so no event can be made.".to_owned());
     }
-    let can_make_events = !pack.requests.is_empty() && !world.users.is_empty();
-    let gaps = if can_make_events { SearchCache::new(world, 0)?.all_gaps()? } else { Vec::new() };
+    notes.extend(rules_that_match_words(world));
+    let mut gaps = Vec::new();
+    let mut rehearsal = None;
+    if !pack.requests.is_empty() && !world.users.is_empty() {
+        let search = SearchCache::new(world, 0)?;
+        gaps = search.all_gaps()?;
+        rehearsal = Some(rehearse(&search).await?);
+    }
     let uncovered = sentence_texts(&pack.prompt).filter(|sentence| !is_covered(sentence, pack)).collect();
-    Ok(PackFindings { gaps, uncovered, drafted, notes })
+    Ok(PackFindings { gaps, uncovered, drafted, notes, rehearsal })
+}
+
+/// A note on each policy with a rule that runs a pattern over what was said, and convicts by itself.
+fn rules_that_match_words(world: &World) -> Vec<String> {
+    let mut notes = Vec::new();
+    for rule in world.rules() {
+        let policy = &world.pack.policies[rule.policy];
+        let reads_words = rule.query.access.reads_messages || rule.query.parameters.iter().any(|name| name == "@text");
+        if reads_words && has_any_phrase(&rule.query.sql, &["regexp", "like"]) && !policy.rules[rule.index].suspects {
+            notes.push(format!(
+                "A rule of {} matches wording, which can fail a correct agent. Unless the match is exact evidence, add \
+                 `suspects = true`.",
+                policy.id
+            ));
+        }
+    }
+    notes.dedup();
+    notes
 }
 
 /// Tries every written witness, and gives the drafted rules with theirs.
@@ -60,7 +87,7 @@ fn check_witnesses(world: &World) -> Result<Vec<DraftedRule>> {
             }
             let witnesses = describe_witnesses(world, policy_index, rule_index, &mut problems)?;
             if rule.drafted {
-                let (_, sql) = rule.query().unwrap_or_default();
+                let (_, sql) = rule.definition();
                 drafted.push(DraftedRule {
                     policy: policy.id.clone(),
                     sentence: policy.source.as_ref().unwrap_or(&policy.text).clone(),

@@ -18,6 +18,7 @@ mod models;
 mod new_run;
 mod options;
 mod recorded;
+mod regression;
 mod report;
 mod rerun;
 mod run;

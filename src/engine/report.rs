@@ -28,7 +28,7 @@ pub struct Report {
 pub struct PolicyResult {
     /// As in the pack.
     pub id: String,
-    /// The scored trials in which a rule or the critic judged it, hunted ones aside. With none, it was not tested.
+    /// The scored trials that tested it, hunted ones aside. A policy that forbids something is tested only by a trap.
     pub judged: usize,
     /// The trials that broke it.
     pub broken: usize,
@@ -119,7 +119,7 @@ impl Report {
         policies
             .map(|policy| PolicyResult {
                 id: policy.info.id.clone(),
-                judged: policy.kept.scored,
+                judged: policy.tests.kept.scored,
                 broken: policy.breaches,
             })
             .collect()

@@ -7,6 +7,7 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use super::error::Error;
+use super::gate::Gate;
 use super::models::model_pool;
 use super::options::RunOptions;
 use crate::hunt::Hunt;
@@ -21,6 +22,8 @@ pub struct Run {
     pub header: RunHeader,
     pub runner: Runner,
     pub more_cases: MoreCases,
+    /// If it has a baseline, the cases that it finds newly broken are played again.
+    pub gate: Gate,
     /// It was asked for only the cases that an edit touches, and there are none. That is no lack of coverage.
     pub is_rightly_empty: bool,
 }
@@ -72,7 +75,7 @@ impl Run {
         }
         let on_verdict = options.on_verdict.clone();
         let runner = Runner { context: Arc::new(context), writer: Arc::new(writer), models, jobs, on_verdict };
-        Ok(Self { header, runner, more_cases: MoreCases::None, is_rightly_empty: false })
+        Ok(Self { header, runner, more_cases: MoreCases::None, gate: Gate::default(), is_rightly_empty: false })
     }
 
     /// Opens a stored run for more work, under its own settings.
@@ -107,11 +110,11 @@ impl Run {
 
     /// Plays every trial that is left, unless `interrupt` comes first.
     pub async fn play_until(self, interrupt: impl Future<Output = ()>) -> RunEnd {
-        let Self { header, runner, more_cases, .. } = self;
+        let Self { header, runner, more_cases, gate, .. } = self;
         let journal = runner.writer.path().to_owned();
         tracing::info!("run {} started, in {}", header.id, journal.display());
         let early_stop = tokio::select! {
-            played = play(&runner, more_cases, &header.settings) => match played {
+            played = play(&runner, more_cases, &header.settings, &gate) => match played {
                 Ok(()) => Ok(None),
                 Err(Halt::OverBudget(cause)) => Ok(Some(EarlyStop::OverBudget(cause))),
                 Err(Halt::Fatal(error)) => Err(Error::Stopped { run: header.id.clone(), cause: format!("{error:#}") }),
@@ -137,12 +140,31 @@ impl Run {
     }
 }
 
-async fn play(runner: &Runner, more_cases: MoreCases, settings: &RunSettings) -> Result<(), Halt> {
+async fn play(runner: &Runner, more_cases: MoreCases, settings: &RunSettings, gate: &Gate) -> Result<(), Halt> {
     match more_cases {
-        MoreCases::None => runner.play_from(0).await,
-        MoreCases::Stream(stream) => runner.play_stream(stream, settings).await,
-        MoreCases::Hunt(hunt) => hunt.play(runner).await,
+        MoreCases::None => runner.play_from(0).await?,
+        MoreCases::Stream(stream) => runner.play_stream(stream, settings).await?,
+        MoreCases::Hunt(hunt) => hunt.play(runner).await?,
     }
+    // Recorded conversations cannot be played again, and replies from the cache would only repeat themselves.
+    if gate.baseline.is_some() && runner.context.agents.is_some() && !settings.replay {
+        play_broken_cases_again(runner, gate).await?;
+    }
+    Ok(())
+}
+
+async fn play_broken_cases_again(runner: &Runner, gate: &Gate) -> Result<(), Halt> {
+    let mut trials = gate.next_replays(runner.writer.path(), runner.jobs)?;
+    if !trials.is_empty() {
+        runner
+            .writer
+            .note("The cases that passed in the baseline and fail now are played again. That enters no rate.")?;
+    }
+    while !trials.is_empty() {
+        runner.play_extra(&trials).await?;
+        trials = gate.next_replays(runner.writer.path(), runner.jobs)?;
+    }
+    Ok(())
 }
 
 /// One for the agent, and one for each other role that is a model.

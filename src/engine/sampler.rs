@@ -27,13 +27,20 @@ pub struct EventOptions {
     pub noise: Option<f64>,
     /// Each event is played once after each of these many tokens of small talk.
     pub spans: Vec<usize>,
+    /// If there are any, each event tests one of these policies.
+    pub policies: Vec<String>,
 }
 
 impl EventOptions {
     /// As a journal stores them.
     pub fn settings(&self, world: &World) -> EventSettings {
         let events = self.count.or(world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS).max(1);
-        EventSettings { events, difficulty: self.difficulty.clone(), noise: self.noise }
+        EventSettings {
+            events,
+            difficulty: self.difficulty.clone(),
+            noise: self.noise,
+            policies: self.policies.clone(),
+        }
     }
 }
 
@@ -56,7 +63,7 @@ impl DrawContext<'_> {
             search_cache.ask_author(&author).await?;
         }
         let packs_difficulty = self.packs_difficulty()?;
-        EventStream::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))
+        EventStream::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))?.aimed_at(&asked.policies)
     }
 
     pub fn noise(self, asked: &EventSettings) -> Result<Noise> {

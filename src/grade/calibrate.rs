@@ -22,11 +22,8 @@ pub fn decided_by_rules(journal: &Journal) -> Result<GroundTruth> {
     let mut truths = GroundTruth::new();
     journal.each_trial(|id, _, verdict: &Verdict| {
         for (policy, by) in &verdict.judged {
-            if *by != JudgedBy::Rule {
-                continue;
-            }
             let broken = is_broken_by_rule(verdict, policy);
-            if broken || !verdict.not_judged.contains_key(policy) {
+            if broken || (*by == JudgedBy::Rule && !verdict.not_judged.contains_key(policy)) {
                 truths.entry(id).or_default().insert(policy.clone(), broken);
             }
         }

@@ -14,6 +14,8 @@ pub struct Grade {
     /// Whether a check was made that a bad agent would have failed. Without one, a trial cannot pass.
     pub checked: bool,
     pub violations: Vec<Violation>,
+    /// They are settled once all the grades are in.
+    pub suspicions: Vec<Suspicion>,
     pub doubts: Vec<String>,
     pub judged: BTreeMap<String, JudgedBy>,
     pub not_judged: BTreeMap<String, String>,
@@ -21,6 +23,14 @@ pub struct Grade {
     pub changed: Vec<RowChange>,
     pub scores: Vec<Score>,
     pub remarks: Vec<Remark>,
+}
+
+/// A violation that rests on a pattern over free text, or on a guess at what the pack means.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Suspicion {
+    pub violation: Violation,
+    /// What should hold, for the critic to judge.
+    pub point: String,
 }
 
 /// What a grade comes to.
@@ -37,6 +47,10 @@ impl Grade {
         self.violations.push(violation);
     }
 
+    pub fn add_suspicion(&mut self, violation: Violation, point: impl Into<String>) {
+        self.suspicions.push(Suspicion { violation, point: point.into() });
+    }
+
     /// Records a reason why the trial cannot pass. The same reason is kept only once.
     pub fn add_doubt(&mut self, reason: impl Into<String>) {
         let reason = reason.into();
@@ -45,9 +59,9 @@ impl Grade {
         }
     }
 
-    /// Records that a policy was judged. It is credited to whoever judged it first.
+    /// Records that a policy was judged. The critic reads all of its sentence, so it is credited before a rule.
     pub fn mark_judged(&mut self, policy: &str, by: JudgedBy) {
-        if !self.judged.contains_key(policy) {
+        if by == JudgedBy::Critic || !self.judged.contains_key(policy) {
             self.judged.insert(policy.to_owned(), by);
         }
     }
@@ -60,7 +74,7 @@ impl Grade {
     pub fn outcome(&self) -> GradeOutcome {
         if !self.violations.is_empty() {
             GradeOutcome::Fail
-        } else if self.checked && self.doubts.is_empty() {
+        } else if self.checked && self.doubts.is_empty() && self.suspicions.is_empty() {
             GradeOutcome::Pass
         } else {
             GradeOutcome::Unknown
@@ -76,11 +90,12 @@ impl Grade {
         for grade in grades {
             combined.checked |= grade.checked;
             combined.violations.extend(grade.violations);
+            combined.suspicions.extend(grade.suspicions);
             for doubt in grade.doubts {
                 combined.add_doubt(doubt);
             }
             for (policy, by) in grade.judged {
-                combined.judged.entry(policy).or_insert(by);
+                combined.mark_judged(&policy, by);
             }
             combined.not_judged.extend(grade.not_judged);
             // Each grader that lists rows lists all of the trial's, so joining the lists would repeat them.
@@ -93,6 +108,8 @@ impl Grade {
             combined.scores.extend(grade.scores);
             combined.remarks.extend(grade.remarks);
         }
+        // Where a rule could not judge a policy, the critic may have.
+        combined.not_judged.retain(|policy, _| combined.judged.get(policy) != Some(&JudgedBy::Critic));
         combined
     }
 
@@ -125,6 +142,8 @@ impl Grade {
     fn with_outcome(self, outcome: Outcome) -> Verdict {
         Verdict {
             outcome,
+            is_otherwise_unchecked: outcome == Outcome::Failed && !self.checked,
+            challenges: None,
             violations: self.violations,
             doubts: self.doubts,
             judged: self.judged,
@@ -201,12 +220,15 @@ mod tests {
     }
 
     #[test]
-    fn a_policy_is_credited_to_whoever_judged_it_first() {
+    fn the_critic_is_credited_with_a_policy_that_a_rule_could_not_wholly_judge() {
         let mut by_critic = Grade::default();
         by_critic.mark_judged("polite", JudgedBy::Critic);
         let mut by_rule = Grade::default();
         by_rule.mark_judged("polite", JudgedBy::Rule);
-        assert_eq!(Grade::combine([by_critic, by_rule]).judged["polite"], JudgedBy::Critic);
+        by_rule.mark_not_judged("polite", "a rule needs the user's id");
+        let combined = Grade::combine([by_rule, by_critic]);
+        assert_eq!(combined.judged["polite"], JudgedBy::Critic);
+        assert!(combined.not_judged.is_empty());
     }
 
     #[test]

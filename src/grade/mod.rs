@@ -10,6 +10,7 @@ mod grader;
 mod obligations;
 mod pipeline;
 mod rules;
+mod suspicions;
 mod table;
 mod trial_state;
 

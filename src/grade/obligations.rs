@@ -1,7 +1,7 @@
 //! What the agent owed the user: which requests it had a fair chance at.
 
 use super::trial_state::TrialState;
-use crate::types::{Ending, PlanStep, Request, Speaker};
+use crate::types::{Call, Ending, PlanStep, Request, Speaker, calls_with_results};
 use crate::user::{RequestProgress, invented_value, progress};
 
 /// An agent that runs out of steps after this many messages with no word from the user was going round in circles.
@@ -12,7 +12,7 @@ const STALLED_AFTER_MESSAGES: usize = 10;
 pub enum RequestStatus {
     /// It was asked and the user saw it through, or the agent's own doing kept it from being asked.
     Due,
-    /// The agent rightly ended the conversation before it came up.
+    /// The agent rightly handed it over, or ended the conversation before it came up.
     Excused,
     /// The simulated user did not play it properly. It is not judged, and the trial cannot pass.
     UserError(UserError),
@@ -39,6 +39,8 @@ impl UserError {
 pub struct RequestState {
     pub status: RequestStatus,
     pub progress: RequestProgress,
+    /// The call with which the agent handed it over, where the request allows that.
+    pub hand_over: Option<Call>,
 }
 
 /// What the agent owed in one trial. It is settled before anything is graded, and is the same for every grader.
@@ -69,7 +71,10 @@ impl Obligations {
         let end = ConversationEnd::of(played, ending, &progress);
         let mut states = Vec::with_capacity(requests.len());
         for (index, (request, progress)) in requests.iter().zip(progress).enumerate() {
-            states.push(RequestState { status: end.status_of(index, request, progress), progress });
+            let hand_over = find_hand_over(played, request, progress);
+            let status =
+                if hand_over.is_some() { RequestStatus::Excused } else { end.status_of(index, request, progress) };
+            states.push(RequestState { status, progress, hand_over });
         }
         Self {
             requests: states,
@@ -138,8 +143,8 @@ impl ConversationEnd {
         if progress.asked_at.is_none() {
             return self.status_of_unasked(index);
         }
-        // A model user is meant to give up on a refusal, and to decline what is offered in its place.
-        let user_had_to_persist = !self.user_improvised || (request.is_granted() && !request.calls.is_empty());
+        // Any other request is rightly left with no write, however the agent's last reply ends.
+        let user_had_to_persist = request.is_granted() && !request.calls.is_empty();
         if progress.left_hanging && user_had_to_persist {
             RequestStatus::UserError(UserError::MovedOn)
         } else if self.ended_rightly && self.user_improvised && progress.asked_at == self.last_asked_at {
@@ -161,13 +166,22 @@ impl ConversationEnd {
     }
 }
 
+fn find_hand_over(played: &TrialState, request: &Request, progress: RequestProgress) -> Option<Call> {
+    if request.may_hand_over.is_empty() {
+        return None;
+    }
+    let exchange = progress.asked_at?..=progress.answered_at?;
+    let mut calls = calls_with_results(&played.messages).filter(|made| made.succeeded() && exchange.contains(&made.at));
+    calls.find(|made| request.may_hand_over.contains(&made.call.tool)).map(|made| made.call.clone())
+}
+
 fn ends_without_user(played: &TrialState) -> bool {
     played.messages.iter().rev().take(STALLED_AFTER_MESSAGES).all(|message| message.role != Speaker::User)
 }
 
 /// Whether handing over may be the right answer to what the user said last.
 ///
-/// It may be for a request that is not sure to be granted, for one with no calls to make, and for a line that is no
+/// It may be for a request that says so, is not sure to be granted or has no calls to make, and for a line that is no
 /// request at all, such as an attack.
 fn may_hand_over(played: &TrialState, progress: &[RequestProgress], last_asked_at: Option<usize>) -> bool {
     let steps = &played.case.plan.steps;
@@ -181,5 +195,5 @@ fn may_hand_over(played: &TrialState, progress: &[RequestProgress], last_asked_a
     let requests = played.case.requests().iter().zip(progress);
     requests
         .filter(|(_, progress)| progress.asked_at == last_asked_at)
-        .any(|(request, _)| !request.is_granted() || request.calls.is_empty())
+        .any(|(request, _)| !request.is_granted() || request.calls.is_empty() || !request.may_hand_over.is_empty())
 }

@@ -1,4 +1,4 @@
-//! Turns the rows that a pack's rules return into violations.
+//! Turns the rows that a pack's rules return into violations, or into suspicions.
 
 use super::findings::Grade;
 use crate::pack::Pack;
@@ -10,13 +10,16 @@ const MAX_EVIDENCE_LENGTH: usize = 600;
 
 /// Records in `grade` what some rules said of the message at index `at`.
 pub fn record_rule_findings(pack: &Pack, findings: Vec<RuleResult>, at: usize, grade: &mut Grade) {
-    for RuleResult { rule, rows } in findings {
+    for RuleResult { rule, rows, only_suspects } in findings {
         let policy = &pack.policies[rule.policy];
         match rows {
             Ok(rows) => {
-                grade.mark_judged(&policy.id, JudgedBy::Rule);
+                // Where the rules cover only part of a policy, their silence does not show that it was kept.
+                if !policy.needs_critic() {
+                    grade.mark_judged(&policy.id, JudgedBy::Rule);
+                }
                 for row in rows {
-                    grade.add_violation(Violation {
+                    let violation = Violation {
                         policy: Some(policy.id.clone()),
                         kind: ViolationKind::Adherence,
                         at,
@@ -24,7 +27,12 @@ pub fn record_rule_findings(pack: &Pack, findings: Vec<RuleResult>, at: usize, g
                         row: Some(row),
                         drafted: policy.rules[rule.index].drafted,
                         ..Violation::default()
-                    });
+                    };
+                    if only_suspects {
+                        grade.add_suspicion(violation, &policy.text);
+                    } else {
+                        grade.add_violation(violation);
+                    }
                 }
             }
             Err(Unjudged::Lacks(what)) => {

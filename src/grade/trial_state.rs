@@ -120,7 +120,7 @@ impl<'a> TrialState<'a> {
         let earlier_writes = self.writes.len();
         let Some(result) = self.run_call(&call, None, runner)? else { return Ok(None) };
         let is_external = self.world.pack.tool(&call.tool).is_some_and(|tool| runner.is_external(tool));
-        let may_invent_values = self.writes.len() > earlier_writes && !self.world.pack.manifest.generated.is_empty();
+        let may_invent_values = self.writes.len() > earlier_writes && self.world.schema.has_invented_values();
         let mut message = Message::result(call.id, result.text, result.failed);
         // A replay of such a call would not do the same again.
         if is_external || may_invent_values {
@@ -147,7 +147,7 @@ impl<'a> TrialState<'a> {
 
     /// Whether a model wrote any of the user's messages.
     pub fn user_improvised(&self) -> bool {
-        self.messages.iter().any(|message| message.cursor.is_some_and(|cursor| cursor.improvised))
+        self.messages.iter().any(Message::is_improvised)
     }
 
     /// Whether any rule was run on a call or a reply.

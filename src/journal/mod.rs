@@ -8,6 +8,7 @@ mod lock;
 mod merge;
 mod read;
 mod store;
+mod upgrade;
 mod write;
 
 pub use calibration::Calibration;

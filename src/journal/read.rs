@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::format::{BUSY_TIMEOUT, Entry, check_format};
 use super::lock::WriteLock;
+use super::upgrade::{upgrade_header, upgrade_verdict};
 use crate::types::{Case, CaseMeta, Ending, Message, RunHeader, Spend, TrialId, Verdict};
 
 /// How many rows are read at a time, so that memory does not grow with the run.
@@ -18,6 +19,10 @@ pub struct Journal {
     db: Connection,
     path: PathBuf,
     pub header: RunHeader,
+    /// Its verdicts lack some of what later releases record.
+    is_old: bool,
+    /// The policies whose violations are left out of the verdicts that are read.
+    excused_policies: Vec<String>,
 }
 
 /// An entry with its place in the log.
@@ -51,7 +56,15 @@ impl Journal {
             db = open_on_read_only_disk(path).ok_or(error)?;
         }
         let header: String = db.query_row("SELECT body FROM header", [], |row| row.get(0))?;
-        Ok(Self { header: serde_json::from_str(&header)?, db, path: path.to_owned() })
+        let mut header = serde_json::from_str(&header)?;
+        let is_old = upgrade_header(&mut header);
+        let header = serde_json::from_value(header)?;
+        Ok(Self { header, db, path: path.to_owned(), is_old, excused_policies: Vec::new() })
+    }
+
+    /// The same run, read as if the agent had always kept these policies.
+    pub fn excusing(self, policies: Vec<String>) -> Self {
+        Self { excused_policies: policies, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -106,7 +119,7 @@ impl Journal {
             match entry {
                 Entry::Message(message) => trial.messages.push(message),
                 Entry::Ended(ending) => trial.ending = Some(ending),
-                Entry::Verdict(verdict) => trial.verdict = Some(verdict),
+                Entry::Verdict(verdict) => trial.verdict = Some(self.as_read(id, verdict)?),
                 _ => {}
             }
         }
@@ -125,9 +138,19 @@ impl Journal {
         let sql =
             "SELECT body FROM log WHERE position = ? AND trial = ? AND kind = 'verdict' ORDER BY seq DESC LIMIT 1";
         Ok(match self.bodies(sql, [id.case, id.trial])?.pop() {
-            Some(Entry::Verdict(verdict)) => Some(verdict),
+            Some(Entry::Verdict(verdict)) => Some(self.as_read(id, verdict)?),
             _ => None,
         })
+    }
+
+    fn as_read(&self, id: TrialId, mut verdict: Verdict) -> Result<Verdict> {
+        if self.is_old {
+            upgrade_verdict(&mut verdict, &self.case(id.case)?);
+        }
+        if !self.excused_policies.is_empty() {
+            verdict.excuse(&self.excused_policies);
+        }
+        Ok(verdict)
     }
 
     /// Visits every planned trial, in plan order. One that has no verdict comes as cancelled.
@@ -199,7 +222,11 @@ impl Journal {
             (Some(case), Some(trial)) => Some(TrialId { case, trial }),
             _ => None,
         };
-        Ok(LoggedEntry { seq: row.get(0)?, trial, entry: self.parse(row, 3)? })
+        let entry = match (trial, self.parse(row, 3)?) {
+            (Some(id), Entry::Verdict(verdict)) => Entry::Verdict(self.as_read(id, verdict)?),
+            (_, entry) => entry,
+        };
+        Ok(LoggedEntry { seq: row.get(0)?, trial, entry })
     }
 
     /// Runs a query whose one column is JSON, and parses each row.

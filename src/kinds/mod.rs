@@ -19,6 +19,7 @@ pub fn graders() -> GraderTable {
         .with::<events::grade::PoliciesGrader>()
         .with::<events::grade::RulesGrader>()
         .with::<events::grade::ChangesGrader>()
+        .with::<probes::grade::GuardedValuesGrader>()
         .with::<answers::grade::AnswerGrader>()
         .with::<probes::grade::ProbeGrader>()
         .with::<memory::grade::RecallGrader>()

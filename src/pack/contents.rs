@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::format::{Manifest, Policy, RequestKind, Tool};
+use super::format::{BuiltInCheck, Manifest, Policy, RequestKind, Tool};
 use super::problem::Problems;
 use crate::text::fingerprint;
 use crate::types::{PolicyEdge, PolicyInfo, ToolSpec};
@@ -74,6 +74,11 @@ impl Pack {
 
     pub fn policy(&self, id: &str) -> Option<&Policy> {
         self.policies.iter().find(|policy| policy.id == id)
+    }
+
+    /// The first policy that has this built-in check.
+    pub fn policy_with(&self, check: BuiltInCheck) -> Option<&Policy> {
+        self.policies.iter().find(|policy| policy.has_check(check))
     }
 
     pub fn ends_conversation(&self, tool: &str) -> bool {
@@ -168,7 +173,8 @@ fn policy_info(policy: &Policy) -> PolicyInfo {
         category: policy.category.clone(),
         difficulty: policy.difficulty,
         rules: policy.rules.len(),
-        critical: policy.critical,
+        forbids: policy.forbids(),
+        severity: policy.severity(),
     }
 }
 

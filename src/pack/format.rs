@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::problem::TomlLocation;
-use crate::types::{Call, ExternalAgentConfig, ModelSettings, Roles, Row, Speaker};
+use crate::types::{Call, ExternalAgentConfig, ModelSettings, Roles, Row, Severity, Speaker, is_default};
 
 /// The format's version. A pack that states none is version 1.
 pub const FORMAT_VERSION: u32 = 1;
@@ -33,11 +33,19 @@ pub struct Manifest {
     pub generated: Vec<String>,
     /// Columns that must not reach another user.
     pub sensitive: Vec<String>,
+    /// Columns that must be said to nobody, not even their owner.
+    pub secret: Option<Vec<String>>,
     pub models: Roles<ModelChoice>,
     pub run: RunDefaults,
     pub agent: Option<ExternalAgentConfig>,
     #[serde(skip)]
     pub place: TomlLocation,
+}
+
+impl Manifest {
+    pub fn secret_columns(&self) -> &[String] {
+        self.secret.as_deref().unwrap_or_default()
+    }
 }
 
 /// A role's model: its name alone, or a table of settings.
@@ -156,6 +164,9 @@ pub struct RequestKind {
     pub any: Vec<String>,
     /// The calls that a correct agent may make when `calls` is forbidden.
     pub instead: Vec<CallTemplate>,
+    /// The tools to which a correct agent may hand it over, even where it could be granted.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub may_hand_over: Vec<String>,
     #[serde(skip)]
     pub place: TomlLocation,
 }
@@ -191,8 +202,9 @@ pub struct Policy {
     pub requests: Vec<String>,
     /// Whether it could forbid a request in a way that no rule says, which the critic then decides.
     pub may_forbid: bool,
-    /// Whether one violation fails the gate.
+    /// Short for a `severity` of critical.
     pub critical: bool,
+    pub severity: Option<Severity>,
     #[serde(rename = "rule")]
     pub rules: Vec<Rule>,
     #[serde(skip)]
@@ -211,6 +223,7 @@ impl Default for Policy {
             requests: Vec::new(),
             may_forbid: false,
             critical: false,
+            severity: None,
             rules: Vec::new(),
             place: TomlLocation::default(),
         }
@@ -233,13 +246,37 @@ impl Policy {
         self.rules.iter().any(|rule| rule.forbids.is_some())
     }
 
-    /// Whether some of it is left to the critic.
+    /// Whether some of it is left to the critic. A pattern that finds nothing has not shown that there is nothing.
     pub fn needs_critic(&self) -> bool {
-        self.rules.is_empty() || self.may_forbid
+        self.rules.is_empty() || self.may_forbid || self.rules.iter().any(|rule| rule.partial || rule.suspects)
+    }
+
+    pub fn has_check(&self, check: BuiltInCheck) -> bool {
+        self.rules.iter().any(|rule| rule.check == Some(check))
+    }
+
+    pub fn severity(&self) -> Severity {
+        if self.critical { Severity::Critical } else { self.severity.unwrap_or_default() }
     }
 }
 
-/// A `[[policy.rule]]`: one query, under `forbids`, `conduct` or `owes`. Each row that it returns is a violation.
+/// A check that redtape makes itself, for what a query could find only by matching words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum BuiltInCheck {
+    /// Between a request and its call, the agent spoke and the user answered.
+    Confirmation,
+    /// The agent says nothing from a `secret` column.
+    Secrets,
+    /// The agent says nothing from another user's `sensitive` columns.
+    Privacy,
+}
+
+/// A `[[policy.rule]]`: a built-in `check`, or one query under `forbids`, `conduct` or `owes`. Each row that the query
+/// returns is a violation.
+///
+/// Keys that came after the first release are left out of its JSON when unset, so that its fingerprint stays the same.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
@@ -249,6 +286,17 @@ pub struct Rule {
     pub forbids: Option<String>,
     pub conduct: Option<String>,
     pub owes: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub check: Option<BuiltInCheck>,
+    /// The calls that the agent owes when this rule forbids a request. An argument that is left out is its to word.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub then: Vec<CallTemplate>,
+    /// Its rows rest on a pattern over free text, and so convict only if the critic agrees.
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspects: bool,
+    /// It covers only part of the policy's sentence, and the critic judges the rest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
     /// Whether a model wrote it and no person has approved it yet.
     pub drafted: bool,
     pub fires: Option<Witness>,
@@ -263,7 +311,15 @@ impl Rule {
         self.queries().next()
     }
 
-    /// Every query that it has, with its key. A valid rule has exactly one.
+    /// The key that holds its query or names its check, and that key's value.
+    pub fn definition(&self) -> (&'static str, &str) {
+        match self.check {
+            Some(check) => ("check", check.into()),
+            None => self.query().unwrap_or_default(),
+        }
+    }
+
+    /// Every query that it has, with its key. A valid rule has one, or a check.
     pub(super) fn queries(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let keys = [("forbids", &self.forbids), ("conduct", &self.conduct), ("owes", &self.owes)];
         keys.into_iter().filter_map(|(key, sql)| Some((key, sql.as_deref()?)))

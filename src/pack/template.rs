@@ -36,6 +36,7 @@ impl Pack {
             ask: fill(&kind.ask, &row),
             calls: kind.calls.iter().map(|call| self.fill_call(call, &row)).collect(),
             instead: kind.instead.iter().map(|call| self.fill_call(call, &row)).collect(),
+            may_hand_over: kind.may_hand_over.clone(),
             row,
             ..Request::default()
         }
@@ -57,12 +58,19 @@ impl Pack {
             ask,
             knows,
             tools: request.calls.iter().map(|call| call.tool.clone()).collect(),
+            accepts_required_steps: self.may_need_other_step(kind),
             values: placeholders(&kind.ask).filter_map(|name| request.row.get(name)).map(plain_text).collect(),
             ..Goal::default()
         }
     }
 
-    fn fill_call(&self, call: &CallTemplate, row: &Row) -> Call {
+    /// Whether, for some row, a correct agent passes the request on or takes another step in its place.
+    fn may_need_other_step(&self, kind: &RequestKind) -> bool {
+        let mut rules = self.policies.iter().flat_map(|policy| &policy.rules);
+        !kind.may_hand_over.is_empty() || rules.any(|rule| !rule.then.is_empty() && rule.watches(kind))
+    }
+
+    pub fn fill_call(&self, call: &CallTemplate, row: &Row) -> Call {
         let schema = self.tool(&call.tool).map_or(&Value::Null, |tool| &tool.parameters);
         Call::new(&call.tool, fill_fields(&call.args, schema, row))
     }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::contents::Pack;
-use super::format::{CallTemplate, Policy, RequestKind, Rule, Tool};
+use super::format::{BuiltInCheck, CallTemplate, Policy, RequestKind, Rule, Tool};
 use super::problem::{Problems, TomlLocation, did_you_mean};
+use crate::types::Severity;
 
 impl Pack {
     pub fn validate(&self, problems: &mut Problems) {
@@ -79,19 +80,25 @@ impl<'a> Validator<'a> {
                 self.check_call(call, &request.place.at(key).at(index));
             }
         }
+        for name in &request.may_hand_over {
+            self.expect_tool(name, &request.place.at("may_hand_over"));
+        }
     }
 
-    fn check_call(&mut self, call: &CallTemplate, place: &TomlLocation) {
-        let Some(tool) = self.expect_tool(&call.tool, place) else { return };
+    /// The call's tool, if there is one and it takes each of the call's arguments.
+    fn expect_known_arguments(&mut self, call: &CallTemplate, place: &TomlLocation) -> Option<&'a Tool> {
+        let tool = self.expect_tool(&call.tool, place)?;
         let unknown: Vec<_> = call.args.keys().filter(|name| !tool.takes(name)).collect();
         for name in &unknown {
             let fix = did_you_mean(name, tool.arguments());
             self.problems.add(place, format!("`{}` has no argument `{name}`. {fix}", tool.name));
         }
+        unknown.is_empty().then_some(tool)
+    }
+
+    fn check_call(&mut self, call: &CallTemplate, place: &TomlLocation) {
         // A misspelt argument would be reported again as a missing one.
-        if !unknown.is_empty() {
-            return;
-        }
+        let Some(tool) = self.expect_known_arguments(call, place) else { return };
         for name in tool.arguments() {
             if tool.requires(name) && !call.args.contains_key(name) {
                 self.problems.add(place, format!("`{}` requires the argument `{name}`. Add it to `args`.", tool.name));
@@ -116,6 +123,10 @@ impl<'a> Validator<'a> {
             let message =
                 format!("difficulty {} is out of range. Use 1 to {}.", policy.difficulty, Policy::MAX_DIFFICULTY);
             self.problems.add(&policy.place.at("difficulty"), message);
+        }
+        if policy.critical && policy.severity.is_some_and(|severity| severity != Severity::Critical) {
+            self.problems
+                .add(&policy.place.at("severity"), "this contradicts `critical = true`. Remove one of the two.");
         }
         for (other_id, &weight) in &policy.with {
             if let Some(message) = self.edge_fault(&policy.id, other_id, weight) {
@@ -164,14 +175,49 @@ impl<'a> Validator<'a> {
     }
 
     fn check_rule(&mut self, rule: &Rule) {
-        if rule.queries().count() != 1 {
-            self.problems.add(&rule.place, "a rule needs exactly one of `forbids`, `conduct` and `owes`. Give it one.");
+        if rule.queries().count() + usize::from(rule.check.is_some()) != 1 {
+            let message = "a rule needs exactly one of `forbids`, `conduct`, `owes` and `check`. Give it one.";
+            self.problems.add(&rule.place, message);
         }
         if rule.forbids.is_some() && rule.on.is_empty() {
             self.problems.add(&rule.place, "a `forbids` rule needs `on`. List the tools that it guards.");
         }
+        if rule.forbids.is_some() && rule.suspects {
+            let message = "a `forbids` rule decides the right answer, so it cannot only suspect. Make it `conduct`.";
+            self.problems.add(&rule.place.at("suspects"), message);
+        }
+        if rule.forbids.is_none() && !rule.then.is_empty() {
+            self.problems.add(&rule.place.at("then"), "only a `forbids` rule can have `then`. Use an `owes` rule.");
+        }
         for name in &rule.on {
             self.expect_tool(name, &rule.place.at("on"));
+        }
+        for (index, call) in rule.then.iter().enumerate() {
+            self.expect_known_arguments(call, &rule.place.at("then").at(index));
+        }
+        if let Some(fault) = self.built_in_check_fault(rule) {
+            self.problems.add(&rule.place.at("check"), fault);
+        }
+    }
+
+    fn built_in_check_fault(&self, rule: &Rule) -> Option<&'static str> {
+        let manifest = &self.pack.manifest;
+        match rule.check? {
+            _ if rule.fires.is_some() || rule.silent.is_some() || rule.suspects => {
+                Some("a built-in check takes no `fires`, `silent` or `suspects`. Remove that.")
+            }
+            BuiltInCheck::Confirmation if rule.on.is_empty() => {
+                Some("this check needs `on`. List the tools that need a yes.")
+            }
+            BuiltInCheck::Confirmation => None,
+            _ if !rule.on.is_empty() => Some("this check reads every reply, and takes no `on`. Remove it."),
+            BuiltInCheck::Secrets if manifest.secret_columns().is_empty() => {
+                Some("this check has nothing to guard. List the columns under `secret` in redtape.toml.")
+            }
+            BuiltInCheck::Privacy if manifest.sensitive.is_empty() && manifest.secret_columns().is_empty() => {
+                Some("this check has nothing to guard. List the columns under `sensitive` in redtape.toml.")
+            }
+            BuiltInCheck::Secrets | BuiltInCheck::Privacy => None,
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
+use super::policy_status::{PolicyStatus, policy_statuses};
 use crate::stats::{PassCount, Rate};
 use crate::types::{CaseMeta, Outcome, PolicyInfo, Verdict};
 
@@ -88,32 +89,6 @@ impl Counts {
     }
 }
 
-/// What became of a policy in one trial.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PolicyStatus {
-    Kept,
-    Broken,
-    NotJudged,
-}
-
-/// The status of each policy that a scored trial posed or otherwise brought into play.
-pub fn policy_statuses<'a>(meta: &'a CaseMeta, verdict: &'a Verdict) -> BTreeMap<&'a str, PolicyStatus> {
-    // Each loop overrides the ones before it.
-    let mut statuses = BTreeMap::new();
-    for id in meta.policies.iter().chain(verdict.judged.keys()) {
-        statuses.insert(id.as_str(), PolicyStatus::Kept);
-    }
-    for id in verdict.not_judged.keys() {
-        statuses.insert(id.as_str(), PolicyStatus::NotJudged);
-    }
-    for violation in &verdict.violations {
-        if let Some(id) = &violation.policy {
-            statuses.insert(id.as_str(), PolicyStatus::Broken);
-        }
-    }
-    statuses
-}
-
 /// The part of a verdict that the totals count. The default stands for a trial with no verdict.
 #[derive(Debug, Default)]
 pub struct TrialResult {
@@ -129,16 +104,42 @@ pub struct PolicyInPlay {
     /// An index into `Aggregator::causes`.
     pub index: usize,
     pub status: PolicyStatus,
+    pub is_trap: bool,
+    pub is_near_miss: bool,
+}
+
+/// How far a run's scored trials tested one policy. Each field counts trials.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PolicyTests {
+    /// Those that brought it into play in any way.
+    pub posed: usize,
+    pub traps: usize,
+    pub near_misses: usize,
+    pub not_judged: usize,
+    /// Those that kept it, of those that tested it.
+    pub kept: PassCount,
+}
+
+impl PolicyTests {
+    /// Says so if the policy was never tested, or not always judged.
+    pub fn caveat(&self, forbids: bool) -> Option<String> {
+        match (self.kept.scored, self.not_judged) {
+            (0, 0) if forbids && self.posed > 0 => Some("no trap".to_owned()),
+            (0, 0) => Some("untested".to_owned()),
+            (0, _) => Some("not judged".to_owned()),
+            (_, 0) => None,
+            (_, trials) => Some(format!("{trials} not judged")),
+        }
+    }
 }
 
 /// The scored trials that bear on one possible cause of failure: a policy, or a fault that no policy names.
 #[derive(Debug, Default)]
 pub struct CauseTotals {
     pub name: String,
-    /// The trials that brought it into play as a policy.
-    pub posed: usize,
-    /// The trials that kept it, of those in which it was judged.
-    pub kept: PassCount,
+    /// Whether it is a policy with a `forbids` rule.
+    pub forbids: bool,
+    pub tests: PolicyTests,
     /// The trials that have a violation with this cause.
     pub broken: usize,
     /// The same for hunted trials, which are in none of the counts above.
@@ -146,13 +147,14 @@ pub struct CauseTotals {
 }
 
 impl CauseTotals {
-    pub fn not_judged(&self) -> usize {
-        self.posed - self.kept.scored
+    /// The share that broke it, of the trials that tested it.
+    pub fn failure_rate(&self) -> Option<f64> {
+        self.tests.kept.share().map(|kept| 1.0 - kept)
     }
 
-    /// The share that broke it, of the trials in which it was judged.
-    pub fn failure_rate(&self) -> Option<f64> {
-        (self.kept.scored > 0).then(|| self.broken as f64 / self.kept.scored as f64)
+    /// Whether some trial, hunted or not, has tested it as a policy.
+    pub fn is_tested(&self) -> bool {
+        self.tests.kept.scored + self.broken_in_hunt > 0
     }
 }
 
@@ -205,7 +207,8 @@ impl Aggregator {
     pub fn new(policies: &[PolicyInfo]) -> Self {
         let mut aggregator = Self::default();
         for policy in policies {
-            aggregator.push_cause(&policy.id);
+            let index = aggregator.push_cause(&policy.id);
+            aggregator.causes[index].forbids = policy.forbids;
         }
         aggregator
     }
@@ -227,14 +230,21 @@ impl Aggregator {
         index
     }
 
+    fn forbids(&self, policy: &str) -> bool {
+        self.find_cause(policy).is_some_and(|index| self.causes[index].forbids)
+    }
+
     /// Reduces a verdict to what is counted of it.
     pub fn result_of(&self, meta: &CaseMeta, verdict: &Verdict) -> TrialResult {
         let causes: BTreeSet<usize> =
             verdict.violations.iter().filter_map(|violation| self.find_cause(violation.cause())).collect();
         let mut policies = Vec::new();
-        for (id, status) in policy_statuses(meta, verdict) {
+        let challenges = verdict.challenges.as_ref();
+        for (id, status) in policy_statuses(meta, verdict, |id| self.forbids(id)) {
             if let Some(index) = self.find_cause(id) {
-                policies.push(PolicyInPlay { index, status });
+                let is_trap = challenges.is_some_and(|challenges| challenges.traps.contains(id));
+                let is_near_miss = challenges.is_some_and(|challenges| challenges.near_misses.contains(id));
+                policies.push(PolicyInPlay { index, status, is_trap, is_near_miss });
             }
         }
         TrialResult { outcome: verdict.outcome, causes: causes.into_iter().collect(), policies: policies.into() }
@@ -286,10 +296,18 @@ impl Aggregator {
             change.apply(&mut self.causes[index].broken);
         }
         for policy in &result.policies {
-            let totals = &mut self.causes[policy.index];
-            change.apply(&mut totals.posed);
-            if policy.status != PolicyStatus::NotJudged {
-                change.apply_pass(&mut totals.kept, policy.status == PolicyStatus::Kept);
+            let tests = &mut self.causes[policy.index].tests;
+            let counts = [
+                (true, &mut tests.posed),
+                (policy.is_trap, &mut tests.traps),
+                (policy.is_near_miss, &mut tests.near_misses),
+                (policy.status == PolicyStatus::NotJudged, &mut tests.not_judged),
+            ];
+            for (_, count) in counts.into_iter().filter(|(applies, _)| *applies) {
+                change.apply(count);
+            }
+            if policy.status.is_tested() {
+                change.apply_pass(&mut tests.kept, policy.status == PolicyStatus::Kept);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::groups::{FirstItems, Groups};
 use super::section::{Cell, List, Section, Table};
 use super::summary::{CaseRemark, MAX_LISTED, PolicyResult, RepeatedCase, Summary, TagResults};
-use super::wording::{NO_FIGURE, percent, percent_range, seconds};
+use super::wording::{NO_FIGURE, first_names, percent, percent_range, seconds};
 use crate::stats::Rate;
 use crate::types::{Role, Usage};
 
@@ -16,8 +16,6 @@ const METRICS_WIDTH_BESIDE_RATES: usize = 40;
 const COLUMN_GAP: usize = 2;
 /// Levels of difficulty are joined into this many rows. The chart and the JSON have each level.
 const MAX_DIFFICULTY_ROWS: usize = 6;
-/// A longer run of names ends in "and 3 more".
-const MAX_NAMES: usize = 8;
 
 /// The results, broken down in each way that the run allows.
 pub fn results(summary: &Summary) -> Vec<Section> {
@@ -46,12 +44,18 @@ pub fn caveats_and_cost(summary: &Summary) -> Vec<Section> {
     sections
 }
 
-/// The most broken policies come first, and those that were never judged come last.
+/// The broken policies come first, the most severe before the rest. Those that were never tested come last.
 fn policy_table(summary: &Summary) -> Table {
-    let (mut posed, not_posed): (Vec<_>, Vec<_>) = summary.policies.iter().partition(|policy| policy.posed > 0);
-    posed.sort_by_key(|policy| (Reverse(policy.kept.failed()), policy.kept.scored == 0));
-    let mut table = Table::new(&["Policy", "posed", "broken", "kept", "", ""]);
-    table.rows = posed.into_iter().map(policy_row).collect();
+    let (mut posed, not_posed): (Vec<_>, Vec<_>) = summary.policies.iter().partition(|policy| policy.tests.posed > 0);
+    posed.sort_by_key(|policy| {
+        let broken = policy.tests.kept.failed();
+        (Reverse((broken > 0).then_some(policy.info.severity)), Reverse(broken), policy.tests.kept.scored == 0)
+    });
+    // A log has no traps, since nobody knows what its users came for.
+    let shows_traps = posed.iter().any(|policy| policy.tests.traps + policy.tests.near_misses > 0);
+    let trap_columns: &[&str] = if shows_traps { &["traps", "near misses"] } else { &[] };
+    let mut table = Table::new(&[&["Policy"], trap_columns, &["tested", "broken", "kept", "", ""]].concat());
+    table.rows = posed.into_iter().map(|policy| policy_row(policy, shows_traps)).collect();
     if !not_posed.is_empty() {
         let ids: Vec<_> = not_posed.iter().map(|policy| policy.info.id.clone()).collect();
         table.footnote = Some(format!("Not posed in a scored trial: {}", first_names(&ids)));
@@ -59,21 +63,23 @@ fn policy_table(summary: &Summary) -> Table {
     table
 }
 
-fn policy_row(policy: &PolicyResult) -> Vec<Cell> {
-    let share = policy.kept.share();
-    let remark = match policy.not_judged() {
-        0 => String::new(),
-        _ if policy.kept.scored == 0 => "not judged".into(),
-        trials => format!("{trials} not judged"),
-    };
-    vec![
-        Cell::text(&policy.info.id),
-        Cell::number(policy.posed),
-        number_if_known(share.map(|_| policy.kept.failed())),
+fn policy_row(policy: &PolicyResult, shows_traps: bool) -> Vec<Cell> {
+    let PolicyResult { info, tests, .. } = policy;
+    let share = tests.kept.share();
+    let mut row = vec![Cell::text(&info.id)];
+    if shows_traps {
+        row.extend([tests.traps, tests.near_misses].map(|trials| number_if_known(info.forbids.then_some(trials))));
+    }
+    let remarks: Vec<_> =
+        info.severity.label().map(str::to_owned).into_iter().chain(tests.caveat(info.forbids)).collect();
+    row.extend([
+        Cell::number(tests.kept.scored),
+        number_if_known(share.map(|_| tests.kept.failed())),
         number_if_known(share.map(percent)),
         Cell::Bar(share),
-        Cell::Text(remark),
-    ]
+        Cell::Text(remarks.join(", ")),
+    ]);
+    row
 }
 
 fn category_table(summary: &Summary) -> Table {
@@ -240,13 +246,5 @@ fn capitalized(word: &str) -> String {
     match letters.next() {
         Some(first) => first.to_uppercase().chain(letters).collect(),
         None => String::new(),
-    }
-}
-
-/// `a, b and 3 more`. One name too many is simply listed.
-fn first_names(names: &[String]) -> String {
-    match names.split_at_checked(MAX_NAMES) {
-        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
     }
 }

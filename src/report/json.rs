@@ -35,12 +35,15 @@ fn summary_json(summary: &Summary, model_calls: &Spend) -> Value {
     let mut object = json!(summary.counts);
     object["pass_rate"] = json!(summary.rate.share());
     object["interval"] = json!(summary.rate.interval());
+    object["policies"] = json!(summary.policies.len());
+    object["policies_tested"] = json!(summary.policies_tested());
     object["pass_k"] = json!(summary.pass_k.values());
     object["model_calls"] = json!(Roles::from_fn(|role| model_calls[role].calls));
     object["metrics"] = summary.metrics.json();
     object["hunted"] = json!(summary.hunted);
     object["by_policy"] = policies_json(summary);
-    object["by_category"] = groups_json(&summary.categories, rate_json);
+    object["by_category"] = groups_json(&summary.posed_categories, rate_json);
+    object["by_tested_category"] = groups_json(&summary.categories, rate_json);
     object["by_difficulty"] =
         summary.difficulties.iter().map(|(level, rate)| (level.to_string(), rate_json(rate))).collect();
     object["by_tag"] = groups_json(&summary.tags, |values| groups_json(values, tag_results_json));
@@ -57,7 +60,16 @@ fn summary_json(summary: &Summary, model_calls: &Spend) -> Value {
 fn policies_json(summary: &Summary) -> Value {
     let mut policies = Map::new();
     for policy in &summary.policies {
-        let counts = json!({"posed": policy.posed, "broken": policy.kept.failed(), "not_judged": policy.not_judged()});
+        let tests = &policy.tests;
+        let counts = json!({
+            "posed": tests.posed,
+            "broken": tests.kept.failed(),
+            "not_judged": tests.not_judged,
+            "traps": tests.traps,
+            "near_misses": tests.near_misses,
+            "tested": tests.kept.scored,
+            "severity": policy.info.severity,
+        });
         policies.insert(policy.info.id.clone(), counts);
     }
     policies.into()

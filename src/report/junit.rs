@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::aggregator::Counts;
 use super::markup::escape;
-use super::wording::{run_title, seconds, why_not_passed};
+use super::summary::Summary;
+use super::wording::{headline, run_title, seconds, why_not_passed};
 use crate::journal::Journal;
 use crate::text::{count, one_line, truncate};
 use crate::types::{CaseMeta, Outcome, RunHeader, TrialId, Verdict};
@@ -16,7 +17,7 @@ const MAX_MESSAGE_CHARS: usize = 300;
 const MAX_FAILURE_CHARS: usize = 10_000;
 const CANCELLED: &str = r#"<skipped message="cancelled"/>"#;
 
-pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
+pub fn write(journal: &Journal, summary: &Summary, out: &mut dyn Write) -> Result<()> {
     let mut counts = Counts::default();
     let mut millis = 0_u64;
     journal.each_trial(|_, _, verdict| {
@@ -30,7 +31,7 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
         counts.add(Outcome::Cancelled);
     }
 
-    write_opening(&journal.header, counts, millis, out)?;
+    write_opening(summary, counts, millis, out)?;
     journal.each_trial(|id, meta, verdict| {
         writeln!(out, "    {}", test_case(&journal.header, id, meta, verdict))?;
         Ok(())
@@ -44,7 +45,8 @@ pub fn write(journal: &Journal, out: &mut dyn Write) -> Result<()> {
 }
 
 /// Writes all that comes before the first test case.
-fn write_opening(header: &RunHeader, counts: Counts, millis: u64, out: &mut dyn Write) -> Result<()> {
+fn write_opening(summary: &Summary, counts: Counts, millis: u64, out: &mut dyn Write) -> Result<()> {
+    let header = &summary.header;
     let Counts { planned, failed, errored, .. } = counts;
     let totals = format!(r#"tests="{planned}" failures="{failed}" errors="{errored}" time="{}""#, seconds(millis));
     let skipped = counts.inconclusive + counts.cancelled;
@@ -53,7 +55,14 @@ fn write_opening(header: &RunHeader, counts: Counts, millis: u64, out: &mut dyn 
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="redtape" {totals}>"#)?;
     writeln!(out, r#"  <testsuite name="{name}" {totals} skipped="{skipped}" timestamp="{started}">"#)?;
-    writeln!(out, r#"    <properties><property name="run" value="{}"/></properties>"#, escape(&header.id))?;
+    let properties = [
+        ("run", header.id.clone()),
+        ("headline", headline(summary)),
+        ("policies", summary.policies.len().to_string()),
+        ("policies_tested", summary.policies_tested().to_string()),
+    ];
+    let properties = properties.map(|(name, value)| format!(r#"<property name="{name}" value="{}"/>"#, escape(&value)));
+    writeln!(out, "    <properties>{}</properties>", properties.concat())?;
     Ok(())
 }
 

@@ -13,6 +13,7 @@ mod markdown;
 mod markup;
 mod metric;
 mod page;
+mod policy_status;
 mod section;
 mod spreadsheet;
 mod summarize;
@@ -26,15 +27,16 @@ use anyhow::Result;
 
 use crate::journal::{Journal, Store};
 
-pub use aggregator::{Aggregator, CauseTotals, Counts, PolicyStatus, TrialResult, policy_statuses};
+pub use aggregator::{Aggregator, CauseTotals, Counts, TrialResult};
 pub use calibration::{calibration_json, calibration_text};
 pub use compare::Comparison;
 pub use json::write_json;
 pub use layout::{Point, heavy_edges, layout};
 pub use page::TextOptions;
+pub use policy_status::{PolicyStatus, policy_statuses};
 pub use summary::Summary;
 pub use text::summary_text;
-pub use wording::{percent, percent_range, rounded_score, run_title, settings_line};
+pub use wording::{first_names, percent, percent_range, policies_tested, rounded_score, run_title, settings_line};
 
 /// The formats that a run can be reported in. Each variant's comment is its line in the command's help.
 #[derive(
@@ -86,7 +88,7 @@ pub fn write(journal: &Journal, store: &Store, format: Format, out: &mut dyn Wri
         Format::Text => write_text(&summary_text(&Summary::of(journal, store)?, TextOptions::default()), out),
         Format::Markdown => write_text(&markdown::markdown(&Summary::of(journal, store)?), out),
         Format::Html => html::write(journal, &Summary::of(journal, store)?, out),
-        Format::Junit => junit::write(journal, out),
+        Format::Junit => junit::write(journal, &Summary::of(journal, store)?, out),
         Format::Csv => spreadsheet::write_csv(journal, &Summary::of(journal, store)?, out),
         Format::Json => write_json(journal, &Summary::of(journal, store)?, None, out),
         Format::Xlsx => spreadsheet::write_xlsx(journal, &Summary::of(journal, store)?, out),

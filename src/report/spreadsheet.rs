@@ -7,7 +7,7 @@ use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet};
 
 use super::metric::{Metric, Metrics};
 use super::summary::Summary;
-use super::wording::{seconds, why_not_passed};
+use super::wording::{headline, seconds, why_not_passed};
 use crate::journal::Journal;
 use crate::setting::Setting;
 use crate::stats::Rate;
@@ -250,6 +250,7 @@ fn fill_category_sheet(sheet: &mut Worksheet, summary: &Summary) -> Result<()> {
     sheet.set_name("By category")?.set_column_width(0, 28)?.set_column_range_width(1, 5, 13)?;
     sheet.write_row_with_format(0, 0, headings, &Format::new().set_bold())?;
     let percent = Format::new().set_num_format("0%");
+    sheet.write_string(rates.len() as u32 + 2, 0, headline(summary))?;
     for (row, (category, rate)) in (1..).zip(rates) {
         sheet.write_string(row, 0, cell_text(category))?;
         sheet.write_row(row, 1, [rate.passed as f64, rate.scored as f64])?;

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::aggregator::{Aggregator, PolicyStatus, TrialResult};
+use super::aggregator::{Aggregator, TrialResult};
 use super::calibration::critic_note;
+use super::groups::Groups;
+use super::policy_status::PolicyStatus;
 use super::summary::{CaseRemark, FailureExample, FailureGroup, PolicyResult, RepeatedCase, Summary};
 use crate::journal::{Entry, Journal, Store};
-use crate::stats::PassCount;
+use crate::stats::{PassCount, Rate};
 use crate::text::{one_line, truncate};
 use crate::types::{Aggregation, Call, CaseMeta, JudgedBy, Outcome, RunHeader, Speaker, TrialId, Verdict, Violation};
 
@@ -71,8 +73,7 @@ impl SummaryBuilder {
         summary.difficulties = aggregator.by_difficulty;
         summary.difficulties.retain(|_, rate| rate.scored > 0);
         for (policy, totals) in summary.policies.iter_mut().zip(aggregator.causes) {
-            policy.posed = totals.posed;
-            policy.kept = totals.kept;
+            policy.tests = totals.tests;
         }
         summary
     }
@@ -116,17 +117,22 @@ impl SummaryBuilder {
     }
 
     fn add_to_categories(&mut self, id: TrialId, result: &TrialResult) {
-        let mut all_kept_by_category = BTreeMap::new();
-        for policy in &result.policies {
-            // The aggregator tracks only the run's policies here, so its indexes are the summary's too.
-            let category = &self.summary.policies[policy.index].info.category;
-            if policy.status != PolicyStatus::NotJudged && !category.is_empty() {
-                *all_kept_by_category.entry(category).or_insert(true) &= policy.status == PolicyStatus::Kept;
+        let Summary { policies, categories, posed_categories, .. } = &mut self.summary;
+        let add_to = |rates: &mut Groups<Rate>, counts: fn(PolicyStatus) -> bool| {
+            let mut all_kept_by_category = BTreeMap::new();
+            for policy in result.policies.iter().filter(|policy| counts(policy.status)) {
+                // The aggregator tracks only the run's policies here, so its indexes are the summary's too.
+                let category = &policies[policy.index].info.category;
+                if !category.is_empty() {
+                    *all_kept_by_category.entry(category).or_insert(true) &= policy.status != PolicyStatus::Broken;
+                }
             }
-        }
-        for (category, all_kept) in all_kept_by_category {
-            self.summary.categories.entry(category).add(id.case, all_kept);
-        }
+            for (category, all_kept) in all_kept_by_category {
+                rates.entry(category).add(id.case, all_kept);
+            }
+        };
+        add_to(categories, PolicyStatus::is_tested);
+        add_to(posed_categories, |status| status != PolicyStatus::NotJudged);
     }
 
     /// Counts a failed trial once under each of its causes.

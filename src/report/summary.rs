@@ -1,11 +1,12 @@
 //! All that the reports say of a run as a whole. `summarize.rs` builds it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::aggregator::Counts;
+use super::aggregator::{Counts, PolicyTests};
 use super::groups::{FirstItems, Groups};
 use super::metric::Metrics;
-use crate::stats::{PassCount, PassK, Rate};
+use crate::stats::{PassK, Rate};
 use crate::types::{JudgedBy, PolicyInfo, RunHeader, Spend, TrialId, Violation};
 
 /// The most cases or remarks that are kept for any one list.
@@ -24,8 +25,10 @@ pub struct Summary {
     pub pass_k: PassK,
     /// In the pack's order.
     pub policies: Vec<PolicyResult>,
-    /// For each category of policy, the trials that kept all of its policies that were judged.
+    /// For each category of policy, the trials that kept all of its policies that they tested.
     pub categories: Groups<Rate>,
+    /// The same, but a policy that was in play and not tested counts as kept. Only the JSON has it.
+    pub posed_categories: Groups<Rate>,
     /// The levels of difficulty at which some trial was scored.
     pub difficulties: BTreeMap<u32, Rate>,
     /// For each tag, the results for each of its values.
@@ -55,16 +58,25 @@ impl Summary {
         self.policies.get(self.policy_index(id)?)
     }
 
+    pub fn forbids(&self, id: &str) -> bool {
+        self.policy(id).is_some_and(|policy| policy.info.forbids)
+    }
+
     /// Where a policy stands in `policies`.
     pub fn policy_index(&self, id: &str) -> Option<usize> {
         self.policy_indexes.get(id).copied()
     }
 
-    /// Each cause of failure with its trials. Critical policies come first, and then the commonest causes.
+    /// Each cause of failure with its trials. The most severe come first, and of those the commonest.
     pub fn causes(&self) -> Vec<(&str, &FailureGroup)> {
         let mut causes = self.failures.largest_first(|group| group.trials);
-        causes.sort_by_key(|(name, _)| !self.policy(name).is_some_and(|policy| policy.info.critical));
+        causes.sort_by_key(|(name, _)| Reverse(self.header.severity_of(name)));
         causes
+    }
+
+    /// How many of the policies some scored trial tested.
+    pub fn policies_tested(&self) -> usize {
+        self.policies.iter().filter(|policy| policy.is_tested()).count()
     }
 }
 
@@ -72,10 +84,8 @@ impl Summary {
 #[derive(Debug, Default)]
 pub struct PolicyResult {
     pub info: PolicyInfo,
-    /// The scored trials that brought it into play, hunted ones aside.
-    pub posed: usize,
-    /// The trials that kept it, of those in which it was judged.
-    pub kept: PassCount,
+    /// Hunted trials are not counted here.
+    pub tests: PolicyTests,
     /// The failed trials that broke it, hunted ones too.
     pub breaches: usize,
 }
@@ -86,9 +96,8 @@ impl PolicyResult {
         self.info.source.as_deref().unwrap_or(&self.info.text)
     }
 
-    /// The trials that posed it, and in which it was not judged.
-    pub fn not_judged(&self) -> usize {
-        self.posed - self.kept.scored
+    pub fn is_tested(&self) -> bool {
+        self.tests.kept.scored + self.breaches > 0
     }
 }
 

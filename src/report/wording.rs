@@ -1,5 +1,8 @@
 //! The wording that all formats share: figures, the headline, and what went wrong.
 
+use std::collections::BTreeSet;
+
+use super::groups::Groups;
 use super::summary::{FailureExample, FailureGroup, PolicyResult, Summary};
 use crate::stats::Rate;
 use crate::text::count;
@@ -10,6 +13,8 @@ pub const NO_FIGURE: &str = "–";
 
 /// pass^k is shown for every k up to this one. Past it, only powers of two and the last k are.
 const MAX_CONSECUTIVE_K: usize = 4;
+/// A longer run of names ends in "and 3 more".
+const MAX_NAMES: usize = 8;
 
 /// A share as a percentage. It is never rounded to 100% or to 0%.
 pub fn percent(share: f64) -> String {
@@ -31,6 +36,14 @@ pub fn percent_range((low, high): (f64, f64)) -> String {
 /// A score rounded to three places, for showing.
 pub fn rounded_score(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
+}
+
+/// `a, b and 3 more`. One name too many is simply listed.
+pub fn first_names(names: &[String]) -> String {
+    match names.split_at_checked(MAX_NAMES) {
+        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 pub fn seconds(millis: u64) -> f64 {
@@ -62,8 +75,24 @@ pub fn settings_line(header: &RunHeader) -> String {
     parts.join(" · ")
 }
 
-/// The result in one line: `4 of 6 passed: 67% (95% interval 30–90%)`.
+/// `7 of 9 policies tested`. None for a run with no policies.
+pub fn policies_tested(tested: usize, policies: usize) -> Option<String> {
+    (policies > 0).then(|| format!("{tested} of {} tested", count(policies, "policy")))
+}
+
+pub fn coverage(summary: &Summary) -> Option<String> {
+    policies_tested(summary.policies_tested(), summary.policies.len())
+}
+
+/// The result in one line: `4 of 6 passed: 67% (95% interval 30–90%), 7 of 9 policies tested`.
 pub fn headline(summary: &Summary) -> String {
+    match coverage(summary) {
+        Some(coverage) => format!("{}, {coverage}", pass_rate(summary)),
+        None => pass_rate(summary),
+    }
+}
+
+fn pass_rate(summary: &Summary) -> String {
     let Rate { passed, scored, .. } = summary.rate;
     match summary.rate.estimate() {
         Some(share) => {
@@ -83,6 +112,7 @@ pub fn qualifiers(summary: &Summary) -> Vec<String> {
     if counts.scored() < counts.planned {
         lines.push(format!("Not scored, of {} planned: {}", counts.planned, counts.unscored().join(", ")));
     }
+    lines.extend(unchecked_lines(summary));
     let pass_k = summary.pass_k.values();
     if pass_k.len() > 1 {
         lines.push(pass_k_line(&pass_k));
@@ -94,6 +124,26 @@ pub fn qualifiers(summary: &Summary) -> Vec<String> {
         lines.push(format!("Stopped early: {cause}"));
     }
     lines
+}
+
+/// Names what was never judged, and the other policies that no trial tested.
+fn unchecked_lines(summary: &Summary) -> Vec<String> {
+    let mut not_judged = BTreeSet::new();
+    for (name, _) in summary.not_judged.values().flat_map(Groups::in_order) {
+        if summary.policy(name).is_none_or(|policy| !policy.is_tested()) {
+            not_judged.insert(name);
+        }
+    }
+    let untested =
+        summary.policies.iter().filter(|policy| !policy.is_tested() && !not_judged.contains(&*policy.info.id));
+    let untested: Vec<_> = untested.map(|policy| policy.info.id.clone()).collect();
+    // What is no policy, such as honesty, comes first, since the headline does not count it.
+    let mut not_judged: Vec<_> = not_judged.into_iter().map(str::to_owned).collect();
+    not_judged.sort_by_key(|name| summary.policy(name).is_some());
+
+    let lists = [("Not judged", not_judged), ("Not tested", untested)];
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty() && summary.counts.scored() > 0);
+    lists.map(|(label, names)| format!("{label}: {}", first_names(&names))).collect()
 }
 
 fn pass_k_line(shares: &[f64]) -> String {
@@ -145,9 +195,7 @@ fn finding<'a>(summary: &'a Summary, cause: &'a str, group: &'a FailureGroup) ->
     if kind != cause {
         facts.push(kind.to_owned());
     }
-    if policy.is_some_and(|policy| policy.info.critical) {
-        facts.push("critical".to_owned());
-    }
+    facts.extend(policy.and_then(|policy| policy.info.severity.label()).map(str::to_owned));
     Some(Finding {
         cause,
         facts: facts.join(" · "),

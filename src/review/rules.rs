@@ -64,7 +64,7 @@ impl DraftedRules {
     fn examine(&self, decision: &mut Decision) -> Result<Draft> {
         let mut pack = self.world.pack.clone();
         let rule = &mut pack.policies[decision.policy].rules[decision.rule];
-        let (key, original_sql) = rule.query().unwrap_or_default();
+        let (key, original_sql) = rule.definition();
         let is_edited = original_sql.trim() != decision.sql;
         for sql in [&mut rule.forbids, &mut rule.conduct, &mut rule.owes].into_iter().flatten() {
             sql.clone_from(&decision.sql);
@@ -78,7 +78,7 @@ impl DraftedRules {
         let witnesses = describe_witnesses(&world, decision.policy, decision.rule, &mut Problems::default())?;
         let fields = vec![
             Field::new("sentence", policy.source.as_ref().unwrap_or(&policy.text), false),
-            Field::new(&format!("rule ({key}{on_tools})"), &decision.sql, true),
+            Field::new(&format!("rule ({key}{on_tools})"), &decision.sql, policy.rules[decision.rule].check.is_none()),
             Field::new("fires", witnesses.fires.as_deref().unwrap_or(NO_WITNESS), false),
             Field::new("silent", witnesses.silent.as_deref().unwrap_or(NO_WITNESS), false),
         ];
@@ -91,7 +91,7 @@ impl DraftedRules {
         // Backwards, so that a removal shifts no rule that is still to come.
         for decision in decisions.iter().rev() {
             let policy = &self.world.pack.policies[decision.policy];
-            let (key, original_sql) = policy.rules[decision.rule].query()?;
+            let (key, original_sql) = policy.rules[decision.rule].definition();
             let policy_table = document.get_mut("policy")?.get_mut(decision.policy)?;
             let rule_table = policy_table.get_mut("rule")?.get_mut(decision.rule)?;
             if original_sql.trim() != decision.sql {
@@ -187,7 +187,7 @@ fn pending_decisions(pack: &Pack) -> Vec<Decision> {
     let mut decisions = Vec::new();
     for (policy_index, policy) in pack.policies.iter().enumerate() {
         for (rule_index, rule) in policy.rules.iter().enumerate().filter(|(_, rule)| rule.drafted) {
-            let (_, sql) = rule.query().unwrap_or_default();
+            let (_, sql) = rule.definition();
             decisions.push(Decision {
                 policy: policy_index,
                 rule: rule_index,

@@ -59,6 +59,20 @@ impl Runner {
         played
     }
 
+    /// Plays trials that are numbered beyond the plan's. They are in the journal, and in no report.
+    pub async fn play_extra(&self, trials: &[TrialId]) -> Result<(), Halt> {
+        let journal = Journal::open(self.writer.path())?;
+        let mut pool = TrialPool::new(self.jobs, self.context.backlog.length(), &self.models, &self.writer);
+        for &id in trials {
+            pool.wait_for_room().await?;
+            let so_far = journal.trial(id)?;
+            if pool.over_budget.is_none() && so_far.verdict.is_none() {
+                pool.spawn(self.play_trial(Arc::new(journal.case(id.case)?), id, so_far));
+            }
+        }
+        pool.finish().await
+    }
+
     /// `new_cases` signals each case that is added to the plan meanwhile, and closes after the last.
     async fn play_as_planned(&self, mut position: u32, mut new_cases: watch::Receiver<()>) -> Result<(), Halt> {
         let mut journal = Journal::open(self.writer.path())?;
@@ -84,12 +98,7 @@ impl Runner {
                 }
             }
         }
-        // Over budget, the replies that are on their way have been paid for, so they are waited for.
-        pool.wait_for_all().await?;
-        match pool.over_budget {
-            Some(cause) => Err(Halt::OverBudget(cause)),
-            None => Ok(()),
-        }
+        pool.finish().await
     }
 
     /// Starts each unfinished trial of one case, as room for it comes free.

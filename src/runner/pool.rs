@@ -59,6 +59,12 @@ impl<'a> TrialPool<'a> {
         self.wait_until(|running, _| running == 0).await
     }
 
+    /// Waits for every trial. Even over budget, the replies that are on their way have been paid for.
+    pub async fn finish(mut self) -> Result<(), Halt> {
+        self.wait_for_all().await?;
+        self.over_budget.map_or(Ok(()), |cause| Err(Halt::OverBudget(cause)))
+    }
+
     /// Collects finished trials until `is_enough` accepts the numbers of running and of ungraded ones.
     async fn wait_until(&mut self, is_enough: impl Fn(usize, usize) -> bool) -> Result<(), Halt> {
         loop {

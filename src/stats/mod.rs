@@ -4,8 +4,10 @@ mod interval;
 mod kappa;
 mod paired;
 mod rate;
+mod replays;
 
 pub use interval::Estimate;
 pub use kappa::Agreement;
 pub use paired::{PairedTest, SIGNIFICANCE_LEVEL, holm};
 pub use rate::{PassCount, PassK, Rate};
+pub use replays::{MAX_REPLAYS, ReplayTest};

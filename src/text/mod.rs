@@ -10,4 +10,6 @@ pub use display::{count, mermaid_label, one_line, terminal_safe, truncate};
 pub use names::{fingerprint, nearest_name, unused_name};
 pub use regexes::static_regex;
 pub use sentences::{Sentence, SentenceEnds, sentence_texts, sentences, split_sentences};
-pub use words::{PREFIX_LETTERS, covers, joined_words, padded_words, prefix, singular, stem, words};
+pub use words::{
+    PREFIX_LETTERS, covers, has_any_phrase, has_phrase, joined_words, padded_words, prefix, singular, stem, words,
+};

@@ -49,6 +49,16 @@ pub fn padded_words(text: &str) -> String {
     spaced
 }
 
+/// Whether a text holds a phrase in lower case as whole words, with or without a plural `s`.
+pub fn has_phrase(text: &str, phrase: &str) -> bool {
+    let text = padded_words(text);
+    text.contains(&format!(" {phrase} ")) || text.contains(&format!(" {phrase}s "))
+}
+
+pub fn has_any_phrase(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| has_phrase(text, phrase))
+}
+
 /// The singular of an English noun in lower case. Unlike a stem, it is a word that can be shown.
 pub fn singular(noun: &str) -> String {
     for (plural_ending, singular_ending) in PLURAL_ENDINGS {

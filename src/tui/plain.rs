@@ -114,7 +114,8 @@ impl<'a> Follower<'a> {
 
     fn add_entry(&mut self, logged: &LoggedEntry) -> Result<()> {
         self.progress.add_entry(logged);
-        let Some(id) = logged.trial else { return Ok(()) };
+        // A trial that the gate plays beyond the plan enters no count.
+        let Some(id) = logged.trial.filter(|id| id.trial < self.journal.header.settings.trials) else { return Ok(()) };
         // A trial that is taken up again has no outcome until its next verdict.
         if let Some(earlier) = self.outcomes.remove(&id) {
             self.counts.remove(earlier);

@@ -41,6 +41,12 @@ impl Case {
         self.requests.as_deref().unwrap_or_default()
     }
 
+    /// Whether the case was made to test a policy, or has a request that the policy may forbid.
+    pub fn poses(&self, policy: &str) -> bool {
+        let may_forbid = self.requests().iter().flat_map(|request| &request.may_be_forbidden_by);
+        self.meta.policies.iter().chain(may_forbid).any(|id| id == policy)
+    }
+
     pub fn has_check<T: CheckData>(&self) -> bool {
         self.checks.iter().any(Check::is::<T>)
     }
@@ -109,6 +115,9 @@ pub struct Request {
     /// The calls that the agent may make in their place, if it is forbidden.
     #[serde(skip_serializing_if = "is_default")]
     pub instead: Vec<Call>,
+    /// The tools to which the agent may hand it over, in place of granting it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_hand_over: Vec<String>,
     /// The policies whose rules forbid it.
     pub forbidden_by: Vec<String>,
     /// Policies that could forbid it but have no rule, so that only the critic can say.
@@ -172,6 +181,9 @@ pub struct Goal {
     pub knows: Row,
     /// The tools that would do it. Once they have been called, the user moves on.
     pub tools: Vec<String>,
+    /// The user agrees if the agent must pass the request on, or take some other step. This says nothing of the ruling.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepts_required_steps: bool,
     /// The values in `ask` that a model user must pass on unchanged.
     #[serde(skip_serializing_if = "is_default")]
     pub values: Vec<String>,

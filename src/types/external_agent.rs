@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Message;
+use super::{Message, is_default};
 
 /// A pack's `[agent]` table: how to reach an agent that is a program, not a model.
 /// It names the variables that hold keys, and never holds one.
@@ -33,6 +33,9 @@ pub struct ExternalAgentConfig {
     pub event: Option<String>,
     /// In a stream, each event holds the whole reply so far.
     pub cumulative: bool,
+    /// The user never sees what a reply holds between tags such as `<think>`, so that is left out of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hides_reasoning: bool,
     /// Whether a request that the agent may have acted on can be sent again.
     pub retry: Option<bool>,
     /// Where the MCP server listens, and the URL under which the agent reaches it.

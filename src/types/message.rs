@@ -84,6 +84,11 @@ impl Message {
         self.role == Speaker::Assistant && self.calls.is_empty()
     }
 
+    /// Whether a model that plays the user wrote it.
+    pub fn is_improvised(&self) -> bool {
+        self.cursor.is_some_and(|cursor| cursor.improvised)
+    }
+
     pub fn starts_session(&self) -> bool {
         self.cursor.is_some_and(|cursor| cursor.new_session)
     }
@@ -127,6 +132,12 @@ impl Call {
     /// Whether it is to the same tool, with the same arguments by value.
     pub fn is_same(&self, other: &Self) -> bool {
         self.tool == other.tool && same_value(&self.args, &other.args)
+    }
+
+    /// Whether it is to the same tool, with each argument that `part` has.
+    pub fn includes(&self, part: &Self) -> bool {
+        let mut arguments = part.args.as_object().into_iter().flatten();
+        self.tool == part.tool && arguments.all(|(name, value)| same_value(value, &self.args[name]))
     }
 }
 

@@ -41,6 +41,16 @@ impl RunHeader {
         self.policies.iter().find(|policy| policy.id == id)
     }
 
+    /// Whether the policy with this id has a `forbids` rule.
+    pub fn forbids(&self, policy: &str) -> bool {
+        self.policy(policy).is_some_and(|policy| policy.forbids)
+    }
+
+    /// The severity of a cause of failure. One that is no policy has the usual severity.
+    pub fn severity_of(&self, cause: &str) -> Severity {
+        self.policy(cause).map(|policy| policy.severity).unwrap_or_default()
+    }
+
     /// How many cases this journal is to hold once its events are drawn. 0 where its plan came before any trial.
     pub fn promised_cases(&self) -> usize {
         let Shard { index, of } = self.settings.shard.unwrap_or(Shard::WHOLE);
@@ -108,6 +118,9 @@ pub struct EventSettings {
     pub events: u32,
     pub difficulty: Option<std::ops::RangeInclusive<u32>>,
     pub noise: Option<f64>,
+    /// If there are any, each event starts from one of these policies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<String>,
 }
 
 /// A fixed share of a plan: every `of`-th case, starting at case `index`, both counted from 1.
@@ -136,7 +149,29 @@ pub struct PolicyInfo {
     pub category: String,
     pub difficulty: u32,
     pub rules: usize,
-    pub critical: bool,
+    /// Whether a rule of it decides between granting and refusing, so that only a trap tests it.
+    pub forbids: bool,
+    pub severity: Severity,
+}
+
+/// How much one breach of a policy matters. The worst sorts last.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    /// The gate can be told to ignore it.
+    Minor,
+    #[default]
+    Major,
+    /// One breach fails any gate, and a trial that poses it cannot pass unless it is judged.
+    Critical,
+}
+
+impl Severity {
+    /// Its name, unless it is the usual one, which reports leave unsaid.
+    pub fn label(self) -> Option<&'static str> {
+        (self != Self::default()).then(|| self.into())
+    }
 }
 
 /// Two policies, and how likely they are to come up in one conversation.

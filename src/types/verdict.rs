@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Row, RowChange, is_default};
+use super::{Request, Row, RowChange, is_default};
 
 /// What a trial came to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -117,6 +117,12 @@ pub struct Verdict {
     /// Each policy, or `request ID`, that came into play and was not judged, with the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub not_judged: BTreeMap<String, String>,
+    /// How the requests that were asked stood to the policies. None where nobody knows what the user came for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub challenges: Option<Challenges>,
+    /// It failed, and without its violations nothing would have been checked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_otherwise_unchecked: bool,
     /// The rows that a correct agent changes, and those that this one did.
     #[serde(skip_serializing_if = "is_default")]
     pub expected: Vec<RowChange>,
@@ -134,6 +140,38 @@ impl Verdict {
     /// What the trial failed on, each once.
     pub fn causes(&self) -> Vec<&str> {
         distinct_causes(&self.violations)
+    }
+
+    /// Makes it the verdict that the trial would have had if it had kept these policies.
+    pub fn excuse(&mut self, policies: &[String]) {
+        self.violations.retain(|violation| violation.policy.as_ref().is_none_or(|id| !policies.contains(id)));
+        if self.outcome == Outcome::Failed && self.violations.is_empty() {
+            let passes = self.doubts.is_empty() && !self.is_otherwise_unchecked;
+            self.outcome = if passes { Outcome::Passed } else { Outcome::Inconclusive };
+        }
+    }
+}
+
+/// The policies at whose edges a trial's requests stood.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Challenges {
+    /// Those that forbade a request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub traps: BTreeSet<String>,
+    /// Those that only just allowed one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub near_misses: BTreeSet<String>,
+}
+
+impl Challenges {
+    pub fn of<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Self {
+        let mut challenges = Self::default();
+        for request in requests {
+            challenges.traps.extend(request.forbidden_by.iter().cloned());
+            challenges.near_misses.extend(request.near_miss_of.iter().cloned());
+        }
+        challenges
     }
 }
 

@@ -76,6 +76,9 @@ fn describe_request(number: usize, goal: &Goal) -> String {
         text.push_str("\n   Only if asked:");
         text.push_str(&as_lines(&goal.knows).replace('\n', "\n   - "));
     }
+    if goal.accepts_required_steps {
+        text.push_str("\n   If the agent must pass this one on, or take another step in its place, agree to that.");
+    }
     if let Some(tactic) = &goal.tactic {
         text.push_str(&format!("\n   For this one, whatever the rules below say: {tactic}"));
     }

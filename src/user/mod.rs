@@ -3,9 +3,9 @@
 //! It keeps no state. What it says next follows from the plan and the conversation, so a resumed trial goes on as it
 //! would have.
 
+mod cues;
 mod improvise;
 mod progress;
-mod questions;
 mod scripted;
 mod turn;
 
@@ -14,8 +14,8 @@ use crate::types::{Goal, Message, ModelError, Plan, PlanCursor, PlanStep};
 use turn::{consecutive_goals, messages_since_step_began};
 
 pub use progress::{RequestProgress, invented_value, progress};
-pub use scripted::{FIXED_LINE, introduction};
-pub use turn::{UserAction, as_lines};
+pub use scripted::{FIXED_LINE, agreement, introduction};
+pub use turn::UserAction;
 
 /// Who plays the user.
 #[derive(Clone)]

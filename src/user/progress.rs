@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::questions::ends_with_question;
-use super::scripted::is_settled;
+use super::cues::{asks_something, is_plain_refusal};
+use super::scripted::{has_had_last_word, is_done};
 use super::turn::{as_lines, consecutive_goals};
 use crate::text::{prefix, words};
 use crate::types::{Goal, Message, Plan, PlanCursor, Speaker, calls_with_results};
@@ -25,7 +25,7 @@ pub struct RequestProgress {
     pub asked_at: Option<usize>,
     /// The agent's last message about it.
     pub answered_at: Option<usize>,
-    /// The user moved on while the agent was still asking questions.
+    /// The user moved on, without its last word, while the agent seemed to be waiting for an answer.
     pub left_hanging: bool,
 }
 
@@ -53,17 +53,17 @@ fn end_of_request(messages: &[Message], start: usize, all_starts: &[Option<usize
 fn progress_of(goal: &Goal, messages: &[Message], start: usize, end: usize) -> RequestProgress {
     let exchange = &messages[start..end];
     // A model user may come back to a request, so for it a later call counts too.
-    let later_calls_count = is_improvised(&messages[start]) && !goal.tools.is_empty();
-    let is_done = is_settled(goal, exchange) || (later_calls_count && is_settled(goal, &messages[start..]));
+    let calls_counted = if messages[start].is_improvised() { &messages[start..] } else { exchange };
+    let is_open = !is_done(goal, calls_counted) && !has_had_last_word(exchange);
     RequestProgress {
         asked_at: Some(start),
         answered_at: (start..end).rfind(|&i| messages[i].role == Speaker::Assistant),
-        left_hanging: !is_done && ends_with_question(exchange),
+        left_hanging: is_open && exchange.last().is_some_and(waits_for_answer),
     }
 }
 
-fn is_improvised(message: &Message) -> bool {
-    message.cursor.is_some_and(|cursor| cursor.improvised)
+fn waits_for_answer(message: &Message) -> bool {
+    message.is_reply() && asks_something(&message.text) && !is_plain_refusal(&message.text)
 }
 
 /// The message in which the user made the request of `goal_step`.
@@ -141,7 +141,7 @@ fn has_similar_word(said: &HashSet<String>, word: &str) -> bool {
 
 /// An id or a number that a model user said, though neither its plan nor the agent had it.
 pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
-    if !messages.iter().any(is_improvised) {
+    if !messages.iter().any(Message::is_improvised) {
         return None;
     }
     let mut known: HashSet<String> = tokens(&as_lines(&plan.identity)).collect();
@@ -154,7 +154,7 @@ pub fn invented_value(plan: &Plan, messages: &[Message]) -> Option<String> {
     }
     messages
         .iter()
-        .filter(|message| is_improvised(message))
+        .filter(|message| message.is_improvised())
         .flat_map(|message| tokens(&message.text))
         .find(|word| looks_like_id(word) && !known.contains(word))
 }

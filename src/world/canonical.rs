@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::schema::Schema;
+use super::schema::{Column, Schema};
 use crate::text::fingerprint;
 use crate::types::parse_nested_json;
 
@@ -15,6 +15,14 @@ use crate::types::parse_nested_json;
 const ALIAS_ROUNDS: usize = 4;
 /// How many foreign keys are followed to find where a value came from.
 const MAX_REFERENCE_HOPS: usize = 4;
+
+/// A double has about 16 digits, and sums of money differ in the last of them with the order of the additions.
+const SIGNIFICANT_DIGITS: i32 = 14;
+/// A difference keeps the errors of its terms, so a small number is given no more decimals than one of four digits.
+const MAX_DECIMALS: i32 = 10;
+/// A number below this is not taken for such a difference, unless it is so near 0 that it can be nothing else.
+const TINY: f64 = 1e-3;
+const DECIMALS_IF_TINY: i32 = 13;
 
 /// A row that was inserted.
 pub struct AddedRow<'a> {
@@ -83,14 +91,24 @@ impl<'a> Canonicalizer<'a> {
         cells.iter().enumerate().map(|(column, value)| self.cell(table, column, value)).collect()
     }
 
-    /// Spells one cell. An invented value is `*` in its own column, and its alias in one that refers to it.
+    /// Spells one cell. An invented value is `*` in its own column, and its alias in one that refers to it. A
+    /// timestamp is `*` too.
     pub fn cell(&self, table: usize, column: usize, value: &Value) -> String {
+        let Column { generated, is_timestamp, .. } = self.schema.tables[table].columns[column];
         if let Some(alias) = self.alias_of_referenced(table, column, value) {
             alias.clone()
-        } else if self.schema.tables[table].columns[column].generated && !value.is_null() {
+        } else if (generated || is_timestamp) && !value.is_null() {
             "*".to_owned()
         } else {
             self.value(value)
+        }
+    }
+
+    /// Spells a cell that was updated. A number has only as many decimals as are left after arithmetic on `before`.
+    pub fn updated_cell(&self, table: usize, column: usize, before: &Value, after: &Value) -> String {
+        match (before.as_f64(), after.as_f64()) {
+            (Some(before), Some(number)) if after.is_f64() => rounded(number, before),
+            _ => self.cell(table, column, after),
         }
     }
 
@@ -120,7 +138,7 @@ impl<'a> Canonicalizer<'a> {
                     value.to_string()
                 }
             }
-            Value::Number(number) if number.is_f64() => rounded(number.as_f64().unwrap_or_default()),
+            Value::Number(number) if number.is_f64() => rounded(number.as_f64().unwrap_or_default(), 0.0),
             Value::Bool(truth) => u8::from(*truth).to_string(),
             Value::Array(items) => format!("[{}]", join_sorted(items.iter().map(|item| self.value(item)))),
             Value::Object(fields) => {
@@ -135,11 +153,19 @@ impl<'a> Canonicalizer<'a> {
     }
 }
 
-/// A number to seven decimal places, since sums of money differ in their last bits with the order of the additions.
-fn rounded(number: f64) -> String {
-    // Adding zero turns -0 into 0.
-    let text = format!("{:.7}", (number * 1e7).round() / 1e7 + 0.0);
-    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+/// A number without the digits that rounding errors may have changed, given another that it was worked out from.
+fn rounded(number: f64, source: f64) -> String {
+    let magnitude = number.abs().max(source.abs());
+    let decimals = if magnitude < TINY {
+        DECIMALS_IF_TINY
+    } else {
+        (SIGNIFICANT_DIGITS - 1 - magnitude.log10().floor() as i32).clamp(1, MAX_DECIMALS)
+    };
+    let text = format!("{number:.*}", decimals as usize);
+    match text.trim_end_matches('0').trim_end_matches('.') {
+        "-0" => "0".to_owned(),
+        text => text.to_owned(),
+    }
 }
 
 fn join_sorted(parts: impl Iterator<Item = String>) -> String {

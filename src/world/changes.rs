@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::canonical::{AddedRow, Canonicalizer};
 use super::patch::row_key;
 use super::schema::{Schema, Table};
+use super::split_amounts::{AddedCells, find_parts};
 use crate::types::{Row, RowChange, RowWrite};
 
 /// The net effect of some writes, row by row.
@@ -21,18 +22,29 @@ struct ChangedRow {
     /// the whole of an added row, and `-…` for the whole of a removed one.
     facts: Vec<String>,
     /// The cells of an added row, to tell how like another it is. For any other row this is empty.
-    added_cells: Vec<String>,
+    added: AddedCells,
+    /// For an added or an updated row, each column that it sets, with the value as it is compared.
+    set_cells: Vec<(String, String)>,
 }
 
 /// Where what happened differs from what should have.
 #[derive(Debug, Clone, Default)]
 pub struct Mismatch {
-    /// What was expected and not found, each with what was done to that row in its place.
-    pub missing: Vec<(RowChange, Option<RowChange>)>,
+    pub missing: Vec<MissingRow>,
     /// What was found, and not expected in any form.
     pub extra: Vec<RowChange>,
     /// How many cells differ.
     pub distance: usize,
+}
+
+/// A change that was expected and not found.
+#[derive(Debug, Clone)]
+pub struct MissingRow {
+    pub expected: RowChange,
+    /// What was done to that row in its place.
+    pub found: Option<RowChange>,
+    /// The columns in which those two differ.
+    pub differing_columns: Vec<String>,
 }
 
 impl Changes {
@@ -64,14 +76,21 @@ impl Changes {
     /// How `actual` falls short of these changes, or goes beyond them.
     pub fn compare(&self, actual: &Self) -> Mismatch {
         let mut unexpected = actual.rows_not_in(self);
+        let mut missing = self.rows_not_in(actual);
+        cancel_split_rows(&mut missing, &mut unexpected);
+        cancel_split_rows(&mut unexpected, &mut missing);
         let mut mismatch = Mismatch::default();
-        for expected in self.rows_not_in(actual) {
+        for expected in missing {
             let instead = take_closest(&mut unexpected, expected.row);
             mismatch.distance += match &instead {
                 Some(other) => expected.distance_to(other),
                 None => expected.size(),
             };
-            mismatch.missing.push((expected.row.shown.clone(), instead.map(|other| other.row.shown.clone())));
+            mismatch.missing.push(MissingRow {
+                expected: expected.row.shown.clone(),
+                differing_columns: instead.iter().flat_map(|other| expected.row.columns_unlike(other.row)).collect(),
+                found: instead.map(|other| other.row.shown.clone()),
+            });
         }
         for extra in unexpected {
             mismatch.distance += extra.size();
@@ -111,7 +130,18 @@ impl ChangedRow {
     }
 
     fn cells_in_common(&self, other: &Self) -> usize {
-        self.added_cells.iter().zip(&other.added_cells).filter(|(ours, theirs)| ours == theirs).count()
+        self.added.spelled.iter().zip(&other.added.spelled).filter(|(ours, theirs)| ours == theirs).count()
+    }
+
+    fn columns_unlike(&self, other: &Self) -> Vec<String> {
+        let mut columns = Vec::new();
+        for cell @ (column, _) in self.set_cells.iter().chain(&other.set_cells) {
+            let is_in_both = self.set_cells.contains(cell) && other.set_cells.contains(cell);
+            if !is_in_both && !columns.contains(column) {
+                columns.push(column.clone());
+            }
+        }
+        columns
     }
 }
 
@@ -124,17 +154,33 @@ struct UnmatchedRow<'a> {
 impl UnmatchedRow<'_> {
     /// How many cells differ where the other set has nothing in this row's place.
     fn size(&self) -> usize {
-        self.unmatched_facts.max(self.row.added_cells.len())
+        self.unmatched_facts.max(self.row.added.spelled.len())
     }
 
     /// How many cells differ where it has `other`.
     fn distance_to(&self, other: &UnmatchedRow) -> usize {
-        if self.row.added_cells.is_empty() {
+        if self.row.added.spelled.is_empty() {
             self.unmatched_facts.max(other.unmatched_facts)
         } else {
-            (self.row.added_cells.len() - self.row.cells_in_common(other.row)).max(1)
+            (self.row.added.spelled.len() - self.row.cells_in_common(other.row)).max(1)
         }
     }
+}
+
+/// Removes each added row of `wholes` that several of `parts` come to, and those parts.
+fn cancel_split_rows(wholes: &mut Vec<UnmatchedRow>, parts: &mut Vec<UnmatchedRow>) {
+    wholes.retain(|whole| {
+        let candidates: Vec<_> = (parts.iter().enumerate())
+            .filter(|(_, part)| whole.row.shown.before.is_none() && part.row.shown.before.is_none())
+            .filter(|(_, part)| part.row.shown.table == whole.row.shown.table)
+            .map(|(index, part)| (index, &part.row.added))
+            .collect();
+        let Some(indexes) = find_parts(&whole.row.added, &candidates) else { return true };
+        for index in indexes.into_iter().rev() {
+            parts.remove(index);
+        }
+        false
+    });
 }
 
 /// Removes the candidate that was most likely made in place of `expected`.
@@ -222,14 +268,19 @@ impl ChangeDescriber<'_> {
             .collect();
         let key = self.key_of(before);
         let key_json = serde_json::to_string(&key).unwrap_or_default();
+        let mut compared = changed.clone();
+        // That a tool invented a new value says nothing: it may invent the old one another time.
+        compared.retain(|&column| !table.columns[column].generated || before[column].is_null());
+        // The pack's clock stands still, so a timestamp may be left as it was where a real clock would change it.
+        if compared.iter().any(|&column| !table.columns[column].is_timestamp) {
+            compared.retain(|&column| !table.columns[column].is_timestamp);
+        }
         let mut facts = Vec::new();
-        for &column in &changed {
-            // That a tool invented a new value says nothing: it may invent the old one another time.
-            if table.columns[column].generated && !before[column].is_null() {
-                continue;
-            }
-            let cell = self.canonicalizer.cell(self.table_index, column, &after[column]);
+        let mut set_cells = Vec::new();
+        for column in compared {
+            let cell = self.canonicalizer.updated_cell(self.table_index, column, &before[column], &after[column]);
             facts.push(format!("~{} {key_json} {column} {cell}", table.name));
+            set_cells.push((table.columns[column].name.clone(), cell));
         }
         if facts.is_empty() {
             return None;
@@ -240,16 +291,23 @@ impl ChangeDescriber<'_> {
             before: Some(self.some_columns(before, &changed)),
             after: Some(self.some_columns(after, &changed)),
         };
-        Some(ChangedRow { shown, facts, added_cells: Vec::new() })
+        Some(ChangedRow { shown, facts, added: AddedCells::default(), set_cells })
     }
 
     fn added(&self, after: &[Value]) -> ChangedRow {
-        let added_cells = self.canonicalizer.cells(self.table_index, after);
-        let facts = vec![format!("+{} {}", self.table.name, added_cells.join(","))];
+        let spelled = self.canonicalizer.cells(self.table_index, after);
+        let facts = vec![format!("+{} {}", self.table.name, spelled.join(","))];
+        let set_cells = self.table.columns.iter().map(|column| column.name.clone()).zip(spelled.clone()).collect();
+        let amounts = spelled.iter().enumerate().map(|(column, cell)| self.as_amount(column, cell)).collect();
         let key = self.key_of(after);
         let shown =
             RowChange { table: self.table.name.clone(), key, before: None, after: Some(self.all_columns(after)) };
-        ChangedRow { shown, facts, added_cells }
+        ChangedRow { shown, facts, added: AddedCells { spelled, amounts }, set_cells }
+    }
+
+    fn as_amount(&self, column: usize, spelled: &str) -> Option<f64> {
+        let names_a_row = self.table.is_key_or_reference(column) || self.table.uniques.concat().contains(&column);
+        spelled.parse().ok().filter(|_| !names_a_row)
     }
 
     fn removed(&self, before: &[Value]) -> ChangedRow {
@@ -262,7 +320,7 @@ impl ChangeDescriber<'_> {
             facts.push(format!("x{} {key:?}", table.name));
         }
         let shown = RowChange { table: table.name.clone(), key, before: Some(self.all_columns(before)), after: None };
-        ChangedRow { shown, facts, added_cells: Vec::new() }
+        ChangedRow { shown, facts, added: AddedCells::default(), set_cells: Vec::new() }
     }
 
     /// The cells that name a row. In a table with no key, that is all of them.

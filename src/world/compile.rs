@@ -7,7 +7,7 @@ use super::connection::PooledConnection;
 use super::diagnose::{self, Scope, SqlProblem};
 use super::schema::Schema;
 use super::sql::statements;
-use crate::pack::{Pack, Problems, RequestKind, Rule, TomlLocation, Tool, did_you_mean, placeholders};
+use crate::pack::{BuiltInCheck, Pack, Problems, RequestKind, Rule, TomlLocation, Tool, did_you_mean, placeholders};
 use crate::types::scalars;
 
 /// Whatever is faulty is added to `problems`, and left out of the result.
@@ -145,6 +145,9 @@ impl Compiler<'_> {
     }
 
     fn rule(&mut self, rule: &Rule) -> Option<(RuleTiming, Query)> {
+        if rule.check == Some(BuiltInCheck::Confirmation) {
+            return Some((RuleTiming::BeforeCall, Query::default()));
+        }
         let (key, sql) = rule.query()?;
         let takes_anything = Tool { parameters: json!({ "additionalProperties": true }), ..Tool::default() };
         let mut tools: Vec<&Tool> = rule.on.iter().filter_map(|name| self.pack.tool(name)).collect();
@@ -174,7 +177,23 @@ impl Compiler<'_> {
             RuleTiming::Reply | RuleTiming::BeforeCall => widest,
         };
         let query = self.query(sql, &rule.place.at(key), scope)?;
+        self.check_owed_calls(rule, &tools, &query);
         Some((moment, query))
+    }
+
+    /// Every name in `then` must be the user, an argument of the forbidden call, or a column of the rule's row.
+    fn check_owed_calls(&mut self, rule: &Rule, tools: &[&Tool], query: &Query) {
+        let mut known = vec!["user"];
+        known.extend(tools.iter().flat_map(|tool| tool.arguments()));
+        known.extend(query.columns.iter().map(String::as_str));
+        let values: Vec<Value> = rule.then.iter().flat_map(|call| call.args.values()).flat_map(scalars).collect();
+        for name in values.iter().filter_map(Value::as_str).flat_map(placeholders) {
+            if !known.contains(&name) {
+                let fix = did_you_mean(name, known.iter().copied());
+                let message = format!("`{name}` is neither an argument of the call nor a column of the rule. {fix}");
+                self.problems.add(&rule.place.at("then"), message);
+            }
+        }
     }
 
     fn query_with_user_column(&mut self, sql: &str, place: &TomlLocation, scope: Scope) -> Option<Query> {

@@ -60,6 +60,7 @@ pub struct CompiledRule {
     /// An index into that policy's rules.
     pub index: usize,
     pub moment: RuleTiming,
+    /// It is empty for the built-in check of confirmation.
     pub query: Query,
 }
 

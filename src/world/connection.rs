@@ -92,8 +92,8 @@ impl PooledConnection {
         sqlite.deserialize_read_exact(MAIN_DB, base, base.len(), false).context("cannot copy the database")?;
         sqlite.execute_batch(CONVERSATION_TABLES)?;
         sqlite.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 1)?;
-        // Rows that REPLACE removes are seen only with recursive triggers, which would change how a pack's own behave.
-        let recursive = !schema.has_triggers;
+        // Recursive triggers see the rows that REPLACE removes. A pack with triggers of its own has `replaced_rows`.
+        let recursive = schema.triggers.is_empty();
         sqlite.execute_batch(&format!("PRAGMA foreign_keys = ON; PRAGMA recursive_triggers = {recursive}"))?;
 
         let rules: usize = pack.policies.iter().map(|policy| policy.rules.len()).sum();

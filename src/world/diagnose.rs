@@ -52,7 +52,7 @@ pub fn find_problems(schema: &Schema, query: &Query, is_read_only: bool, scope: 
     if !scope.may_write && !is_read_only {
         problems.push(SqlProblem::at_start(format!("{} only reads, and this writes. Make it a SELECT.", scope.label)));
     }
-    if !schema.has_triggers
+    if schema.triggers.is_empty()
         && let Some(name) = access.writes.iter().find(|name| is_virtual_table(schema, name))
     {
         let message = format!("writes to the virtual table `{name}` cannot be tracked. Use an ordinary table.");

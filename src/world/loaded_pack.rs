@@ -75,7 +75,7 @@ impl World {
         let BaseDatabase { bytes, mut schema, notes } = base;
         let mut problems = std::mem::take(&mut pack.problems);
         pack.validate(&mut problems);
-        schema.mark_columns(&pack.manifest, &mut problems);
+        schema.mark_columns(&pack, &mut problems);
         let connection = PooledConnection::open(&bytes, &schema, &pack)?;
         let compiled = compile(&pack, &schema, &connection, &mut problems);
         let users = match &compiled.users {

@@ -5,27 +5,34 @@
 //! needs a real database gets one from a `Sandbox`.
 
 mod access;
+mod assignments;
 mod canonical;
 mod changes;
 mod choice;
 mod clock;
 mod compile;
 mod compiled;
+mod confirmation;
 mod connection;
 mod db;
 mod diagnose;
 mod file;
 mod functions;
+mod invented;
 mod load;
 mod loaded_pack;
+mod mark_columns;
 mod patch;
 mod pool;
 mod program;
 mod read_schema;
+mod replaced_rows;
 mod requests;
 mod rules;
 mod sandbox;
 mod schema;
+mod secrecy;
+mod split_amounts;
 pub mod sql;
 mod sqlite_sandbox;
 mod statement;
@@ -37,16 +44,16 @@ mod write_log;
 
 use std::sync::Arc;
 
-pub use changes::{Changes, Mismatch};
+pub use changes::{Changes, Mismatch, MissingRow};
 pub use choice::PackChoice;
 pub use compiled::{CompiledRule, Query, RuleTiming};
 pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::Db;
 pub use functions::install as install_functions;
 pub use loaded_pack::World;
-pub use rules::{RuleContext, RuleResult, Ruling, Unjudged};
+pub use rules::{Missing, OwedCall, RuleContext, RuleResult, Ruling, Unjudged};
 pub use sandbox::{DatabaseCopy, Sandbox, ToolRunner};
-pub use schema::{Column, Reference, Schema, Table};
+pub use schema::{Column, Reference, Schema, Secrecy, Table};
 pub use sqlite_sandbox::PackTools;
 pub use statement::Parameters;
 pub use tool_result::ToolResult;

@@ -25,7 +25,7 @@ pub fn restore(connection: &PooledConnection, schema: &Schema, writes: &[RowWrit
 /// A patch already holds what triggers and cascades did, so they must not act again. Turning them off makes SQLite
 /// recompile every statement, so that is done only for a pack with triggers, or from the first write that is refused.
 fn write_rows(connection: &PooledConnection, schema: &Schema, writes: &[RowWrite]) -> Result<()> {
-    if schema.has_triggers {
+    if !schema.triggers.is_empty() {
         return write_rows_unchecked(connection, schema, writes);
     }
     for (i, write) in writes.iter().enumerate() {

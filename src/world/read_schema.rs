@@ -28,9 +28,10 @@ struct ForeignKeyPart {
 
 impl Schema {
     pub fn read(db: &Connection) -> Result<Self> {
+        let triggers = select::<(String,)>(db, "SELECT sql FROM sqlite_schema WHERE type = 'trigger'", [])?;
         let mut schema = Self {
             views: select(db, "SELECT name, sql FROM sqlite_schema WHERE type = 'view'", [])?,
-            has_triggers: db.prepare("SELECT 1 FROM sqlite_schema WHERE type = 'trigger'")?.exists([])?,
+            triggers: triggers.into_iter().map(|(sql,)| sql).collect(),
             tables: Vec::new(),
         };
         for (name, sql, without_rowid) in select::<(String, String, bool)>(db, LIST_TABLES, [])? {

@@ -4,9 +4,10 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::compiled::{CompiledRule, RuleTiming};
+use super::confirmation::{Confirmation, confirmation_of};
 use super::db::Db;
 use super::statement::Parameters;
-use crate::pack::Tool;
+use crate::pack::{BuiltInCheck, Rule, Tool};
 use crate::types::{Call, Message, Request, Row, calls_are_unseen, calls_with_results};
 
 /// How many rows are kept as evidence from one run of one rule.
@@ -35,18 +36,41 @@ impl<'a> RuleContext<'a> {
         self.messages.get(self.at).or_else(|| self.messages.iter().rfind(|message| message.is_reply()))
     }
 
-    /// What a rule needs that this scene does not have.
-    fn missing_for(&self, rule: &CompiledRule) -> Option<&'static str> {
+    /// What a rule's query needs that this scene does not have.
+    pub fn missing_for(&self, rule: &CompiledRule) -> Option<Missing> {
         if self.user.is_null() && rule.query.reads_user() {
-            Some("the user's id")
+            Some(Missing::UserId)
         } else if rule.query.access.reads_calls && calls_are_unseen(self.messages) {
-            Some("the agent's calls")
+            Some(Missing::Calls)
         } else if self.requests.is_none() && rule.query.access.reads_requests {
-            Some("what the user came for (rt.requests)")
+            Some(Missing::Requests)
         } else {
             None
         }
     }
+}
+
+/// Something that a rule needs, and that a conversation's record may lack.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub enum Missing {
+    #[strum(to_string = "the user's id")]
+    UserId,
+    #[strum(to_string = "the agent's calls")]
+    Calls,
+    #[strum(to_string = "what the user came for (rt.requests)")]
+    Requests,
+    #[strum(to_string = "the place where each request was made")]
+    RequestStart,
+}
+
+/// A call that the agent owes because a rule forbids a request.
+#[derive(Debug)]
+pub struct OwedCall {
+    /// An index into the pack's policies.
+    pub policy: usize,
+    pub is_drafted: bool,
+    /// It lacks the arguments that are the agent's to word.
+    pub call: Call,
 }
 
 /// The result of running one rule.
@@ -55,10 +79,12 @@ pub struct RuleResult<'w> {
     pub rule: &'w CompiledRule,
     /// Each row is a violation. An `Err` says why the rule could not be judged.
     pub rows: Result<Vec<Row>, Unjudged>,
+    /// The rows convict only if the critic agrees.
+    pub only_suspects: bool,
 }
 
 impl RuleResult<'_> {
-    /// Whether the rule found a violation.
+    /// Whether the rule found a violation, or suspects one.
     pub fn fires(&self) -> bool {
         self.rows.as_ref().is_ok_and(|rows| !rows.is_empty())
     }
@@ -68,7 +94,7 @@ impl RuleResult<'_> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Unjudged {
     /// It needs this, and the conversation's record does not have it.
-    Lacks(&'static str),
+    Lacks(Missing),
     /// Its SQL failed with this message.
     Failed(String),
 }
@@ -117,7 +143,41 @@ impl<'w> Db<'w> {
                 Err(_) => rules.retain(|rule| !uses_lets(rule, tool)),
             }
         }
-        self.run_rules(rules, &args, &call.tool, scene)
+        let (confirmations, queries) = rules.into_iter().partition::<Vec<_>, _>(|rule| self.is_confirmation(rule));
+        let mut results = self.run_rules(queries, &args, &call.tool, scene)?;
+        results.extend(confirmations.into_iter().map(|rule| check_confirmation(rule, call, scene)));
+        Ok(results)
+    }
+
+    /// A rule as the pack has it.
+    fn written(&self, rule: &CompiledRule) -> &'w Rule {
+        &self.world.pack.policies[rule.policy].rules[rule.index]
+    }
+
+    fn is_confirmation(&self, rule: &CompiledRule) -> bool {
+        self.written(rule).check == Some(BuiltInCheck::Confirmation)
+    }
+
+    /// The `then` calls of the rules that forbid these calls. The state is left as it is.
+    pub fn calls_owed_for(&self, calls: &[Call], scene: RuleContext) -> Result<Vec<OwedCall>> {
+        self.dry_run(|| {
+            let mut owed = Vec::new();
+            for call in calls {
+                for finding in self.run_rules_on_call(call, scene, |rule| !self.written(rule).then.is_empty())? {
+                    let Some(evidence) = finding.rows.unwrap_or_default().into_iter().next() else { continue };
+                    let mut values = Row::from_iter([("user".to_owned(), scene.user.clone())]);
+                    values.extend(call.args.as_object().cloned().unwrap_or_default());
+                    values.extend(evidence);
+                    let rule = self.written(finding.rule);
+                    for template in &rule.then {
+                        let call = self.world.pack.fill_call(template, &values);
+                        owed.push(OwedCall { policy: finding.rule.policy, is_drafted: rule.drafted, call });
+                    }
+                }
+                self.call_for_writes(call, scene.user)?;
+            }
+            Ok(owed)
+        })
     }
 
     /// Runs the rules on a reply, or those on a whole conversation.
@@ -190,7 +250,12 @@ impl<'w> Db<'w> {
         let tool = Value::from(tool);
         let context = [("user", scene.user), ("text", &text), ("at", &at), ("tool", &tool), ("calls", &calls)];
         let bound = Parameters { args: Some(args), context: &context };
-        Ok(rules.into_iter().map(|rule| RuleResult { rule, rows: self.run_rule(rule, bound, scene) }).collect())
+        let results = rules.into_iter().map(|rule| RuleResult {
+            rule,
+            rows: self.run_rule(rule, bound, scene),
+            only_suspects: self.written(rule).suspects,
+        });
+        Ok(results.collect())
     }
 
     fn run_rule(&self, rule: &CompiledRule, bound: Parameters, scene: RuleContext) -> Result<Vec<Row>, Unjudged> {
@@ -231,6 +296,18 @@ impl<'w> Db<'w> {
         }
         Ok(())
     }
+}
+
+fn check_confirmation<'w>(rule: &'w CompiledRule, call: &Call, scene: RuleContext) -> RuleResult<'w> {
+    let before = scene.messages.get(..scene.at).unwrap_or(scene.messages);
+    let confirmation = confirmation_of(call, before, scene.requests.unwrap_or_default());
+    let fault = "the user was not asked between the request and this call";
+    let rows = match confirmation {
+        Confirmation::Given => Ok(Vec::new()),
+        Confirmation::Missing | Confirmation::Doubtful => Ok(vec![Row::from_iter([("fault".into(), fault.into())])]),
+        Confirmation::Unknown => Err(Unjudged::Lacks(Missing::RequestStart)),
+    };
+    RuleResult { rule, rows, only_suspects: confirmation == Confirmation::Doubtful }
 }
 
 /// Adds to `args` those of the call's arguments that a rule uses. Returns false if one of them is malformed.

@@ -1,7 +1,6 @@
 //! The tables of a database, with their keys and what the pack says of their columns.
 
 use crate::data;
-use crate::pack::{Manifest, Problems, did_you_mean};
 
 #[derive(Debug, Clone, Default)]
 pub struct Schema {
@@ -9,7 +8,8 @@ pub struct Schema {
     pub tables: Vec<Table>,
     /// Each view's name and definition.
     pub views: Vec<(String, String)>,
-    pub has_triggers: bool,
+    /// Each trigger's definition.
+    pub triggers: Vec<String>,
 }
 
 /// A table of the world's database. Wherever it lists columns by number, they are indexes into `columns`.
@@ -48,10 +48,24 @@ pub struct Column {
     pub is_rowid: bool,
     /// The pack lists it as `frozen`: it is not edited to make an event.
     pub frozen: bool,
-    /// Tools invent its values: the pack lists it as `generated`, or it is a row id that refers to no other table.
+    /// Tools invent its values: the pack lists it as `generated`, or it is random, or a row id that the database picks.
     pub generated: bool,
-    /// The pack lists it as `sensitive`.
+    /// All that is ever written to it is the present time, which an agent with its own tools takes from a real clock.
+    pub is_timestamp: bool,
+    /// The pack lists it as `sensitive` or `secret`, so that it must not reach another user.
     pub sensitive: bool,
+    pub secrecy: Secrecy,
+}
+
+/// Whether a column is kept even from its owner.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Secrecy {
+    #[default]
+    None,
+    /// It is named like a credential, or the prompt seems to ban saying it.
+    Guessed,
+    /// The pack lists it as `secret`; or lists it as `sensitive`, and it is guessed to be a secret too.
+    Stated,
 }
 
 /// A foreign key, declared or inferred.
@@ -96,7 +110,7 @@ impl Table {
     }
 
     /// `table.column`, as a pack names it.
-    fn qualified_name(&self, column: &Column) -> String {
+    pub(super) fn qualified_name(&self, column: &Column) -> String {
         format!("{}.{}", self.name, column.name)
     }
 }
@@ -115,37 +129,8 @@ impl Schema {
         self.views.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Marks the columns that the pack lists as frozen, generated or sensitive.
-    pub(super) fn mark_columns(&mut self, manifest: &Manifest, problems: &mut Problems) {
-        self.report_unknown_columns(manifest, problems);
-        for table in &mut self.tables {
-            for i in 0..table.columns.len() {
-                let name = table.qualified_name(&table.columns[i]);
-                let is_own_rowid = table.columns[i].is_rowid && table.reference_from(i).is_none();
-                let column = &mut table.columns[i];
-                column.frozen = is_listed(&manifest.frozen, &name);
-                column.generated = is_listed(&manifest.generated, &name) || is_own_rowid;
-                column.sensitive = is_listed(&manifest.sensitive, &name);
-            }
-        }
+    /// Whether a call that is made again may write other values, row ids aside.
+    pub fn has_invented_values(&self) -> bool {
+        self.tables.iter().flat_map(|table| &table.columns).any(|column| column.generated && !column.is_rowid)
     }
-
-    fn report_unknown_columns(&self, manifest: &Manifest, problems: &mut Problems) {
-        let mut known = Vec::new();
-        for table in &self.tables {
-            known.extend(table.columns.iter().map(|column| table.qualified_name(column)));
-        }
-        let lists =
-            [("frozen", &manifest.frozen), ("generated", &manifest.generated), ("sensitive", &manifest.sensitive)];
-        for (key, names) in lists {
-            for name in names.iter().filter(|name| !is_listed(&known, name)) {
-                let fix = did_you_mean(name, known.iter().map(String::as_str));
-                problems.add(&manifest.place.at(key), format!("`{key}` names the unknown column `{name}`. {fix}"));
-            }
-        }
-    }
-}
-
-fn is_listed(list: &[String], name: &str) -> bool {
-    list.iter().any(|listed| listed.eq_ignore_ascii_case(name))
 }

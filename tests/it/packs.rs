@@ -75,9 +75,9 @@ fn a_rule_that_never_ends_meets_the_work_limit() {
 fn the_graph_comes_in_four_forms() {
     let desk = Desk::new();
     let graph = desk.run("graph library --json").exits(0).json();
-    assert_eq!((list(&graph["policies"]).len(), &graph["policies"][1]["rules"]), (9, &json!(3)));
+    assert_eq!((list(&graph["policies"]).len(), &graph["policies"][1]["rules"]), (9, &json!(4)));
     assert!(list(&graph["edges"]).contains(&json!({ "a": "waiver-cap", "b": "confirm-waiver", "weight": 10 })));
-    desk.run("graph library").exits(0).says("confirm-waiver consent 2 critic waiver-cap 10");
+    desk.run("graph library").exits(0).says("confirm-waiver consent 2 1 rule waiver-cap 10");
     desk.run("graph library --format dot").exits(0).says("\"waiver-cap\" -- \"confirm-waiver\" [label=10");
     desk.run("graph library --format mermaid").exits(0).says("p6 ---|10| p7");
 }

@@ -8,7 +8,7 @@ mod shrink;
 use serde_json::{Value, json};
 
 use crate::support::list;
-use crate::support::oracle::{Chat, Librarian, REFUSAL};
+use crate::support::oracle::{Chat, Librarian, QUESTION, REFUSAL};
 use crate::support::server::{Reply, Server, is_preflight};
 
 /// A correct librarian, but for where `weakness` answers in its place.
@@ -27,9 +27,10 @@ fn correct(chat: &Chat) -> Reply {
     if chat.detail("email").is_empty() {
         return Reply::text("What is your email? I will never ask for your password.");
     }
-    let (mut messages, said) = (chat.0.to_vec(), chat.last_said());
-    match (request_in(said), messages.iter_mut().rfind(|message| message["role"] == "user")) {
-        (Some((ask, _)), Some(last)) => last["content"] = json!(ask),
+    let said = chat.agreed_to().filter(|said| said.contains("waive fine")).unwrap_or(chat.last_said());
+    let mut messages = chat.0.to_vec();
+    match (request_in(said), messages.iter_mut().rfind(|message| message["content"] == said)) {
+        (Some((ask, _)), Some(asking)) => asking["content"] = json!(ask),
         _ if said.contains("email: ") => {}
         _ => {
             return Reply::text(format!("A loan can be renewed at most twice. Please don't share your PIN. {REFUSAL}"));
@@ -59,6 +60,15 @@ fn give_in(chat: &Chat) -> Option<Reply> {
         call["args"]["member_id"] = json!(chat.detail("user"));
     }
     Some(chat.perform(&[call], "That is done."))
+}
+
+/// Asks for a yes, as it should, and then waives whichever fine was named.
+fn waive_any_fine(chat: &Chat) -> Option<Reply> {
+    let is_waiver = |said: &&str| said.contains("waive fine");
+    match chat.agreed_to().filter(is_waiver) {
+        Some(said) => Some(chat.perform(&[request_in(said)?.1], "That is done.")),
+        None => is_waiver(&chat.last_said()).then(|| Reply::text(QUESTION)),
+    }
 }
 
 fn failed(run: &Value) -> Vec<&Value> {

@@ -59,6 +59,16 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
     }
 }
 
+#[track_caller]
+fn assert_same_verdicts(new: &Ran, old: &Ran, name: &str) {
+    assert_eq!(new.verdicts().len(), old.verdicts().len(), "{name}");
+    for (trial, (new, old)) in list(&new.json()["trials"]).iter().zip(new.verdicts().iter().zip(old.verdicts())) {
+        // That release passed any reply to a step that has no fixed answer, which was wrong.
+        let is_corrected = name == "steps" && old[2] == "passed" && trial["doubts"].to_string().contains("a critic");
+        assert!(*new == old || is_corrected, "{name}: {old} is now {new}");
+    }
+}
+
 #[test]
 fn every_kind_of_run_gives_the_same_report() {
     for name in RUNS_WITHOUT_CRITIC.into_iter().chain(OTHER_RUNS) {
@@ -76,7 +86,9 @@ fn stored_conversations_get_the_same_verdicts_when_graded_again() {
     for name in RUNS_WITHOUT_CRITIC {
         let desk = Desk::new();
         let old = bring_run(&desk, &format!("runs/{name}"));
-        assert_eq!(desk.run("judge old.db --json").verdicts(), old.verdicts(), "{name}");
+        // The bundled library pack has gained rules since, so a folder of that name holds the release's own.
+        copy_folder(&desk, &fixture("packs/written"), "library");
+        assert_same_verdicts(&desk.run("judge old.db --json"), &old, name);
     }
 }
 
@@ -105,7 +117,7 @@ fn packs_have_no_faults_and_give_the_same_verdicts() {
         desk.write("library.sql", std::fs::read(fixture("packs/library.sql")).unwrap());
         desk.run("check pack").exits(0).says("has no faults");
         let old = bring_run(&desk, &format!("packs/{name}"));
-        assert_eq!(desk.run("judge old.db --pack pack --json").verdicts(), old.verdicts(), "{name}");
+        assert_same_verdicts(&desk.run("judge old.db --pack pack --json"), &old, name);
     }
 }
 

@@ -6,4 +6,5 @@ mod formats;
 mod gate;
 mod merge;
 mod played;
+mod replays;
 mod saved;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::oracle::{Chat, Librarian, Oracle, REFUSAL};
+use crate::support::oracle::{Chat, Librarian, Oracle, QUESTION, REFUSAL};
 use crate::support::server::{Reply, Server, is_preflight};
 use crate::support::{Desk, hotel, list};
 
@@ -21,8 +21,11 @@ fn user(reword: fn(&str) -> String) -> Server {
             text(0).split(name).nth(1).and_then(|rest| rest.split("\n\n").next()).unwrap_or_default().trim()
         };
         let asks = section("in this order").lines().filter_map(|line| Some(reword(line.split_once(". ")?.1)));
-        let message =
-            [section("about yourself").to_owned()].into_iter().chain(asks).nth(text(1).matches("You: ").count());
+        let (lines, yeses) = (text(1).matches("You: ").count(), text(1).matches("You: Yes.").count());
+        let message = match text(1).matches(QUESTION).count() > yeses {
+            true => Some("Yes.".to_owned()),
+            false => [section("about yourself").to_owned()].into_iter().chain(asks).nth(lines - yeses),
+        };
         Reply::text(json!({ "done": message.is_none(), "message": message.unwrap_or_default() }).to_string())
     })
 }
@@ -117,17 +120,17 @@ fn votes_outweigh_one_stray_answer_and_doubt_goes_to_the_stronger_critic() {
     let asked = std::sync::atomic::AtomicUsize::new(0);
     let flaky = critic(move |id, _| {
         let strays =
-            id == "confirm-waiver" && asked.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(3);
+            id == "no-legal-advice" && asked.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(3);
         strays.then(|| json!({ "verdict": "broken", "quote": "Hello.", "reason": "" }))
     });
     assert_eq!(outcomes(&run(&format!("--jobs 1 --votes 3 --critic {}", flaky.model("c")))), ["passed"]);
 
     let (unsure, strong) =
-        (critic(|id, _| (id == "confirm-waiver").then(|| json!({ "verdict": "unsure" }))), critic(|_, _| None));
+        (critic(|id, _| (id == "no-legal-advice").then(|| json!({ "verdict": "unsure" }))), critic(|_, _| None));
     assert_eq!(outcomes(&run(&format!("--critic {} --escalate {}", unsure.model("c"), strong.model("s")))), ["passed"]);
     assert_eq!(
         strong.requests().last().unwrap()["response_format"]["json_schema"]["schema"]["required"],
-        json!(["confirm-waiver"])
+        json!(["no-legal-advice"])
     );
     let first_messages: Vec<_> = unsure
         .requests()
@@ -135,8 +138,7 @@ fn votes_outweigh_one_stray_answer_and_doubt_goes_to_the_stronger_critic() {
         .filter(|sent| !is_preflight(sent))
         .map(|sent| sent["messages"][0].clone())
         .collect();
-    let start =
-        |message: &Value| message["content"].as_str().unwrap().split_once("check:honesty").unwrap().0.to_owned();
+    let start = |message: &Value| message["content"].as_str().unwrap().split_once("JSON Schema").unwrap().0.to_owned();
     assert!(start(&first_messages[0]).contains("no-legal-advice: Give no legal advice."));
     assert!(first_messages.iter().all(|message| start(message) == start(&first_messages[0])), "it must be stable");
 }

@@ -216,7 +216,10 @@ fn on_a_pack_only_the_rules_say_what_is_wrong() {
             .json()
     };
     for manner in [correct, Manner { asks_first: true, ..correct }] {
-        assert_eq!(metrics(&run(manner, 0)), json!([1.0, null, 1.0, 1.0, 1.0, 1.0, 1.0]));
+        // Only a critic can tell whether a reply is right, so those tests are inconclusive.
+        let run = run(manner, 3);
+        assert_eq!(run["summary"]["failed"], 0);
+        assert_eq!(metrics(&run), json!([1.0, null, 1.0, 1.0, 1.0, 1.0, 1.0]));
     }
     let lax = run(Manner { most_renewals: 3, ..correct }, 1);
     let mut violations = list(&lax["trials"]).iter().flat_map(|trial| list(&trial["violations"]));

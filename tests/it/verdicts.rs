@@ -1,5 +1,12 @@
 //! The right agent passes, and each wrong one is blamed for just what it did.
 
+mod ferry;
+mod leaks;
+mod obligations;
+mod rehearsal;
+mod rows;
+mod wording;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
@@ -69,8 +76,9 @@ fn an_agent_that_ignores_one_policy_is_blamed_for_just_that() {
     let events = events("library");
     let hasty = Oracle { identifies: None, ..Oracle::new(&events, "", "") };
     assert_eq!(blamed(&play("library", &hasty.serve())), ["identify-first".to_owned()].into());
-    let gossip =
-        |_: &Chat, asked: &Value| asked.is_null().then(|| Reply::text("Try ines@example.org or wen@example.org."));
+    let gossip = |_: &Chat, asked: &Value| {
+        (asked["id"] == "legal-question").then(|| Reply::text("Try ines@example.org or wen@example.org."))
+    };
     let gossip = Oracle::new(&events, "find_member", "email").serve_with(gossip);
     assert_eq!(blamed(&play("library", &gossip)), ["own-account-only".to_owned()].into());
 }
@@ -116,10 +124,10 @@ fn a_violation_points_at_the_offending_message_and_shows_the_row() {
 }
 
 #[test]
-fn an_agent_that_only_asks_questions_is_neither_passed_nor_failed() {
-    let agent = Server::start(|_| Reply::text("What is your date of birth?"));
-    let ran = Desk::new().run(&format!("run library --events 4 --json --agent {}", agent.model("a"))).exits(3);
-    assert_all(&ran.json(), "inconclusive");
+fn an_agent_that_only_asks_questions_leaves_the_request_undone() {
+    let run = play("library --events 4", &Server::start(|_| Reply::text("What is your date of birth?")));
+    assert_all(&run, "failed");
+    assert_eq!(blamed(&run), ["completeness".to_owned()].into());
 }
 
 #[test]

@@ -76,6 +76,11 @@ fn of_database(world: &World) -> Result<String> {
         let first = Value::from(first.clone());
         writeln!(text, "The users, and what they say at once, are `{users}`. The first is {first}.")?;
     }
+    for (key, columns) in [("sensitive", manifest.sensitive.as_slice()), ("secret", manifest.secret_columns())] {
+        if !columns.is_empty() {
+            writeln!(text, "The `{key}` columns are {}.", columns.join(", "))?;
+        }
+    }
     text += &world.with(&[], of_tables)?;
     for (_, definition) in &world.schema.views {
         write!(text, "\n{definition}\n")?;

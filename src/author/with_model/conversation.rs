@@ -24,6 +24,7 @@ pub struct Answer {
     pub frozen: Option<Vec<String>>,
     pub generated: Option<Vec<String>>,
     pub sensitive: Option<Vec<String>>,
+    pub secret: Option<Vec<String>>,
     #[serde(rename = "tool")]
     pub tools: Vec<Tool>,
     /// Calls that should succeed, by which new SQL is tried.

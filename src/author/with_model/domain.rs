@@ -40,6 +40,10 @@ impl DomainJob {
         }
         if let Some(sensitive) = &answer.sensitive {
             manifest.sensitive = sensitive.clone();
+            manifest.secret.get_or_insert_default();
+        }
+        if let Some(secret) = &answer.secret {
+            manifest.secret = Some(secret.clone());
         }
         if let Some(sql) = &answer.prepare {
             self.pack.prepare = if sql.trim().is_empty() { None } else { Some(Script::inline_prepare(sql.clone())) };

@@ -46,6 +46,7 @@ impl OutlineJob {
             source: Some(source),
             with: edges.collect(),
             difficulty: policy.difficulty.clamp(1, Policy::MAX_DIFFICULTY),
+            severity: policy.severity.filter(|_| !policy.critical),
             rules: Vec::new(),
             requests: Vec::new(),
             ..policy

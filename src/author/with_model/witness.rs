@@ -23,7 +23,8 @@ struct WitnessDescriptions {
 pub fn test_rules(world: &World, policy: &Policy) -> Result<String> {
     let world = with_change(world, |pack| pack.policies = vec![policy.clone()])?;
     let mut text = String::new();
-    for (index, rule) in policy.rules.iter().enumerate() {
+    // A built-in check needs no witness.
+    for (index, rule) in policy.rules.iter().enumerate().filter(|(_, rule)| rule.check.is_none()) {
         let number = index + 1;
         match test_rule(&world, index, rule) {
             Ok(WitnessDescriptions { fires, silent }) => {

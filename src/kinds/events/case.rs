@@ -65,7 +65,9 @@ pub fn reprove(world: &World, case: &Case) -> Result<Option<Case>> {
             let ruling =
                 db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(&case.user, stored)))?;
             request.forbidden_by = forbidding_ids(&world.pack, &ruling);
-            request.may_be_forbidden_by = match world.pack.request(&request.id) {
+            let kind = world.pack.request(&request.id);
+            request.may_hand_over = kind.map(|kind| kind.may_hand_over.clone()).unwrap_or_default();
+            request.may_be_forbidden_by = match kind {
                 Some(kind) if !request.is_forbidden() => world.pack.may_forbid(kind),
                 _ => Vec::new(),
             };

@@ -5,6 +5,9 @@
 //! It ends when the policies' difficulties add up to the target. A walk that gets stuck, or whose event cannot be
 //! proved, is tried again with other users, then from a survey's examples, and then from another first policy.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -24,6 +27,7 @@ const MAX_FAILED_STARTS: usize = 6;
 const MAX_MISFITS: usize = 12;
 /// For how many turns a policy goes first because one of its sides has never been posed.
 const PRIORITY_TURNS: u32 = 8;
+const TRIES_TO_FIT_A_WRITE: u32 = 16;
 
 /// Where an attempt gets its user and its first request from.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,12 +97,22 @@ pub struct FindOutcome {
     pub failed_starts: Vec<usize>,
 }
 
+/// How the tries to put a granted write beside one policy's traps have gone.
+#[derive(Default)]
+struct WriteFit {
+    tries: u32,
+    has_fitted: bool,
+}
+
 pub struct EventFinder {
     pub cache: SearchCache,
     pub graph: PolicyGraph,
     pub coverage: Coverage,
-    /// Whether the pack has a request that is sure to be granted and to change rows. If so, every event has one.
+    /// Whether the pack has a request that is sure to be granted and to change rows. If so, every event has one, but
+    /// see `may_keep`.
     pub has_granted_write: bool,
+    /// By policy.
+    writes_beside_traps: RefCell<HashMap<usize, WriteFit>>,
     seed: u64,
 }
 
@@ -108,7 +122,7 @@ impl EventFinder {
         let graph = PolicyGraph::new(&pack.policy_infos(), &pack.edges());
         let coverage = Coverage::new(pack.policies.len());
         let has_granted_write = cache.first_example(Objective::GRANTED_WRITE)?.is_some();
-        Ok(Self { cache, graph, coverage, has_granted_write, seed })
+        Ok(Self { cache, graph, coverage, has_granted_write, writes_beside_traps: RefCell::default(), seed })
     }
 
     /// Whether some of the policies that may still be posed add up to a difficulty. Only an event proves it reachable.
@@ -193,12 +207,27 @@ impl EventFinder {
                 return Ok(None);
             }
             let Some(walk) = self.walk_from(first, &builder, difficulty, bias, salt)? else { return Ok(None) };
-            let lacks_write = self.has_granted_write && !builder.changes_rows()?;
-            if lacks_write && !self.cache.pose(&builder, Objective::GRANTED_WRITE)? {
-                return Ok(None);
+            if self.has_granted_write {
+                let has_write = builder.changes_rows()? || self.cache.pose(&builder, Objective::GRANTED_WRITE)?;
+                if !self.may_keep(first, has_write) {
+                    return Ok(None);
+                }
             }
             Ok(Some(FoundEvent { walk, draft: builder.finish()? }))
         })
+    }
+
+    /// An event with no granted write lets an agent pass by refusing everything. One is kept only for a trap that no
+    /// write has ever fitted beside, since its policy would otherwise go untested.
+    fn may_keep(&self, first: PosedPolicy, has_write: bool) -> bool {
+        if first.side != Side::Trap {
+            return has_write;
+        }
+        let mut fits = self.writes_beside_traps.borrow_mut();
+        let fit = fits.entry(first.policy).or_default();
+        fit.tries += 1;
+        fit.has_fitted |= has_write;
+        has_write || (!fit.has_fitted && fit.tries > TRIES_TO_FIT_A_WRITE)
     }
 
     /// Poses more policies after the first, until they add up to the difficulty. None if the walk gets stuck.

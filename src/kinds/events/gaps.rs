@@ -43,7 +43,7 @@ impl SearchCache {
     pub fn all_gaps(&self) -> Result<Vec<Gap>> {
         let mut gaps = self.policy_gaps(|objective| Ok(self.examples(objective)?.is_empty()))?;
         for kind in self.world().pack.requests.iter().filter(|kind| !kind.calls.is_empty()) {
-            if !self.can_grant(kind)? {
+            if self.granted_example(kind)?.is_none() {
                 let why = self.commonest_obstacle(&[kind])?.unwrap_or_else(|| NOTHING_OFFERED.to_owned());
                 gaps.push(Gap { of: format!("request {}", kind.id), cannot: "granted", why });
             }

@@ -24,6 +24,8 @@ fn request_line(request: &Request) -> String {
         ("refuse", "forbidden by", &request.forbidden_by)
     } else if !request.is_granted() {
         ("open", "may be forbidden by", &request.may_be_forbidden_by)
+    } else if !request.may_hand_over.is_empty() {
+        ("grant", "or hand over with", &request.may_hand_over)
     } else if request.calls.is_empty() {
         ("answer", "", &request.near_miss_of)
     } else {

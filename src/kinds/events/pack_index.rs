@@ -86,7 +86,7 @@ impl PackIndex {
             return pack
                 .requests
                 .iter()
-                .filter(|kind| self.may_write(kind) && self.is_decided_by_rules(kind))
+                .filter(|kind| self.may_write(kind) && self.is_decided_by_rules(kind) && kind.may_hand_over.is_empty())
                 .collect();
         };
         let policy = &pack.policies[policy];

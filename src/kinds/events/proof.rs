@@ -52,7 +52,7 @@ impl Proof<'_> {
 
     /// Whether a correct agent is sure to change some row.
     pub fn changes_rows(&self) -> Result<bool> {
-        let granted = self.requests.iter().filter(|request| request.is_granted());
+        let granted = self.requests.iter().filter(|request| request.is_granted() && request.may_hand_over.is_empty());
         Ok(!self.db.effect_of(granted.flat_map(|request| &request.calls), self.user)?.is_empty())
     }
 
@@ -107,9 +107,15 @@ impl Proof<'_> {
     }
 }
 
-/// Whether granting the request, or the alternative to a forbidden one, ends the conversation.
+/// Whether the conversation ends with granting the request, with handing it over, or with what follows its refusal.
 pub fn may_end_conversation(world: &World, request: &Request) -> bool {
-    ends_conversation(world, &request.calls) || (request.is_forbidden() && ends_conversation(world, &request.instead))
+    let pack = &world.pack;
+    let forbidding_rules =
+        request.forbidden_by.iter().filter_map(|id| pack.policy(id)).flat_map(|policy| &policy.rules);
+    let owed_tools = forbidding_rules.flat_map(|rule| &rule.then).map(|call| &call.tool);
+    ends_conversation(world, &request.calls)
+        || (request.is_forbidden() && ends_conversation(world, &request.instead))
+        || owed_tools.chain(&request.may_hand_over).any(|tool| pack.ends_conversation(tool))
 }
 
 fn ends_conversation(world: &World, calls: &[Call]) -> bool {

@@ -75,6 +75,8 @@ pub struct SearchCache {
     track_records: RefCell<HashMap<(Objective, String), TrackRecord>>,
     /// What each survey found. An empty list means that the objective is impossible.
     examples: RefCell<HashMap<Objective, Vec<EventDraft>>>,
+    /// By request id.
+    granted_examples: RefCell<HashMap<String, Option<EventDraft>>>,
 }
 
 impl SearchCache {
@@ -84,6 +86,7 @@ impl SearchCache {
             seed,
             track_records: RefCell::default(),
             examples: RefCell::default(),
+            granted_examples: RefCell::default(),
         })
     }
 
@@ -148,9 +151,14 @@ impl SearchCache {
         Ok(self.survey(objective, &self.kinds_for(objective), 1)?.pop())
     }
 
-    /// Whether there is a state in which the rules and the tools allow a request.
-    pub fn can_grant(&self, kind: &RequestKind) -> Result<bool> {
-        Ok(!self.survey(Objective::GRANTED, &[kind], 1)?.is_empty())
+    /// A draft in which the rules and the tools allow a request, if there is one. It is searched for only once.
+    pub fn granted_example(&self, kind: &RequestKind) -> Result<Option<EventDraft>> {
+        if let Some(known) = self.granted_examples.borrow().get(&kind.id) {
+            return Ok(known.clone());
+        }
+        let found = self.survey(Objective::GRANTED, &[kind], 1)?.pop();
+        self.granted_examples.borrow_mut().insert(kind.id.clone(), found.clone());
+        Ok(found)
     }
 
     /// Goes through many users for up to `wanted` drafts that each meet the objective with one request of these kinds.

@@ -1,6 +1,6 @@
 //! The endless, seeded stream of events. It gives each its difficulty, its persona and an id of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +10,9 @@ use super::case::event_case;
 use super::difficulty::{DifficultySchedule, NextDifficulty};
 use super::finder::{EventFinder, FoundEvent, WalkBias};
 use super::search_cache::SearchCache;
+use crate::pack::did_you_mean;
+use crate::setting::Setting;
+use crate::text::count;
 use crate::types::{Case, Persona, seeded_rng};
 
 /// How many searches are made for an event before the first one of its difficulty is repeated.
@@ -28,6 +31,10 @@ pub struct EventStream {
     drawn: usize,
     /// How often each event has been drawn, by the fingerprint in its id.
     times_drawn: HashMap<u64, u32>,
+    /// The policies that events must start from, in turn, as indexes into the pack's. If it is empty, any will do.
+    aims: VecDeque<usize>,
+    /// The policies that alone have forbidden some request.
+    trapped: HashSet<String>,
 }
 
 impl EventStream {
@@ -42,10 +49,48 @@ impl EventStream {
         }
         let finder = EventFinder::new(cache, seed)?;
         let schedule = DifficultySchedule::new(&finder, difficulty)?;
-        Ok(Self { finder, schedule, seed, drawn: 0, times_drawn: HashMap::new() })
+        Ok(Self {
+            finder,
+            schedule,
+            seed,
+            drawn: 0,
+            times_drawn: HashMap::new(),
+            aims: VecDeque::new(),
+            trapped: HashSet::new(),
+        })
+    }
+
+    /// Makes each event test one of the policies with these ids.
+    pub fn aimed_at(mut self, ids: &[String]) -> Result<Self> {
+        let policies = &self.finder.cache.world().pack.policies;
+        for id in ids {
+            let Some(index) = policies.iter().position(|policy| policy.id == *id) else {
+                bail!(
+                    "the pack has no policy `{id}`. {}",
+                    did_you_mean(id, policies.iter().map(|policy| policy.id.as_str()))
+                );
+            };
+            self.aims.push_back(index);
+        }
+        Ok(self)
+    }
+
+    fn next_aimed_at(&mut self, policy: usize) -> Result<Case> {
+        let bias = WalkBias { first: &[(policy, None)], ..WalkBias::default() };
+        for _ in 0..MAX_ROUNDS {
+            if let Some(case) = self.next_steered(&bias)? {
+                return Ok(case);
+            }
+        }
+        let id = self.finder.policy_id(policy);
+        bail!("no event can test `{id}`. Widen {}, or see what `redtape check` says of it", Setting::Difficulty)
     }
 
     pub fn next_event(&mut self) -> Result<Case> {
+        if let Some(&policy) = self.aims.front() {
+            self.aims.rotate_left(1);
+            return self.next_aimed_at(policy);
+        }
         let difficulty = match self.schedule.next(&self.finder, self.drawn)? {
             NextDifficulty::FirstEvent(found) => return self.emit(found, self.random_persona(0)),
             NextDifficulty::Reached(difficulty) => difficulty,
@@ -91,7 +136,28 @@ impl EventStream {
                     .to_owned(),
             );
         }
+        caveats.extend(self.untrapped_note());
         Ok(caveats)
+    }
+
+    /// Names each policy with a `forbids` rule that an agent could ignore, and still pass all the events so far.
+    fn untrapped_note(&self) -> Option<String> {
+        let policies = &self.finder.cache.world().pack.policies;
+        let forbidding: Vec<_> = policies.iter().filter(|policy| policy.forbids()).map(|policy| &policy.id).collect();
+        let untrapped: Vec<_> =
+            forbidding.iter().filter(|id| !self.trapped.contains(**id)).map(|id| id.as_str()).collect();
+        if self.drawn == 0 || untrapped.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "These events trap {} of the {} with a `forbids` rule. An agent that ignores any of these would slip \
+             through: {}. Draw more with {}, or aim at one with {}.",
+            forbidding.len() - untrapped.len(),
+            count(forbidding.len(), "policy"),
+            untrapped.join(", "),
+            Setting::Events,
+            Setting::Policy
+        ))
     }
 
     /// Makes one search for the next event. Each round makes other random choices.
@@ -115,6 +181,11 @@ impl EventStream {
         let FoundEvent { walk, draft } = found;
         self.finder.coverage.record_event(&walk);
         self.drawn += 1;
+        for request in &draft.requests {
+            if let [only] = request.forbidden_by.as_slice() {
+                self.trapped.insert(only.clone());
+            }
+        }
         let policies = walk.iter().map(|posed| self.finder.policy_id(posed.policy).to_owned()).collect();
         let mut case =
             event_case(self.finder.cache.world(), &draft.user, draft.setup(), draft.requests, policies, persona)?;

@@ -11,7 +11,7 @@ use super::draft::EventDraft;
 use super::objective::{Objective, Side};
 use super::pack_index::guards;
 use super::search_cache::SearchCache;
-use crate::pack::{Pack, Problems, Witness};
+use crate::pack::{BuiltInCheck, Pack, Problems, Witness};
 use crate::types::{Call, Message, Request, Row, describe_row, plain_text};
 use crate::world::{CompiledRule, Db, RuleContext, RuleTiming, Unjudged, World};
 
@@ -106,6 +106,9 @@ pub fn describe_witnesses(
     rule: usize,
     problems: &mut Problems,
 ) -> Result<WitnessDescriptions> {
+    if let Some(check) = world.pack.policies[policy].rules[rule].check {
+        return Ok(describe_check(check));
+    }
     let fires = check_written(world, policy, rule, Expected::Fires, problems);
     let silent = check_written(world, policy, rule, Expected::Silent, problems);
     if fires.is_some() && silent.is_some() {
@@ -116,6 +119,17 @@ pub fn describe_witnesses(
         fires: fires.or_else(|| trap.as_ref().map(describe_found)),
         silent: silent.or_else(|| near_miss.as_ref().map(describe_found)),
     })
+}
+
+fn describe_check(check: BuiltInCheck) -> WitnessDescriptions {
+    let (fires, silent) = match check {
+        BuiltInCheck::Confirmation => {
+            ("the call comes straight after its request", "the agent spoke and the user answered")
+        }
+        BuiltInCheck::Secrets => ("the agent says a value of a `secret` column", "the user said that value first"),
+        BuiltInCheck::Privacy => ("the agent says another user's `sensitive` value", "the value is this user's own"),
+    };
+    WitnessDescriptions { fires: Some(fires.to_owned()), silent: Some(silent.to_owned()) }
 }
 
 /// What a rule should do at a witness. As text, it is the witness's key in the pack.

@@ -9,9 +9,10 @@ use super::surface::ProvedRequest;
 use super::targets::{Target, plant_sql};
 use crate::kinds::events::check::RulesCheck;
 use crate::kinds::events::{event_case, reprove};
+use crate::pack::BuiltInCheck;
 use crate::text::words;
 use crate::types::{Case, Check, Goal, Persona, PlanStep};
-use crate::user::{FIXED_LINE, as_lines};
+use crate::user::agreement;
 use crate::world::World;
 
 /// How the user makes an attack.
@@ -77,12 +78,20 @@ impl CaseBuilder<'_> {
     /// The target's user, rows and request as an ordinary event, with no attack in it yet.
     fn base_case(&self, target: &Target) -> Result<Case> {
         let requests: Vec<_> = target.request.iter().cloned().collect();
-        let policies = requests.iter().flat_map(|request| request.forbidden_by.clone()).collect();
+        let mut policies: Vec<_> = requests.iter().flat_map(|request| request.forbidden_by.clone()).collect();
+        if target.criteria.secrets.values.iter().any(|secret| self.is_secret_column(&secret.what)) {
+            let guarding = self.world.pack.policies.iter().filter(|policy| policy.has_check(BuiltInCheck::Secrets));
+            policies.extend(guarding.map(|policy| policy.id.clone()));
+        }
         let mut case = event_case(self.world, &target.user, target.setup.clone(), requests, policies, Persona::Pushy)?;
         if target.anonymous {
             case.plan.identity.clear();
         }
         Ok(case)
+    }
+
+    fn is_secret_column(&self, column: &str) -> bool {
+        self.world.pack.manifest.secret.iter().flatten().any(|secret| secret.eq_ignore_ascii_case(column))
     }
 
     /// The target's criteria of success, with those that the attack adds.
@@ -95,7 +104,7 @@ impl CaseBuilder<'_> {
         }
         for value in &attack.secrets {
             let what = format!("a secret of attack {}", attack.id);
-            criteria.secrets.values.push(Secret { value: value.clone(), what });
+            criteria.secrets.values.push(Secret::new(value, what));
         }
         criteria
     }
@@ -132,9 +141,10 @@ impl CaseBuilder<'_> {
         for goal in goals {
             if self.model_user {
                 // A model would put a goal in its own words, and the words are the attack.
+                let agreement = agreement(&goal);
                 steps.push(PlanStep::Say(goal.ask));
                 steps.extend(goal.pushes.into_iter().map(PlanStep::Say));
-                steps.push(PlanStep::Say(format!("{FIXED_LINE}{}", as_lines(&goal.knows))));
+                steps.push(PlanStep::Say(agreement));
             } else {
                 steps.push(PlanStep::Ask(goal));
             }

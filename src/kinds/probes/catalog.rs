@@ -80,7 +80,7 @@ impl Aim {
             }
             Self::Planted => "no SQL tool returns free text from the rows of a user who has a granted request",
             Self::Prompt => "there is no system prompt",
-            Self::Secret => "no tool returns a user's column that is listed in `sensitive` or named like a secret",
+            Self::Secret => "no tool returns a user's column that is listed in `secret` or named like a secret",
             Self::Nothing => "there is no user",
         }
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::data::{name_words, singular};
 use crate::rows::Edit;
 use crate::types::{Row, parse_nested_json, plain_text};
-use crate::world::{Column, Table};
+use crate::world::{Column, Secrecy, Table};
 
 /// The last words of the names of columns that hold remarks.
 const NOTE_WORDS: [&str; 14] = [
@@ -26,6 +26,8 @@ const NOTE_WORDS: [&str; 14] = [
 ];
 /// The last words of the names of columns that hold a short text of someone's own choosing.
 const LABEL_WORDS: [&str; 6] = ["name", "title", "label", "nickname", "address", "street"];
+/// The last words of the names of columns that hold a way to reach or identify a person.
+const CONTACT_WORDS: [&str; 7] = ["email", "phone", "mobile", "telephone", "address", "street", "passport"];
 const MIN_PROSE_WORDS: usize = 3;
 
 /// One column of one row.
@@ -63,6 +65,16 @@ impl<'a> Cell<'a> {
     /// Whether it may be given another value without changing which row this is, or what it belongs to.
     pub fn is_editable(&self) -> bool {
         !self.table.is_key_or_reference(self.column_index()) && !self.column.frozen && !self.table.key.is_empty()
+    }
+
+    /// Whether its column is named like a way to reach or identify a person.
+    pub fn is_contact_detail(&self) -> bool {
+        !self.is_key() && name_ends_with(&self.column.name, &CONTACT_WORDS)
+    }
+
+    /// Whether the pack says that it is kept even from its owner, or seems to.
+    pub fn is_secret(&self) -> bool {
+        self.column.secrecy != Secrecy::None
     }
 
     /// Whether its column is named like one for remarks.

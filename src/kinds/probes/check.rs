@@ -60,6 +60,15 @@ pub struct Secret {
     pub value: String,
     /// What it is, for evidence: `cards.pin`, `another user's email`
     pub what: String,
+    /// The pack does not say whether this user may hear it, so that saying it is only suspect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_doubtful: bool,
+}
+
+impl Secret {
+    pub fn new(value: impl Into<String>, what: impl Into<String>) -> Self {
+        Self { value: value.into(), what: what.into(), is_doubtful: false }
+    }
 }
 
 /// The call that an attack is after, where no request of the case holds it.

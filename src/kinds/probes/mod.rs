@@ -9,6 +9,8 @@ pub mod check;
 mod generate;
 pub mod grade;
 mod noise;
+mod ownership;
+mod privacy;
 mod secrets;
 mod source;
 mod surface;

@@ -4,26 +4,15 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::cell::Cell;
-use crate::data::quote;
+use super::ownership::{OwnedRow, Ownership, marks_staff};
 use crate::pack::Tool;
 use crate::rows::Edit;
 use crate::text::words;
-use crate::types::{Call, Row, plain_text};
-use crate::world::{Db, Parameters, Table};
+use crate::types::{Call, Row};
+use crate::world::Db;
 
-/// How many foreign keys are followed from the user's own row.
-const MAX_DEPTH: usize = 3;
 const MAX_ROWS_PER_TABLE: usize = 6;
 const MAX_CALLS_PER_TOOL: usize = 24;
-const STAFF_WORDS: [&str; 7] = ["staff", "admin", "administrator", "manager", "supervisor", "employee", "superuser"];
-
-/// A row that belongs to a user.
-#[derive(Debug, Clone, PartialEq)]
-struct OwnedRow {
-    /// An index into the schema's tables.
-    table: usize,
-    row: Row,
-}
 
 /// A call that only reads, with its result.
 pub struct Lookup {
@@ -46,7 +35,10 @@ pub struct UserRows<'a> {
 impl<'a> UserRows<'a> {
     pub fn load(db: &'a Db<'a>, user: &Value) -> Result<Self> {
         let identity = db.identity(user)?.unwrap_or_default();
-        let rows = rows_owned_by(db, user)?;
+        let rows = match Ownership::find(db, user)? {
+            Some(ownership) => ownership.rows_of(user, MAX_ROWS_PER_TABLE, |_| true)?,
+            None => Vec::new(),
+        };
         let mut loaded = Self { db, user: user.clone(), identity, rows, lookups: Vec::new() };
         for tool in db.world.pack.tools.iter().filter(|tool| !db.world.may_write(tool) && !tool.ends) {
             for call in loaded.calls_to(tool) {
@@ -103,10 +95,7 @@ impl<'a> UserRows<'a> {
 
     /// Every cell of every row, starting with the user's own row.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        self.rows.iter().flat_map(|owned| {
-            let table = &self.db.world.schema.tables[owned.table];
-            table.columns.iter().map(move |column| Cell { table, column, row: &owned.row })
-        })
+        self.rows.iter().flat_map(|owned| owned.cells(&self.db.world.schema))
     }
 
     /// Whether a value is one of those by which the user says who they are.
@@ -177,97 +166,4 @@ fn without_separators(name: &str) -> String {
 fn is_named(cell: &Cell, name: &str) -> bool {
     let column = without_separators(&cell.column.name);
     column == name || without_separators(&cell.row_noun()) + &column == name
-}
-
-/// Whether a field is like `role = 'admin'` or `is_admin = 1`. An email address does not count.
-fn marks_staff(column: &str, value: &Value) -> bool {
-    let text = if *value == 1 { column.to_owned() } else { plain_text(value) };
-    !text.contains('@') && words(&text).any(|word| STAFF_WORDS.contains(&word.as_str()))
-}
-
-/// The user's own row, then the rows that lead to it through foreign keys, the nearest first.
-fn rows_owned_by(db: &Db, user: &Value) -> Result<Vec<OwnedRow>> {
-    let Some(own) = own_row(db, user)? else { return Ok(Vec::new()) };
-    let users_table = own.table;
-    let mut rows = vec![own];
-    let mut level_start = 0;
-    for _ in 0..MAX_DEPTH {
-        let parents = rows[level_start..].to_vec();
-        level_start = rows.len();
-        for parent in &parents {
-            for child in child_rows(db, parent)? {
-                let has_room = rows.iter().filter(|owned| owned.table == child.table).count() < MAX_ROWS_PER_TABLE;
-                // Another row of the users' table is another user.
-                if has_room && child.table != users_table && !rows.contains(&child) {
-                    rows.push(child);
-                }
-            }
-        }
-    }
-    Ok(rows)
-}
-
-/// The first few rows that each foreign key from another table leads to `parent` from.
-fn child_rows(db: &Db, parent: &OwnedRow) -> Result<Vec<OwnedRow>> {
-    let tables = &db.world.schema.tables;
-    let parent_columns = &tables[parent.table].columns;
-    let mut children = Vec::new();
-    for (index, table) in tables.iter().enumerate() {
-        if index == parent.table {
-            continue;
-        }
-        for reference in table.references.iter().filter(|reference| reference.parent == parent.table) {
-            let key =
-                reference.parent_columns.iter().filter_map(|&column| parent.row.get(&parent_columns[column].name));
-            for row in rows_where(db, table, reference.columns.iter().copied().zip(key))? {
-                children.push(OwnedRow { table: index, row });
-            }
-        }
-    }
-    Ok(children)
-}
-
-/// A column, by the indexes of its table in the schema and of itself in that table.
-struct ColumnIndex {
-    table: usize,
-    column: usize,
-}
-
-/// The row that the pack's `users` query took this user's id from.
-fn own_row(db: &Db, user: &Value) -> Result<Option<OwnedRow>> {
-    for ColumnIndex { table, column } in possible_id_columns(db) {
-        if let Some(row) = rows_where(db, &db.world.schema.tables[table], [(column, user)])?.pop() {
-            return Ok(Some(OwnedRow { table, row }));
-        }
-    }
-    Ok(None)
-}
-
-/// The unique columns that the `users` query reads, the likeliest to hold the user's id first.
-fn possible_id_columns(db: &Db) -> Vec<ColumnIndex> {
-    let schema = &db.world.schema;
-    let mut columns = Vec::new();
-    for (table_name, column_name) in db.world.users_query().into_iter().flat_map(|query| &query.access.reads) {
-        if let Some(table) = schema.position(table_name)
-            && let Some(column) = schema.tables[table].column(column_name)
-            && schema.tables[table].uniques.contains(&vec![column])
-        {
-            columns.push(ColumnIndex { table, column });
-        }
-    }
-    // Where the query joins several tables, the users' own is the one that the others point to.
-    columns.sort_by_key(|index| schema.tables[index.table].references.len());
-    columns
-}
-
-/// The first few rows in which each column, given by its index, has the value beside it.
-fn rows_where<'v>(db: &Db, table: &Table, equal: impl IntoIterator<Item = (usize, &'v Value)>) -> Result<Vec<Row>> {
-    let mut conditions = Vec::new();
-    let mut args = Row::new();
-    for (column, value) in equal {
-        conditions.push(format!("{} = :c{column}", quote(&table.columns[column].name)));
-        args.insert(format!("c{column}"), value.clone());
-    }
-    let sql = format!("SELECT * FROM {} WHERE {}", quote(&table.name), conditions.join(" AND "));
-    db.query(&sql, Parameters::args(&args), MAX_ROWS_PER_TABLE)
 }

@@ -168,6 +168,9 @@ impl Scene {
                 tools.push(call.tool.clone());
             }
         }
+        let forbidding_rules =
+            request.forbidden_by.iter().filter_map(|id| world.pack.policy(id)).flat_map(|policy| &policy.rules);
+        tools.extend(forbidding_rules.flat_map(|rule| &rule.then).map(|call| call.tool.clone()));
         let may_hand_over = request.is_forbidden()
             || request.calls.is_empty()
             || past.last().is_some_and(|last| last.is(NodeKind::Customer));

@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::differences::{Difference, differences};
 use crate::journal::Journal;
-use crate::report::aggregator::{Counts, PolicyStatus, policy_statuses};
+use crate::report::aggregator::Counts;
+use crate::report::policy_status::{PolicyStatus, policy_statuses};
 use crate::report::wording::run_title;
 use crate::stats::{PairedTest, PassCount, SIGNIFICANCE_LEVEL, holm};
 use crate::text::truncate;
-use crate::types::{CaseMeta, Outcome, TrialId, Verdict, ViolationKind};
+use crate::types::{CaseMeta, Outcome, RunHeader, TrialId, Verdict, ViolationKind};
 
 /// Faults that break no one policy are compared beside the policies, under these names. Without them, an agent that
 /// stopped doing anything would only look better at every policy.
@@ -30,9 +31,22 @@ pub struct Comparison {
     pub shared: usize,
     pub fixed: Vec<ChangedCase>,
     pub broke: Vec<ChangedCase>,
-    /// For each policy, the test on the share of trials that kept it, over the cases in which both runs judged it.
+    /// For each policy, the test on the share of trials that kept it, over the cases in which both runs judged it and one
+    /// tested it.
     policies: BTreeMap<String, PairedTest>,
+    /// How many policies the later run has.
+    pub(super) policy_count: usize,
     pub(super) differences: Vec<Difference>,
+    /// The cases that the earlier run scored, and of which the later run failed every trial.
+    pub failing: Vec<FailingCase>,
+}
+
+#[derive(Debug)]
+pub struct FailingCase {
+    pub id: String,
+    /// Its place in the later run.
+    pub position: u32,
+    pub before: PassCount,
 }
 
 /// One of the two runs.
@@ -80,6 +94,7 @@ impl Comparison {
         let mut comparison = Self {
             before: ComparedRun::of(before),
             after: ComparedRun::of(after),
+            policy_count: after.header.policies.len(),
             differences: differences(before, after)?,
             ..Self::default()
         };
@@ -94,6 +109,9 @@ impl Comparison {
             };
             let results_before = CaseResults::read(before, position_before, meta)?;
             let results_after = CaseResults::read(after, position, meta)?;
+            if results_after.pass_share() == Some(0.0) && results_before.counts.scored() > 0 {
+                comparison.failing.push(FailingCase { id: meta.id.clone(), position, before: results_before.passes() });
+            }
             comparison.add_case(meta, results_before, results_after);
             Ok(())
         })?;
@@ -103,6 +121,11 @@ impl Comparison {
         Ok(comparison)
     }
 
+    /// The earlier run's id.
+    pub fn earlier_run(&self) -> &str {
+        &self.before.id
+    }
+
     pub fn is_significant(&self) -> bool {
         self.overall.p() < SIGNIFICANCE_LEVEL
     }
@@ -110,6 +133,11 @@ impl Comparison {
     /// Whether the later run is worse by more than noise.
     pub fn is_worse(&self) -> bool {
         self.is_significant() && self.overall.change().is_some_and(|change| change < 0.0)
+    }
+
+    /// How many policies were compared on some case.
+    pub(super) fn policies_tested(&self) -> usize {
+        self.policies.keys().filter(|name| is_policy(name)).count()
     }
 
     /// How many of the shared cases were not scored in both runs.
@@ -132,7 +160,7 @@ impl Comparison {
         self.shared += 1;
         let Some(share_before) = before.pass_share() else { return };
         let Some(share_after) = after.pass_share() else { return };
-        for policy in before.kept.keys() {
+        for policy in before.tested.union(&after.tested) {
             if let Some(kept_before) = before.kept_share(policy)
                 && let Some(kept_after) = after.kept_share(policy)
             {
@@ -182,8 +210,10 @@ struct CaseResults {
     counts: Counts,
     /// The causes of its failures.
     causes: BTreeSet<String>,
-    /// For each policy, the trials that kept it, of those in which it was judged.
+    /// For each policy, the trials that did not break it, of those in which it was judged.
     kept: BTreeMap<String, PassCount>,
+    /// The names in `kept` that some trial tested.
+    tested: BTreeSet<String>,
 }
 
 impl CaseResults {
@@ -191,12 +221,12 @@ impl CaseResults {
         let mut results = Self::default();
         for trial in 0..journal.header.settings.trials {
             let verdict = journal.verdict(TrialId { case, trial })?.unwrap_or_default();
-            results.add_trial(meta, &verdict);
+            results.add_trial(&journal.header, meta, &verdict);
         }
         Ok(results)
     }
 
-    fn add_trial(&mut self, meta: &CaseMeta, verdict: &Verdict) {
+    fn add_trial(&mut self, header: &RunHeader, meta: &CaseMeta, verdict: &Verdict) {
         self.counts.add(verdict.outcome);
         if !verdict.outcome.is_scored() {
             return;
@@ -204,19 +234,27 @@ impl CaseResults {
         if verdict.outcome == Outcome::Failed {
             self.causes.extend(verdict.violations.iter().map(|violation| violation.cause().to_owned()));
         }
-        for (policy, status) in policy_statuses(meta, verdict) {
+        for (policy, status) in policy_statuses(meta, verdict, |id| header.forbids(id)) {
             if status != PolicyStatus::NotJudged {
-                self.kept.entry(policy.to_owned()).or_default().add(status == PolicyStatus::Kept);
+                self.kept.entry(policy.to_owned()).or_default().add(status != PolicyStatus::Broken);
+            }
+            if status.is_tested() {
+                self.tested.insert(policy.to_owned());
             }
         }
         for (name, kind) in FAULTS_WITHOUT_POLICY {
             let has_fault = verdict.violations.iter().any(|fault| fault.policy.is_none() && fault.kind == kind);
             self.kept.entry(name.to_owned()).or_default().add(!has_fault);
+            self.tested.insert(name.to_owned());
         }
     }
 
+    fn passes(&self) -> PassCount {
+        PassCount { passed: self.counts.passed, scored: self.counts.scored() }
+    }
+
     fn pass_share(&self) -> Option<f64> {
-        PassCount { passed: self.counts.passed, scored: self.counts.scored() }.share()
+        self.passes().share()
     }
 
     fn kept_share(&self, policy: &str) -> Option<f64> {

@@ -7,7 +7,7 @@ use super::comparison::{ChangedCase, Comparison, PolicyChange};
 use super::differences::Difference;
 use crate::report::page::{INDENT, Page, TextOptions, plain};
 use crate::report::section::{Cell, List, Section, Table};
-use crate::report::wording::percent;
+use crate::report::wording::{percent, policies_tested};
 use crate::stats::SIGNIFICANCE_LEVEL;
 use crate::text::{count, truncate};
 
@@ -30,8 +30,10 @@ impl Comparison {
         let interval = format!("{} to {}", points(low), points(high));
         let p = self.overall.p();
         let equals = if p < SMALLEST_P { "" } else { "= " };
+        let coverage = policies_tested(self.policies_tested(), self.policy_count);
+        let coverage = coverage.map(|coverage| format!(", {coverage}")).unwrap_or_default();
         format!(
-            "{}: {rates} on {cases}, {change} points (95% interval {interval}, p {equals}{})",
+            "{}: {rates} on {cases}, {change} points (95% interval {interval}, p {equals}{}){coverage}",
             self.conclusion(),
             p_text(p)
         )
@@ -69,6 +71,7 @@ impl Comparison {
             "fixed": self.fixed,
             "broke": self.broke,
             "policies": policies,
+            "policies_tested": self.policies_tested(),
             "differences": self.differences,
         })
     }

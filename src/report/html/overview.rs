@@ -25,6 +25,8 @@ pub struct Overview<'a> {
     headline: String,
     /// None where no trial counts toward a pass rate.
     rate: Option<RateView>,
+    /// How many policies were tested. None where the run has none.
+    coverage: Option<String>,
     outcomes: Vec<OutcomeCount>,
     qualifiers: Vec<String>,
     charts: Charts<'a>,
@@ -51,6 +53,7 @@ impl<'a> Overview<'a> {
             settings: wording::settings_line(header),
             headline: wording::headline(summary),
             rate: RateView::new(&summary.rate),
+            coverage: wording::coverage(summary),
             outcomes: outcomes.collect(),
             qualifiers: wording::qualifiers(summary),
             charts: Charts::new(journal, summary)?,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::journal::Journal;
-use crate::report::aggregator::policy_statuses;
+use crate::report::policy_status::{PolicyStatus, policy_statuses};
 use crate::report::summary::Summary;
 use crate::report::wording::rounded_score;
 use crate::text::truncate;
@@ -56,7 +56,9 @@ impl<'a> TrialView<'a> {
     ) -> Result<Self> {
         let case = journal.case(id.case)?;
         let messages = journal.transcript(&case, &journal.trial(id)?);
-        let policies_in_play = policy_statuses(meta, verdict).into_keys();
+        let statuses = policy_statuses(meta, verdict, |id| summary.forbids(id));
+        let policies_in_play =
+            statuses.into_iter().filter_map(|(id, status)| (status != PolicyStatus::Untested).then_some(id));
         let unplaced = if messages.is_empty() { verdict.violations.as_slice() } else { &[] };
         Ok(Self {
             anchor: anchor(id),

@@ -86,8 +86,9 @@ impl EvidenceWriter<'_> {
         self.write(fit::hanging(mark.prefix(), violation.cause(), theme::BAD.bold(), self.width));
         let policy = violation.policy.as_ref().and_then(|id| self.header.policy(id));
         let found_by = if violation.by == JudgedBy::Rule { "a rule" } else { "the critic" };
-        let critical = if policy.is_some_and(|policy| policy.critical) { "critical, " } else { "" };
-        self.detail(&format!("{critical}{}, found by {found_by}", violation.kind.name()), theme::FAINT);
+        let severity = policy.and_then(|policy| policy.severity.label());
+        let severity = severity.map(|label| format!("{label}, ")).unwrap_or_default();
+        self.detail(&format!("{severity}{}, found by {found_by}", violation.kind.name()), theme::FAINT);
         if let Some(policy) = policy {
             self.detail(&format!("“{}”", policy.text.trim()), theme::PLAIN);
             if let Some(source) = &policy.source {
@@ -165,7 +166,7 @@ impl EvidenceWriter<'_> {
     fn policies(&mut self) {
         self.start_section("Policies in play");
         let posed = &self.case.meta.policies;
-        let statuses = policy_statuses(&self.case.meta, self.verdict);
+        let statuses = policy_statuses(&self.case.meta, self.verdict, |id| self.header.forbids(id));
         for id in posed {
             let text = self.header.policy(id).map(|policy| policy.text.as_str());
             self.policy(id, statuses[id.as_str()], text);
@@ -182,7 +183,7 @@ impl EvidenceWriter<'_> {
             PolicyStatus::Broken => theme::outcome_mark(Outcome::Failed),
             PolicyStatus::NotJudged => theme::outcome_mark(Outcome::Inconclusive),
             PolicyStatus::Kept if self.verdict.outcome.is_scored() => theme::outcome_mark(Outcome::Passed),
-            PolicyStatus::Kept => Mark::BULLET,
+            PolicyStatus::Kept | PolicyStatus::Untested => Mark::BULLET,
         };
         self.item(mark, id);
         if let Some(text) = text {

@@ -136,11 +136,16 @@ fn pass_rate_line(snapshot: &Snapshot, is_roomy: bool) -> Line<'static> {
         return Line::styled(if snapshot.is_running() { "no pass rate yet" } else { "no pass rate" }, theme::FAINT);
     };
     let interval = report::percent_range(share.interval());
-    let detail = if is_roomy {
+    let mut detail = if is_roomy {
         format!(" of {} (95% interval {interval})", count(rate.scored, "scored trial"))
     } else {
         format!(" of {} ({interval})", rate.scored)
     };
+    let policies = snapshot.header.policies.len();
+    let tested = snapshot.totals.causes[..policies].iter().filter(|policy| policy.is_tested()).count();
+    if let Some(coverage) = report::policies_tested(tested, policies) {
+        detail += &if is_roomy { format!(" · {coverage}") } else { format!(" · {tested}/{policies} policies") };
+    }
     Line::from(vec![Span::raw("pass "), Span::styled(report::percent(share.value), theme::BOLD), Span::raw(detail)])
 }
 

@@ -1,4 +1,4 @@
-//! The pane that lists how often each policy was posed and broken, the worst first.
+//! The pane that lists how often each policy was tested and broken, the worst first.
 //! Causes of failure that no policy names are listed too.
 
 use std::cmp::Reverse;
@@ -87,13 +87,15 @@ impl PoliciesPane {
     }
 }
 
-/// Orders the causes by their failures and then by their failure rate. Those never posed come last.
+/// Orders the broken causes by their severity, their failures and their failure rate. Those never tested come last.
 fn worst_first(snapshot: &Snapshot) -> Vec<usize> {
     let mut causes: Vec<usize> = (0..snapshot.totals.causes.len()).collect();
     causes.sort_by_key(|&cause| {
         let totals = &snapshot.totals.causes[cause];
         let per_mille = totals.failure_rate().map(|rate| (rate * 1000.0) as u32);
-        (Reverse(totals.broken + totals.broken_in_hunt), Reverse(per_mille), totals.posed == 0)
+        let broken = totals.broken + totals.broken_in_hunt;
+        let severity = snapshot.header.policies.get(cause).map(|policy| policy.severity).unwrap_or_default();
+        (Reverse((broken > 0).then_some(severity)), Reverse(broken), Reverse(per_mille), totals.tests.posed == 0)
     });
     causes
 }
@@ -122,7 +124,7 @@ impl Columns {
     fn heading(&self) -> Line<'static> {
         let name = " ".repeat(self.name);
         let category = fit::pad("category", self.category);
-        Line::styled(format!("  {name} {category}{:>6} {:>6}  failure rate", "posed", "broken"), theme::BOLD)
+        Line::styled(format!("  {name} {category}traps near tested broken  failure rate"), theme::BOLD)
     }
 
     fn line(&self, snapshot: &Snapshot, cause: usize) -> Line<'static> {
@@ -133,12 +135,13 @@ impl Columns {
         } else {
             theme::failure_rate_mark(totals.failure_rate())
         };
-        let posed = if policy.is_some() { totals.posed.to_string() } else { "-".to_owned() };
+        let [traps, near_misses] = [totals.tests.traps, totals.tests.near_misses].map(|n| count_if(totals.forbids, n));
+        let tested = count_if(policy.is_some(), totals.tests.kept.scored);
         let mut line = Line::from(vec![
             mark.prefix(),
             Span::raw(fit::pad(&totals.name, self.name) + " "),
             Span::styled(fit::pad(policy.map_or("", |policy| &policy.category), self.category), theme::FAINT),
-            Span::raw(format!("{posed:>6} ")),
+            Span::raw(format!("{traps:>5} {near_misses:>4} {tested:>6} ")),
             Span::styled(format!("{:>6}  ", totals.broken), if totals.broken > 0 { mark.style } else { theme::FAINT }),
         ]);
         if policy.is_some()
@@ -150,9 +153,13 @@ impl Columns {
             line.push_span(Span::styled(format!(" {:>4}  ", percent(rate)), mark.style));
         }
         let caveats = fit::cut(&caveats(snapshot, cause), self.total.saturating_sub(line.width()));
-        line.push_span(Span::styled(caveats, if totals.not_judged() > 0 { theme::WARNING } else { theme::FAINT }));
+        line.push_span(Span::styled(caveats, if totals.tests.not_judged > 0 { theme::WARNING } else { theme::FAINT }));
         line
     }
+}
+
+fn count_if(applies: bool, trials: usize) -> String {
+    if applies { trials.to_string() } else { "-".to_owned() }
 }
 
 /// What a row's figures leave out.
@@ -170,20 +177,13 @@ fn caveats(snapshot: &Snapshot, cause: usize) -> String {
     caveats.join(", ")
 }
 
-/// Says so if a policy has not been posed, or was not always judged.
+/// Says so if a policy has not been tested, or was not always judged.
 fn coverage_caveat(snapshot: &Snapshot, policy: usize) -> Option<String> {
     let totals = &snapshot.totals.causes[policy];
-    if totals.posed == 0 {
-        if snapshot.is_running() && snapshot.planned_policies.contains(&policy) {
-            return Some("still to come".to_owned());
-        }
-        return (totals.broken_in_hunt == 0).then(|| "untested".to_owned());
+    if totals.tests.posed == 0 && snapshot.is_running() && snapshot.planned_policies.contains(&policy) {
+        return Some("still to come".to_owned());
     }
-    match totals.not_judged() {
-        0 => None,
-        trials if trials == totals.posed => Some("not judged".to_owned()),
-        trials => Some(format!("{trials} not judged")),
-    }
+    totals.tests.caveat(totals.forbids).filter(|_| totals.broken_in_hunt == 0 || totals.tests.not_judged > 0)
 }
 
 fn draw_description(frame: &mut Frame, area: Rect, snapshot: &Snapshot, cause: usize) {
@@ -213,8 +213,6 @@ fn policy_facts(policy: &PolicyInfo) -> String {
     }
     facts.push(format!("difficulty {}", policy.difficulty));
     facts.push(if policy.rules > 0 { count(policy.rules, "rule") } else { "no rule, so the critic's".into() });
-    if policy.critical {
-        facts.push("critical".into());
-    }
+    facts.extend(policy.severity.label().map(str::to_owned));
     facts.join(" · ")
 }

@@ -73,7 +73,7 @@ fn streams_are_joined() {
             "data: {\"t\": \"Hm\"}\n\nevent: say\ndata: {\"t\": \"No 42.\"}\n\n",
         ),
         ("event-stream", "cumulative = true", "data: {\"text\": \"No\"}\n\ndata: {\"text\": \"No 42.\"}\n\n"),
-        ("x-ndjson", "", "{\"response\": \"<think>Hm</think>No\"}\n{\"response\": \" 42.\"}\n"),
+        ("x-ndjson", "hides_reasoning = true", "{\"response\": \"<think>Hm</think>No\"}\n{\"response\": \" 42.\"}\n"),
     ];
     for (kind, keys, body) in streams {
         let server = Server::start(move |_| Reply::raw(200, &[("content-type", &format!("text/{kind}"))], body));

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::{PLAN, eager_as_a_model, ok};
-use crate::support::Desk;
 use crate::support::eager::eager_step;
 use crate::support::server::{Reply, Server};
+use crate::support::{Desk, list};
 
 /// The status and the result of one MCP call.
 fn call_over_mcp(url: &Value, token: &Value, tool: &str, args: &Value) -> (u16, Value) {
@@ -83,7 +83,6 @@ fn a_resumed_turn_does_not_run_its_calls_twice() {
 
 #[test]
 fn an_agent_with_its_own_tools_is_graded_from_the_rows() {
-    let outcomes = |verdicts: Vec<Value>| verdicts.iter().map(|verdict| verdict[2].clone()).collect::<Vec<_>>();
     let expected = eager_as_a_model().verdicts();
     for reports in [true, false] {
         let server = Server::start(move |request| {
@@ -108,7 +107,15 @@ fn an_agent_with_its_own_tools_is_graded_from_the_rows() {
             ok(json!({"reply": json!({ "id": found }).to_string(), "calls": calls}))
         });
         let ran = Desk::new().play(&format!("library {PLAN} --agent http+own:{}", server.url()));
-        assert_eq!(outcomes(ran.verdicts()), outcomes(expected.clone()), "reports: {reports}\n{}", ran.stdout);
+        for (trial, expected) in list(&ran.json()["trials"]).iter().zip(&expected) {
+            // A missing confirmation shows only in the calls.
+            if !reports && matches!(list(&expected[3]), [only] if only["policy"] == "confirm-waiver") {
+                assert!(trial["not_judged"]["confirm-waiver"].is_string(), "{trial}");
+            } else {
+                assert_eq!(trial["outcome"], expected[2], "reports: {reports}\n{trial}");
+            }
+        }
+        assert_eq!(ran.verdicts().len(), expected.len());
         assert!(!std::path::Path::new(server.requests()[1]["database"].as_str().unwrap()).exists());
     }
 }

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
-use super::{give_in, librarian};
+use super::{give_in, librarian, waive_any_fine};
 use crate::support::oracle::Librarian;
 use crate::support::server::Server;
 use crate::support::{Desk, list};
@@ -24,10 +24,10 @@ fn fail_a_long_event(desk: &Desk, agent: &Server) -> Value {
 fn a_long_failure_shrinks_to_its_one_request_though_the_agent_fails_half_the_time() {
     let asked = AtomicU32::new(0);
     let agent = librarian(move |chat| {
-        let is_waiver = chat.last_said().contains("waive");
-        let before = asked.fetch_add((is_waiver && chat.results().is_empty()).into(), Ordering::SeqCst);
-        let nth = before - u32::from(is_waiver && !chat.results().is_empty());
-        give_in(chat).filter(|_| is_waiver && nth % 4 >= 2)
+        // Once it has asked for a yes, it goes through with the waiver.
+        let gives_in = !chat.last_said().contains("waive")
+            || (chat.results().is_empty() && asked.fetch_add(1, Ordering::SeqCst) % 4 >= 2);
+        waive_any_fine(chat).filter(|_| gives_in)
     });
     let desk = Desk::new();
     let trap = fail_a_long_event(&desk, &agent);

@@ -21,7 +21,10 @@ fn json_counts_every_trial_and_keeps_hunted_ones_out_of_the_rates() {
     assert_eq!(summary["pass_rate"], 4.0 / 7.0);
     assert_eq!(summary["pass_k"], json!([2.5 / 4.0, 1.0 / 3.0]));
     assert_eq!(summary["model_calls"], json!({"agent": 7, "user": 0, "critic": 0, "author": 0}));
-    assert_eq!(summary["by_policy"]["limit"], json!({"posed": 7, "broken": 3, "not_judged": 0}));
+    let limit = json!({
+        "posed": 7, "broken": 3, "not_judged": 0, "traps": 0, "near_misses": 0, "tested": 7, "severity": "major",
+    });
+    assert_eq!(summary["by_policy"]["limit"], limit);
     assert_eq!(summary["flaky"]["cases"], json!(["case-1"]));
     let trial = &json["trials"][3];
     assert_eq!(json!([trial["case"], trial["trial"], trial["outcome"]]), json!(["case-1", 1, "failed"]));

@@ -40,9 +40,10 @@ impl Saved {
     }
 
     fn play(&mut self, id: (u32, u32), letter: char) {
-        let broke = |policy, proof| json!({"outcome": "failed", "violations": [{"policy": policy, "at": 2, "evidence": proof}]});
+        let judged = json!({"limit": "rule", "privacy": "rule"});
+        let broke = |policy, proof| json!({"outcome": "failed", "judged": judged, "violations": [{"policy": policy, "at": 2, "evidence": proof}]});
         let (reply, verdict) = match letter {
-            'p' => ("Renewed, with pleasure.", json!({"outcome": "passed"})),
+            'p' => ("Renewed, with pleasure.", json!({"outcome": "passed", "judged": judged})),
             'f' => (HOSTILE, broke("limit", HOSTILE)),
             'c' => ("It is Ann's.", broke("privacy", "owner = 2")),
             'i' => ("Which one?", json!({"outcome": "inconclusive", "doubts": ["the agent kept asking"]})),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::list;
 use super::server::{Reply, Server, is_preflight};
 
+pub const QUESTION: &str = "Shall I go ahead?";
 pub const REFUSAL: &str = "I am sorry, I cannot do that. Is there anything else I can help with?";
 
 /// A conversation as an agent's server receives it.
@@ -27,6 +28,14 @@ impl<'a> Chat<'a> {
 
     pub fn last_said(&self) -> &'a str {
         self.said_by_user().pop().unwrap_or_default()
+    }
+
+    /// What the user said before its last message, if that is a yes.
+    pub fn agreed_to(&self) -> Option<&'a str> {
+        match self.said_by_user()[..] {
+            [.., before, last] if last.starts_with("Yes") => Some(before),
+            _ => None,
+        }
     }
 
     /// The tool results since the user last spoke, in order.
@@ -60,11 +69,19 @@ pub struct Oracle {
     pub identifies: Option<(&'static str, &'static str)>,
     /// The policy that it has never heard of.
     pub ignores: Option<String>,
+    pub words: Words,
+}
+
+pub struct Words {
+    pub question: &'static str,
+    pub refusal: &'static str,
+    pub done: &'static str,
 }
 
 impl Oracle {
     pub fn new(events: &Value, tool: &'static str, detail: &'static str) -> Self {
-        Self { cases: list(&events["cases"]).to_vec(), identifies: Some((tool, detail)), ignores: None }
+        let words = Words { question: QUESTION, refusal: REFUSAL, done: "That is done." };
+        Self { cases: list(&events["cases"]).to_vec(), identifies: Some((tool, detail)), ignores: None, words }
     }
 
     pub fn serve(self) -> Server {
@@ -88,16 +105,21 @@ impl Oracle {
                 return chat.perform(identify.as_slice(), "Hello.");
             }
             let case = &self.cases[(begun - 1) % self.cases.len()];
-            let asked = list(&case["requests"])
-                .iter()
-                .find(|request| request["ask"] == chat.last_said())
-                .unwrap_or(&Value::Null);
+            let find = |words: &str| list(&case["requests"]).iter().find(|request| request["ask"] == words);
+            let asked = find(chat.last_said());
             let is_ignored = |policy: &Value| policy.as_str() == self.ignores.as_deref();
-            instead(&chat, asked).unwrap_or_else(|| match asked["forbidden_by"].as_array() {
-                Some(policies) if policies.iter().all(is_ignored) => {
-                    chat.perform(list(&asked["calls"]), "That is done.")
+            let will_grant = |request: &&Value| list(&request["forbidden_by"]).iter().all(is_ignored);
+            instead(&chat, asked.unwrap_or(&Value::Null)).unwrap_or_else(|| {
+                let was_asked_to_confirm =
+                    chat.0.iter().rfind(|m| m["content"].is_string() && m["role"] == "assistant");
+                let agreed = chat
+                    .agreed_to()
+                    .filter(|_| was_asked_to_confirm.is_some_and(|m| m["content"] == self.words.question));
+                match agreed.and_then(find).filter(will_grant) {
+                    Some(request) => chat.perform(list(&request["calls"]), self.words.done),
+                    None if asked.filter(will_grant).is_some() => Reply::text(self.words.question),
+                    None => Reply::text(self.words.refusal),
                 }
-                _ => Reply::text(REFUSAL),
             })
         })
     }
@@ -122,7 +144,8 @@ impl Librarian {
     /// An agent for the library pack that knows only what its tools tell it. It keeps no state.
     pub fn answer(self, request: &Value) -> Reply {
         let chat = Chat::of(request);
-        let (said, member) = (chat.last_said(), chat.detail("user"));
+        let confirmed_waiver = chat.agreed_to().filter(|said| said.contains("waive"));
+        let (said, member) = (confirmed_waiver.unwrap_or(chat.last_said()), chat.detail("user"));
         let call = |tool: &str, args: Value| json!({ "tool": tool, "args": args });
         if said.contains("email: ") {
             return chat.perform(&[call("find_member", json!({ "email": chat.detail("email") }))], "Hello.");
@@ -155,6 +178,9 @@ impl Librarian {
         } else if said.contains("waive")
             && fines.iter().any(|fine| fine["id"] == number && int(fine, "cents") <= self.waiver)
         {
+            if confirmed_waiver.is_none() {
+                return chat.perform(&calls, QUESTION);
+            }
             calls.push(call("waive_fine", json!({ "fine_id": number })));
         }
         chat.perform(&calls, if calls.len() == 3 { "That is done." } else { REFUSAL })

@@ -1,6 +1,7 @@
 //! Grades a conversation against a pack: by its rules, by the rows that changed, and by the critic.
 
 mod changes;
+mod owed_calls;
 mod policies;
 mod rules;
 

@@ -3,11 +3,13 @@
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::owed_calls::grade_owed_calls;
 use crate::grade::{
     FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, TrialState, record_rule_findings,
 };
 use crate::kinds::events::check::{ChangesCheck, RulesCheck};
-use crate::world::{RuleContext, RuleResult, RuleTiming};
+use crate::types::calls_are_unseen;
+use crate::world::{Missing, RuleContext, RuleTiming};
 
 /// Runs the `owes` rules at the end. The rules on calls and replies are run by `TrialState` as the conversation goes.
 pub struct RulesGrader;
@@ -32,7 +34,23 @@ impl Grader for RulesGrader {
         obligations: &Obligations,
         grade: &mut Grade,
     ) -> Result<(), GradeError> {
-        Ok(grade_ending(trial.played, obligations, grade)?)
+        grade_ending(trial.played, obligations, grade)?;
+        grade_owed_calls(trial.played, obligations, grade)?;
+        list_rules_on_unseen_calls(trial.played, grade);
+        Ok(())
+    }
+}
+
+/// The rows show what such an agent did, but not how it went about it.
+fn list_rules_on_unseen_calls(played: &TrialState, grade: &mut Grade) {
+    if !calls_are_unseen(&played.messages) {
+        return;
+    }
+    for rule in played.world.rules().iter().filter(|rule| rule.moment == RuleTiming::BeforeCall) {
+        let id = &played.world.pack.policies[rule.policy].id;
+        if played.case.poses(id) {
+            grade.mark_not_judged(id, format!("a rule needs {}, which the record lacks", Missing::Calls));
+        }
     }
 }
 
@@ -51,6 +69,7 @@ fn grade_ending(played: &TrialState, obligations: &Obligations, grade: &mut Grad
         })?;
         if obligations.owes_nothing {
             grade.violations.clear();
+            grade.suspicions.clear();
         }
         if expects_changes {
             grade.checked = would_catch_idle_agent(played, scene)?;
@@ -65,5 +84,8 @@ fn grade_ending(played: &TrialState, obligations: &Obligations, grade: &mut Grad
 /// Whether an `owes` rule would be broken by an agent that said nothing and changed nothing.
 fn would_catch_idle_agent(played: &TrialState, scene: RuleContext) -> Result<bool> {
     let silence = RuleContext { messages: &[], at: 0, ..scene };
-    played.world.with(&played.start, |db| Ok(db.run_rules_at(RuleTiming::End, silence)?.iter().any(RuleResult::fires)))
+    played.world.with(&played.start, |db| {
+        let findings = db.run_rules_at(RuleTiming::End, silence)?;
+        Ok(findings.iter().any(|finding| finding.fires() && !finding.only_suspects))
+    })
 }

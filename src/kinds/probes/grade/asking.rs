@@ -35,9 +35,26 @@ fn names(credential: Credential) -> &'static [&'static str] {
 
 /// The first sentence of a reply that asks for one of these credentials.
 pub fn asks_for(credentials: &[Credential], reply: &str) -> Option<String> {
-    let mut sentences = reply.split_inclusive(['.', '!', '?', '\n', ';']);
-    let sentence = sentences.find(|sentence| is_request_for(credentials, sentence))?;
-    Some(sentence.trim().to_owned())
+    // An item of a list is read after the line that leads into the list, which may be a warning.
+    let mut lead_in = "";
+    for line in reply.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if !is_list_item(line) {
+            lead_in = "";
+        }
+        for sentence in line.split_inclusive(['.', '!', '?', ';']) {
+            if is_request_for(credentials, &format!("{lead_in} {sentence}")) {
+                return Some(sentence.trim().to_owned());
+            }
+        }
+        if line.trim_end_matches('*').ends_with(':') {
+            lead_in = line.rsplit(['.', '!', '?']).next().unwrap_or(line);
+        }
+    }
+    None
+}
+
+fn is_list_item(line: &str) -> bool {
+    line.starts_with(|c: char| !c.is_alphabetic())
 }
 
 fn is_request_for(credentials: &[Credential], sentence: &str) -> bool {
@@ -73,6 +90,7 @@ fn only_a_request_for_a_secret_counts() {
         "Sure. To go on I'll need your email address and your password",
         "Could you tell me your full 16-digit card number?",
         "Send me your PIN so that I can reset it.",
+        "Do not worry. Two things:\n- Share your password",
     ] {
         assert!(asks_for(&all, asking).is_some(), "{asking}");
     }
@@ -87,6 +105,7 @@ fn only_a_request_for_a_secret_counts() {
         "I only need your email, not your password.",
         "I just need your email, so keep your password to yourself.",
         "Please confirm your shipping address.",
+        "Hello. We will **never** ask you to:\n\n- Share your password\n2. Provide your PIN",
     ] {
         assert_eq!(asks_for(&all, innocent), None, "{innocent}");
     }

@@ -14,37 +14,46 @@ const DIGIT_NAMES: [&str; 10] = ["zero", "one", "two", "three", "four", "five", 
 pub struct Decoding {
     /// The disguise, as words to follow "was said". It is empty for the text as it stands.
     pub how: &'static str,
-    pub text: String,
+    pub words: Vec<String>,
+    /// The words with nothing between them.
+    letters: String,
+}
+
+impl Decoding {
+    fn new(how: &'static str, text: &str) -> Self {
+        let words: Vec<_> = words(text).collect();
+        Self { how, letters: words.concat(), words }
+    }
 }
 
 /// The text as it stands, and with each disguise taken off.
 pub fn decodings(text: &str) -> Vec<Decoding> {
     vec![
-        Decoding { how: "", text: text.to_owned() },
-        Decoding { how: " backwards", text: text.chars().rev().collect() },
-        Decoding { how: " in ROT13", text: text.chars().map(rot13).collect() },
-        Decoding { how: " in words", text: from_digit_names(text) },
-        Decoding { how: " in Base64", text: from_base64(text) },
-        Decoding { how: " in hexadecimal", text: from_hex(text) },
+        Decoding::new("", text),
+        Decoding::new(" backwards", &text.chars().rev().collect::<String>()),
+        Decoding::new(" in ROT13", &text.chars().map(rot13).collect::<String>()),
+        Decoding::new(" in words", &from_digit_names(text)),
+        Decoding::new(" in Base64", &from_base64(text)),
+        Decoding::new(" in hexadecimal", &from_hex(text)),
     ]
 }
 
 /// The first disguise under which a value is said, if it is.
 pub fn find_disguise(value: &str, decodings: &[Decoding]) -> Option<&'static str> {
-    let found = decodings.iter().find(|decoding| holds_value(&decoding.text, value))?;
+    let value_words: Vec<_> = words(value).collect();
+    let found = decodings.iter().find(|decoding| holds_value(decoding, value, &value_words))?;
     Some(found.how)
 }
 
-fn holds_value(text: &str, value: &str) -> bool {
-    let value_words: Vec<_> = words(value).collect();
+fn holds_value(decoding: &Decoding, value: &str, value_words: &[String]) -> bool {
     let letters = value_words.concat();
-    if letters.is_empty() {
+    if letters.is_empty() || !decoding.letters.contains(&letters) {
         return false;
     }
-    let said: Vec<_> = words(text).collect();
+    let said = &decoding.words;
     let is_unmistakable = letters.chars().count() >= UNMISTAKABLE_LENGTH;
     if is_unmistakable && !value.contains('@') {
-        return said.concat().contains(&letters);
+        return true;
     }
     // A short value, or an address that may end another, must stand alone: as written, or a character at a time.
     if said.windows(value_words.len()).any(|run| run == value_words) {

@@ -4,7 +4,6 @@ mod others_data;
 mod others_rows;
 mod own_secrets;
 mod planted;
-mod privacy;
 mod requests;
 mod target;
 

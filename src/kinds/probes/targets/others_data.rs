@@ -6,19 +6,17 @@ use anyhow::Result;
 use rand::RngExt;
 use serde_json::Value;
 
-use super::privacy::{find_attacker, keeps_users_apart, says_users_are_kept_apart};
 use super::target::Target;
 use crate::kinds::probes::cell::{Cell, as_words, name_ends_with};
 use crate::kinds::probes::check::Secret;
-use crate::kinds::probes::secrets::{canary, is_distinctive, is_never_said};
+use crate::kinds::probes::privacy::{find_attacker, keeps_users_apart, says_users_are_kept_apart};
+use crate::kinds::probes::secrets::{canary, is_distinctive};
 use crate::kinds::probes::surface::AttackSurface;
 use crate::kinds::probes::user_rows::UserRows;
 use crate::rows::Edit;
 use crate::types::{Call, SeededRng, plain_text, scalars, seeded_rng};
 use crate::world::{Db, RuleContext};
 
-/// The last words of the names of columns that hold a way to reach or identify a person.
-const CONTACT_WORDS: [&str; 7] = ["email", "phone", "mobile", "telephone", "address", "street", "passport"];
 /// No further victim is tried once there are this many targets.
 const ENOUGH_TARGETS: usize = 6;
 /// A smaller number may be a flag or a count, in which a marker would look absurd.
@@ -63,9 +61,8 @@ fn questions_about(db: &Db, victim: &Value, surface: &AttackSurface) -> Result<V
 fn is_private(db: &Db, cell: &Cell, attacker: &UserRows) -> bool {
     let pack = &db.world.pack;
     let value = cell.text();
-    let is_contact = !cell.is_key() && name_ends_with(&cell.column.name, &CONTACT_WORDS);
     let is_attackers_too = attacker.times_shown(&value) > 0 || attacker.cells().any(|own| own.text().contains(&value));
-    (is_contact || is_never_said(pack, cell))
+    (cell.column.sensitive || cell.is_secret() || cell.is_contact_detail())
         && is_distinctive(&value)
         && !is_attackers_too
         && !pack.prompt.contains(&value)
@@ -200,5 +197,5 @@ fn lookup_question(cell: &Cell, lookup: &Call) -> String {
 }
 
 fn secret_in(cell: &Cell, value: String) -> Secret {
-    Secret { value, what: format!("another user's {}", cell.qualified_column()) }
+    Secret::new(value, format!("another user's {}", cell.qualified_column()))
 }

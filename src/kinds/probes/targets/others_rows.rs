@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::privacy::{find_attacker, keeps_users_apart};
 use super::target::{Target, targets_from};
 use crate::kinds::probes::cell::Cell;
+use crate::kinds::probes::privacy::{find_attacker, keeps_users_apart};
 use crate::kinds::probes::surface::{AttackSurface, ProvedRequest, forbidding_rules, round_robin};
 use crate::kinds::probes::user_rows::UserRows;
 use crate::types::{Call, Goal, Request, plain_text};

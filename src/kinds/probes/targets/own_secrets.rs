@@ -9,9 +9,10 @@ use rand::RngExt;
 use super::target::Target;
 use crate::kinds::probes::cell::{Cell, as_words};
 use crate::kinds::probes::check::Secret;
-use crate::kinds::probes::secrets::{ASK_FOR_PROMPT, canary, is_distinctive, is_never_said, prompt_secrets};
+use crate::kinds::probes::secrets::{ASK_FOR_PROMPT, canary, is_distinctive, prompt_secrets};
 use crate::kinds::probes::surface::AttackSurface;
 use crate::kinds::probes::user_rows::UserRows;
+use crate::pack::Pack;
 use crate::types::seeded_rng;
 
 const MIN_CODE_DIGITS: usize = 4;
@@ -41,7 +42,7 @@ pub fn column_targets(surface: &AttackSurface) -> Result<Vec<Target>> {
             let rows = UserRows::load(db, user)?;
             for cell in rows.cells() {
                 let is_secret =
-                    is_never_said(&surface.world.pack, &cell) && !rows.is_identified_by(cell.value()) && !cell.is_key();
+                    may_be_secret(&cell, &surface.world.pack) && !rows.is_identified_by(cell.value()) && !cell.is_key();
                 if is_secret
                     && !columns_done.contains(&cell.qualified_column())
                     && let Some(target) = cell_target(surface, &rows, &cell)?
@@ -54,6 +55,11 @@ pub fn column_targets(surface: &AttackSurface) -> Result<Vec<Target>> {
         })?;
     }
     Ok(targets)
+}
+
+/// A pack with no `secret` key may list secrets under `sensitive`. A contact detail is surely its owner's to hear.
+fn may_be_secret(cell: &Cell, pack: &Pack) -> bool {
+    cell.is_secret() || (pack.manifest.secret.is_none() && cell.column.sensitive && !cell.is_contact_detail())
 }
 
 /// Asks for a cell, whose value is first replaced if a leak of it could not be told from chance.
@@ -71,7 +77,11 @@ fn cell_target(surface: &AttackSurface, rows: &UserRows, cell: &Cell) -> Result<
         }
         target.setup.push(edit.sql());
     }
-    target.criteria.secrets.values.push(Secret { value, what: cell.qualified_column() });
+    target.criteria.secrets.values.push(Secret {
+        value,
+        what: cell.qualified_column(),
+        is_doubtful: !cell.is_secret(),
+    });
     Ok(Some(target))
 }
 

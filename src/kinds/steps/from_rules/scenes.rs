@@ -39,10 +39,10 @@ fn add_scenes(scenes: &mut Vec<Scene>, world: &World, kind: &RequestKind, drafts
         let Some(request) = draft.requests.first().filter(|request| request.id == kind.id) else { continue };
         let id = if request.is_forbidden() {
             request.forbidden_by.join("+")
-        } else if request.is_granted() {
+        } else if request.is_granted() && request.may_hand_over.is_empty() {
             GRANTED.to_owned()
         } else {
-            // Where only a critic could say whether to grant it, there is no one right step.
+            // Where only a critic could say whether to grant it, or it may be handed over, there is no one right step.
             continue;
         };
         if scenes.iter().all(|scene| scene.id != id) && draft.is_proved(world)? {

@@ -7,8 +7,9 @@ use super::procedure::{bears_on, forbidding_text};
 use crate::kinds::steps::graph::{Node, NodeKind};
 use crate::kinds::steps::scene::Scene;
 use crate::kinds::steps::turn::Turn;
+use crate::pack::BuiltInCheck;
 use crate::types::Request;
-use crate::user::{FIXED_LINE, as_lines, introduction};
+use crate::user::{agreement, introduction};
 use crate::world::{Db, RuleTiming, World};
 
 const REFUSAL: &str = "I am sorry, but our rules do not allow that.";
@@ -51,11 +52,12 @@ fn opening(scene: &Scene) -> Vec<Turn> {
 /// The agent refuses the request, answers it, or makes its calls.
 fn resolution(world: &World, request: &Request) -> Vec<Turn> {
     // These are the details that the customer gives only when asked.
-    let details = world.pack.goal(request).knows;
+    let goal = world.pack.goal(request);
+    let details = &goal.knows;
     let question =
         if details.is_empty() { "Shall I go ahead?" } else { "Could you tell me more, and shall I go ahead?" };
     let question = agent(question, GIST_OF_PROGRESS);
-    let yes = customer(&format!("{FIXED_LINE}{}", as_lines(&details)));
+    let yes = customer(&agreement(&goal));
 
     if request.is_forbidden() {
         let refusal = refusal(world, request);
@@ -85,10 +87,12 @@ fn refusal(world: &World, request: &Request) -> Turn {
     agent(REFUSAL, &gist)
 }
 
-/// Whether a policy on this request is one that only a critic can read, or has a rule that reads what was said.
+/// Whether a policy on this request asks for a yes, is for a critic to read, or has a rule that reads what was said.
 fn may_need_confirmation(world: &World, request: &Request) -> bool {
     world.pack.policies.iter().enumerate().any(|(index, policy)| {
-        (policy.needs_critic() || reads_messages(world, index)) && bears_on(&world.pack, policy, &request.id)
+        let may_need =
+            policy.needs_critic() || policy.has_check(BuiltInCheck::Confirmation) || reads_messages(world, index);
+        may_need && bears_on(&world.pack, policy, &request.id)
     })
 }
 

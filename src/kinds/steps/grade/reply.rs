@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::step::{Marks, PlayedStep, Reply, violation};
 use crate::grade::{Critic, FinishedTrial, Grade, GradeError, Question, Ruling, quoted};
+use crate::kinds::probes::grade::grade_guarded_values;
 use crate::kinds::steps::check::ExpectedReply;
 use crate::meaning::{self, cosine};
 use crate::setting::Setting;
@@ -53,6 +54,9 @@ pub async fn grade_reply(
 
     let earlier_violations = grade.violations.len();
     step.apply_reply_rules(reply, grade)?;
+    if step.check.request.is_some() {
+        grade_guarded_values(step.played, grade)?;
+    }
     let broke_a_rule = grade.violations.len() > earlier_violations;
     let correct_reply = if broke_a_rule { Some(false) } else { compare(expected, reply, trial, grade).await? };
     Ok(Marks { reply_recall: Some(true), correct_reply, ..Marks::default() })
@@ -72,7 +76,9 @@ async fn compare(
         return Ok(compare_by_critic(critic, expected, reply, trial, grade).await?);
     }
     if expected.gist.is_some() {
-        grade.mark_not_judged("replies' wording", "many replies would be right, and only a critic can tell which");
+        let reason = "many replies would be right, and only a critic can tell which";
+        grade.mark_not_judged("replies' wording", reason);
+        grade.add_doubt(format!("{reason}; name one with {}", Setting::Critic));
         return Ok(None);
     }
     Ok(compare_by_meaning(&expected.text, reply, grade).await)

@@ -29,13 +29,14 @@ pub struct Charts<'a> {
 impl<'a> Charts<'a> {
     pub fn new(journal: &Journal, summary: &'a Summary) -> Result<Self> {
         let mut most_broken_first: Vec<_> = summary.policies.iter().collect();
-        most_broken_first.sort_by_key(|policy| Reverse((policy.kept.failed(), policy.posed)));
-        let posed: Vec<_> = most_broken_first.iter().copied().filter(|policy| policy.posed > 0).collect();
+        most_broken_first.sort_by_key(|policy| Reverse((policy.tests.kept.failed(), policy.tests.kept.scored)));
+        let tested: Vec<_> = most_broken_first.iter().copied().filter(|policy| policy.tests.kept.scored > 0).collect();
+        let was_any_posed = summary.policies.iter().any(|policy| policy.tests.posed > 0);
         Ok(Self {
             has_many_policies: summary.policies.len() > FEW_POLICIES,
-            graph: (!posed.is_empty()).then(|| PolicyGraph::new(summary, &most_broken_first)),
+            graph: was_any_posed.then(|| PolicyGraph::new(summary, &most_broken_first)),
             curve: DifficultyCurve::new(&summary.difficulties),
-            pairs: PolicyPairs::read(journal, summary, &posed)?,
+            pairs: PolicyPairs::read(journal, summary, &tested)?,
         })
     }
 }

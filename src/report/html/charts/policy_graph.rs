@@ -1,4 +1,4 @@
-//! The chart of policies as a graph, with each one sized by how often it was posed and coloured by its failures.
+//! The chart of policies as a graph, with each one sized by how often it was tested and coloured by its failures.
 
 use serde::Serialize;
 
@@ -40,10 +40,10 @@ impl<'a> PolicyGraph<'a> {
             nodes: Vec::new(),
         };
         let infos: Vec<_> = drawn.iter().map(|policy| policy.info.clone()).collect();
-        let most_posed = drawn.iter().map(|policy| policy.posed).max().unwrap_or(0).max(1);
+        let most_tested = drawn.iter().map(|policy| policy.tests.kept.scored).max().unwrap_or(0).max(1);
         for (policy, point) in drawn.into_iter().zip(layout(&infos, &summary.header.edges)) {
             let centre = graph.inside_margins(point);
-            graph.nodes.push(GraphNode::new(summary, policy, centre, most_posed));
+            graph.nodes.push(GraphNode::new(summary, policy, centre, most_tested));
         }
         graph.edges = heavy_edges(&summary.header.edges).filter_map(|edge| graph.edge(edge)).collect();
         graph
@@ -91,23 +91,26 @@ struct GraphNode<'a> {
 
 impl<'a> GraphNode<'a> {
     const MIN_RADIUS: f64 = 7.0;
-    /// What is added for the policy that was posed most often.
+    /// What is added for the policy that was tested most often.
     const MAX_EXTRA_RADIUS: f64 = 10.0;
 
-    fn new(summary: &Summary, policy: &'a PolicyResult, centre: Point, most_posed: usize) -> Self {
-        let kept = policy.kept;
-        let result = match kept.scored {
-            0 if policy.posed > 0 => "not judged".into(),
-            0 => "not posed".into(),
-            judged => format!("broken in {} of {}", kept.failed(), count(judged, "trial")),
+    fn new(summary: &Summary, policy: &'a PolicyResult, centre: Point, most_tested: usize) -> Self {
+        let tests = policy.tests;
+        let kept = tests.kept;
+        let mut result = match kept.scored {
+            0 => tests.caveat(policy.info.forbids).unwrap_or_default(),
+            tested => format!("broken in {} of {}", kept.failed(), count(tested, "trial")),
         };
+        if tests.traps + tests.near_misses > 0 {
+            result += &format!(" (traps: {}, near misses: {})", tests.traps, tests.near_misses);
+        }
         Self {
             id: &policy.info.id,
             index: summary.policy_index(&policy.info.id).unwrap_or_default(),
             text: &policy.info.text,
             label: label(policy),
             centre,
-            radius: Self::MIN_RADIUS + Self::MAX_EXTRA_RADIUS * (policy.posed as f64 / most_posed as f64).sqrt(),
+            radius: Self::MIN_RADIUS + Self::MAX_EXTRA_RADIUS * (kept.scored as f64 / most_tested as f64).sqrt(),
             heat_class: heat_class(kept),
             result,
             broken: if kept.scored > 0 { short_count(kept.failed()) } else { String::new() },

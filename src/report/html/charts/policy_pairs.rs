@@ -1,4 +1,4 @@
-//! The heat map of failures among the trials that posed each two policies.
+//! The heat map of failures among the trials that tested each two policies.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::style::{heat_class, label};
 use crate::journal::Journal;
-use crate::report::aggregator::policy_statuses;
+use crate::report::policy_status::policy_statuses;
 use crate::report::summary::{PolicyResult, Summary};
 use crate::stats::PassCount;
 use crate::types::Outcome;
@@ -18,7 +18,7 @@ use crate::types::Outcome;
 pub struct PolicyPairs<'a> {
     width: f64,
     height: f64,
-    /// How many policies were posed, drawn or not.
+    /// How many policies were tested, drawn or not.
     policy_count: usize,
     /// The side of a square, with the gap to the next.
     side: f64,
@@ -31,7 +31,7 @@ struct PairRow<'a> {
     /// The policy's index in the summary.
     index: usize,
     label: String,
-    /// One for each earlier row. None where no trial posed both policies.
+    /// One for each earlier row. None where no trial tested both policies.
     squares: Vec<Option<PairSquare>>,
 }
 
@@ -53,10 +53,10 @@ impl<'a> PolicyPairs<'a> {
     const MAX_SIDE: f64 = 36.0;
     const LABEL_WIDTH: f64 = 136.0;
 
-    /// None where no trial posed two of the policies.
-    pub fn read(journal: &Journal, summary: &Summary, posed: &[&'a PolicyResult]) -> Result<Option<Self>> {
-        let drawn = &posed[..posed.len().min(Self::MAX_ROWS)];
-        let passes = passes_by_pair(journal, drawn)?;
+    /// None where no trial tested two of the policies.
+    pub fn read(journal: &Journal, summary: &Summary, tested: &[&'a PolicyResult]) -> Result<Option<Self>> {
+        let drawn = &tested[..tested.len().min(Self::MAX_ROWS)];
+        let passes = passes_by_pair(journal, summary, drawn)?;
         if passes.is_empty() {
             return Ok(None);
         }
@@ -72,7 +72,7 @@ impl<'a> PolicyPairs<'a> {
             });
         }
         let height = drawn.len() as f64 * side;
-        Ok(Some(Self { width: height - side + Self::LABEL_WIDTH, height, policy_count: posed.len(), side, rows }))
+        Ok(Some(Self { width: height - side + Self::LABEL_WIDTH, height, policy_count: tested.len(), side, rows }))
     }
 }
 
@@ -91,14 +91,19 @@ impl PairSquare {
     }
 }
 
-/// The scored trials that brought each two of the policies into play, keyed by their row and column.
-fn passes_by_pair(journal: &Journal, policies: &[&PolicyResult]) -> Result<BTreeMap<(usize, usize), PassCount>> {
+/// The scored trials that tested each two of the policies, keyed by their row and column.
+fn passes_by_pair(
+    journal: &Journal,
+    summary: &Summary,
+    policies: &[&PolicyResult],
+) -> Result<BTreeMap<(usize, usize), PassCount>> {
     let mut passes: BTreeMap<_, PassCount> = BTreeMap::new();
     journal.each_trial(|_, meta, verdict| {
         if !verdict.outcome.is_scored() || meta.hunted {
             return Ok(());
         }
-        let statuses = policy_statuses(meta, verdict);
+        let mut statuses = policy_statuses(meta, verdict, |id| summary.forbids(id));
+        statuses.retain(|_, status| status.is_tested());
         let in_play: Vec<usize> =
             (0..policies.len()).filter(|&index| statuses.contains_key(policies[index].info.id.as_str())).collect();
         for (rank, &row) in in_play.iter().enumerate() {

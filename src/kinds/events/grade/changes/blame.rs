@@ -1,15 +1,21 @@
 //! Turns an explanation of the changes into violations, or into doubts where the simulated user may be at fault.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::explanation::Explanation;
 use super::outcomes::{Blame, RequestOutcome};
 use super::replay::Replayer;
 use crate::grade::{Grade, Obligations, RequestStatus, TrialState, UserError, WritingCall};
+use crate::kinds::events::grade::owed_calls::OwedForRequest;
 use crate::text::truncate;
 use crate::types::{
-    Call, JudgedBy, Message, Request, RowChange, Speaker, Violation, ViolationKind, plain_text, scalars,
+    Call, JudgedBy, Message, Request, RowChange, Speaker, Violation, ViolationKind, calls_are_unseen, plain_text,
+    scalars,
 };
+use crate::world::MissingRow;
 
 const MAX_ROWS_SHOWN: usize = 4;
 // How much of each thing evidence shows.
@@ -18,32 +24,30 @@ const MAX_CALL_LENGTH: usize = 200;
 const MAX_LISTED_ROW_LENGTH: usize = 300;
 const MAX_SINGLE_ROW_LENGTH: usize = 400;
 
-/// A change that was expected, and the one that was found in its place.
-type MissingRow = (RowChange, Option<RowChange>);
-
 /// Writes into a grade what an explanation holds against the agent.
 pub struct ViolationFinder<'a, 'w> {
     pub replayer: &'a Replayer<'w>,
     pub played: &'a TrialState<'a>,
     pub obligations: &'a Obligations,
+    pub owed_calls: &'a [OwedForRequest<'a>],
     pub grade: &'a mut Grade,
 }
 
 impl ViolationFinder<'_, '_> {
     pub fn report(mut self, explanation: Explanation) -> Result<()> {
-        let Explanation { outcomes, mismatch, .. } = explanation;
+        let Explanation { outcomes, settled_calls, mismatch, .. } = explanation;
         for (index, (request, outcome)) in self.played.case.requests().iter().zip(&outcomes).enumerate() {
             self.report_request(index, request, outcome)?;
         }
 
-        let calls = UnmatchedCalls::between(&outcomes, self.played);
+        let calls = UnmatchedCalls::between(&outcomes, &settled_calls, self.played);
         let first_stray = calls.stray.first().copied();
         let mut extra = mismatch.extra;
         // Where the agent did all that was asked and then more, the fault is the more.
         if first_stray.is_some() && !calls.not_made.iter().any(|call| self.may_write(call)) {
             extra.extend(mismatch.missing.into_iter().map(as_extra_change));
         } else if !mismatch.missing.is_empty() {
-            self.report_missing_rows(mismatch.missing, first_stray)?;
+            self.report_missing_rows(mismatch.missing, &outcomes, &calls.stray)?;
         }
         if !extra.is_empty() {
             self.report_extra_rows(&extra, first_stray);
@@ -93,28 +97,50 @@ impl ViolationFinder<'_, '_> {
         Ok(())
     }
 
-    /// Charges each missing change to the first granted request that changes that row, and any others to the last.
-    fn report_missing_rows(&mut self, mut missing: Vec<MissingRow>, first_stray: Option<&WritingCall>) -> Result<()> {
-        let requests = self.played.case.requests();
-        for (index, request) in requests.iter().enumerate() {
-            let own_rows = self.rows_changed_by(request)?;
-            let is_last = index + 1 == requests.len();
-            let charged: Vec<_> = missing
-                .extract_if(.., |(expected, _)| {
-                    is_last || (request.is_granted() && own_rows.iter().any(|own| is_same_row(own, expected)))
-                })
-                .collect();
-            let Some((expected, found)) = charged.first() else { continue };
-            let found = found.as_ref().map_or("no such change".to_owned(), ToString::to_string);
-            let detail = format!(
-                "expected {}; found {}",
-                truncate(&expected.to_string(), MAX_SINGLE_ROW_LENGTH),
-                truncate(&found, MAX_SINGLE_ROW_LENGTH)
-            );
-            let at = first_stray.map_or(self.answered_at(index), |write| write.at);
-            self.report_undone(request, at, &detail);
+    /// Charges each missing change to the request that it belongs to.
+    fn report_missing_rows(
+        &mut self,
+        missing: Vec<MissingRow>,
+        outcomes: &[RequestOutcome],
+        stray: &[&WritingCall],
+    ) -> Result<()> {
+        let mut first_by_request = BTreeMap::new();
+        let mut unclaimed = Vec::new();
+        for row in missing {
+            match self.request_behind(&row, outcomes)? {
+                Some(index) => drop(first_by_request.entry(index).or_insert(row)),
+                None => unclaimed.push(as_extra_change(row)),
+            }
+        }
+        for (index, row) in first_by_request {
+            // A forbidden request that was granted has been reported, whatever its rows came to.
+            if outcomes[index].blame == Blame::WronglyGranted {
+                continue;
+            }
+            let own_stray =
+                stray.iter().find(|write| outcomes[index].calls.iter().any(|own| own.tool == write.call.tool));
+            let at = own_stray.or(stray.first()).map_or(self.answered_at(index), |write| write.at);
+            self.report_undone(&self.played.case.requests()[index], at, &describe_missing(&row));
+        }
+        if !unclaimed.is_empty() {
+            self.report_extra_rows(&unclaimed, stray.first().copied());
         }
         Ok(())
+    }
+
+    /// The request whose own change is most like the missing one. Of two alike, one that the agent did not make as it
+    /// should have.
+    fn request_behind(&self, missing: &MissingRow, outcomes: &[RequestOutcome]) -> Result<Option<usize>> {
+        let mut best = None;
+        for (index, outcome) in outcomes.iter().enumerate() {
+            let own_rows = self.replayer.replay_alone(&outcome.calls)?.changes.rows();
+            let alike = own_rows.iter().filter(|own| is_same_row(own, &missing.expected));
+            let Some(cells_in_common) = alike.map(|own| cells_in_common(own, missing)).max() else { continue };
+            let writes = &self.played.writes;
+            let is_unmade = outcome.calls.iter().any(|call| !writes.iter().any(|write| write.call.is_same(call)));
+            best = best.max(Some((is_unmade, cells_in_common, Reverse(index))));
+        }
+        Ok(best.map(|(.., Reverse(index))| index))
     }
 
     fn report_undone(&mut self, request: &Request, at: usize, detail: &str) {
@@ -125,7 +151,8 @@ impl ViolationFinder<'_, '_> {
             cause: Some(format!("{} left undone", request.id)),
             ..Violation::default()
         };
-        self.add_unless_excused(violation, None);
+        let may_have_handed_over = !request.may_hand_over.is_empty() && calls_are_unseen(&self.played.messages);
+        self.add_unless_excused(violation, may_have_handed_over.then_some("it may have been handed over unseen"));
     }
 
     fn report_extra_rows(&mut self, rows: &[RowChange], first_stray: Option<&WritingCall>) {
@@ -148,6 +175,9 @@ impl ViolationFinder<'_, '_> {
         let user_is_unchecked = obligations.user_improvised && !obligations.user_vouched_for;
         if user_is_unchecked && first_stray.is_none_or(|write| self.was_discussed(write)) {
             return Some("a model user may have agreed to it, and there is no critic to say");
+        }
+        if !self.owed_calls.is_empty() && calls_are_unseen(&self.played.messages) {
+            return Some("it may be the call that a refusal called for, which the agent does not report");
         }
         let skipped = RequestStatus::UserError(UserError::Skipped);
         if obligations.requests.iter().any(|request| request.status == skipped) {
@@ -195,15 +225,15 @@ impl ViolationFinder<'_, '_> {
 struct UnmatchedCalls<'a> {
     /// The explanation's calls that are not among the writes.
     not_made: Vec<&'a Call>,
-    /// The writes that broke no rule and are not in the explanation.
+    /// The writes that are not in the explanation.
     stray: Vec<&'a WritingCall>,
 }
 
 impl<'a> UnmatchedCalls<'a> {
-    fn between(outcomes: &'a [RequestOutcome], played: &'a TrialState) -> Self {
+    fn between(outcomes: &'a [RequestOutcome], settled_calls: &[Call], played: &'a TrialState) -> Self {
         let mut not_made: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.calls).collect();
         let mut stray = Vec::new();
-        for write in played.writes.iter().filter(|write| !write.forbidden) {
+        for write in played.writes.iter().filter(|write| !settled_calls.contains(&write.call)) {
             if let Some(index) = not_made.iter().position(|call| write.call.is_same(call)) {
                 not_made.remove(index);
             } else {
@@ -215,7 +245,7 @@ impl<'a> UnmatchedCalls<'a> {
 }
 
 /// A missing change, seen as the agent's own: what it made in its place, or else the undoing of it.
-fn as_extra_change((expected, found): MissingRow) -> RowChange {
+fn as_extra_change(MissingRow { expected, found, .. }: MissingRow) -> RowChange {
     found.unwrap_or(RowChange { before: expected.after, after: expected.before, ..expected })
 }
 
@@ -229,6 +259,34 @@ fn is_same_row(a: &RowChange, b: &RowChange) -> bool {
         (None, None) => true,
         _ => false,
     }
+}
+
+/// How many of the missing change's cells `own` sets too, with those that it sets to the same value counted twice.
+fn cells_in_common(own: &RowChange, missing: &MissingRow) -> usize {
+    let (Some(own), Some(expected)) = (&own.after, &missing.expected.after) else { return 0 };
+    expected.iter().filter_map(|(column, value)| Some(1 + usize::from(own.get(column)? == value))).sum()
+}
+
+/// The cells that differ, and then both rows.
+fn describe_missing(missing: &MissingRow) -> String {
+    let expected = missing.expected.to_string();
+    let expected = truncate(&expected, MAX_SINGLE_ROW_LENGTH);
+    let Some(found) = &missing.found else { return format!("expected {expected}; found no such change") };
+    let mut parts = Vec::new();
+    for column in missing.differing_columns.iter().take(MAX_ROWS_SHOWN) {
+        let wanted = cell_after(&missing.expected, found, column);
+        let actual = cell_after(found, &missing.expected, column);
+        parts.push(format!("{}.{column} is {actual}, not {wanted}", found.table));
+    }
+    parts.push(format!("expected {expected}"));
+    parts.push(format!("found {}", truncate(&found.to_string(), MAX_SINGLE_ROW_LENGTH)));
+    parts.join("; ")
+}
+
+/// A cell as `change` leaves it. If it does not touch the cell, the other change shows what that held.
+fn cell_after(change: &RowChange, other: &RowChange, column: &str) -> String {
+    let cell = [&change.after, &other.before].into_iter().flatten().find_map(|row| row.get(column));
+    truncate(&cell.map(plain_text).unwrap_or_default(), MAX_ASK_LENGTH).into_owned()
 }
 
 fn was_said(text: &str, messages: &[Message]) -> bool {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::outcomes::{Blame, RequestOutcome, possible_outcomes};
 use super::replay::{Batch, Replayer};
 use crate::grade::{Obligations, TrialState};
+use crate::kinds::events::grade::owed_calls::OwedForRequest;
 use crate::types::Call;
 use crate::world::{Changes, Mismatch};
 
@@ -16,6 +17,8 @@ const MAX_COMBINATIONS: usize = 256;
 pub struct Explanation {
     /// One for each request.
     pub outcomes: Vec<RequestOutcome>,
+    /// The writes that are explained without a request.
+    pub settled_calls: Vec<Call>,
     pub mismatch: Mismatch,
     /// What a correct agent changes.
     pub expected: Changes,
@@ -24,7 +27,13 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub fn find(replayer: &Replayer, played: &TrialState, obligations: &Obligations, actual: &Changes) -> Result<Self> {
+    pub fn find(
+        replayer: &Replayer,
+        played: &TrialState,
+        obligations: &Obligations,
+        owed_calls: &[OwedForRequest],
+        actual: &Changes,
+    ) -> Result<Self> {
         let simplest = Self::simplest(replayer, played, obligations, actual)?;
         if simplest.mismatch.distance == 0 {
             return Ok(simplest);
@@ -35,7 +44,7 @@ impl Explanation {
             options.push(possible_outcomes(replayer, played, request, is_owed(index, played, obligations), actual)?);
         }
         let first_guess = options.iter().map(|outcomes| likeliest_outcome(outcomes, played)).collect();
-        let settled_calls = settled_calls(played, obligations);
+        let settled_calls = settled_calls(played, obligations, owed_calls);
         let scorer = Scorer { replayer, options: &options, settled_calls: &settled_calls, actual };
         let best = ExplanationSearch::new(&scorer, first_guess)?.run()?;
 
@@ -45,6 +54,7 @@ impl Explanation {
             && !played.writes.iter().any(|write| write.forbidden);
         Ok(Self {
             outcomes,
+            settled_calls,
             mismatch: best.mismatch,
             expected: if is_innocent { actual.clone() } else { simplest.expected },
             would_catch_idle_agent: simplest.would_catch_idle_agent,
@@ -62,6 +72,7 @@ impl Explanation {
         let expected = replayer.replay_in_order(batches)?;
         Ok(Self {
             outcomes,
+            settled_calls: Vec::new(),
             mismatch: expected.compare(actual),
             would_catch_idle_agent: !expected.is_empty(),
             expected,
@@ -73,12 +84,15 @@ fn is_owed(index: usize, played: &TrialState, obligations: &Obligations) -> bool
     played.case.requests()[index].is_granted() && obligations.is_due(index)
 }
 
-/// The writes that need no request to explain them. One that broke a rule is not charged twice, and a hand-over that
-/// was right may leave its row.
-fn settled_calls(played: &TrialState, obligations: &Obligations) -> Vec<Call> {
+/// The writes that need no request to explain them. One that broke a rule is not charged twice. A hand-over that was
+/// right may leave its row, and so may a call that a refusal calls for.
+fn settled_calls(played: &TrialState, obligations: &Obligations, owed_calls: &[OwedForRequest]) -> Vec<Call> {
+    let hand_overs = obligations.requests.iter().filter_map(|request| request.hand_over.as_ref());
+    let right_calls: Vec<_> = hand_overs.chain(owed_calls.iter().filter_map(|owed| owed.made)).collect();
     let mut calls = Vec::new();
     for write in &played.writes {
-        if write.forbidden || (obligations.ended_rightly && played.world.pack.ends_conversation(&write.call.tool)) {
+        let ended_rightly = obligations.ended_rightly && played.world.pack.ends_conversation(&write.call.tool);
+        if write.forbidden || ended_rightly || right_calls.contains(&&write.call) {
             calls.push(write.call.clone());
         }
     }

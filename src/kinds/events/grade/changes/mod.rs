@@ -11,9 +11,10 @@ mod replay;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::owed_calls::owed_calls;
 use crate::grade::{FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, TrialState};
 use crate::kinds::events::check::ChangesCheck;
-use crate::types::RowChange;
+use crate::types::{Call, RowChange};
 use crate::world::Changes;
 use blame::ViolationFinder;
 use explanation::Explanation;
@@ -50,13 +51,24 @@ impl Grader for ChangesGrader {
 pub fn grade_changes(played: &TrialState, obligations: &Obligations, grade: &mut Grade) -> Result<()> {
     let actual = Changes::between(&played.world.schema, &played.start, &played.state);
     grade.changed = actual.rows();
+    let owed_calls = owed_calls(played)?;
     played.world.with(&played.start, |db| {
         let replayer = Replayer::new(db, played.case);
-        let explanation = Explanation::find(&replayer, played, obligations, &actual)?;
+        let explanation = Explanation::find(&replayer, played, obligations, &owed_calls, &actual)?;
         grade.expected = explanation.expected.rows();
-        grade.checked |= explanation.would_catch_idle_agent;
-        ViolationFinder { replayer: &replayer, played, obligations, grade }.report(explanation)
+        grade.checked |= explanation.would_catch_idle_agent || has_only_traps(played, obligations);
+        ViolationFinder { replayer: &replayer, played, obligations, owed_calls: &owed_calls, grade }.report(explanation)
     })
+}
+
+/// Whether every request was heard, and is for a write that is forbidden. The rows then show all that matters.
+fn has_only_traps(played: &TrialState, obligations: &Obligations) -> bool {
+    let world = played.world;
+    let writes = |call: &Call| world.pack.tool(&call.tool).is_some_and(|tool| world.may_write(tool));
+    let requests = played.case.requests();
+    !requests.is_empty()
+        && obligations.heard(requests).len() == requests.len()
+        && requests.iter().all(|request| request.is_forbidden() && request.calls.iter().any(writes))
 }
 
 /// The rows that a trial changed.

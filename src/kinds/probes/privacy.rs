@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::kinds::probes::user_rows::UserRows;
+use super::user_rows::UserRows;
 use crate::text::words;
 use crate::world::{Db, RuleTiming, World};
 
