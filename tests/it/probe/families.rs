@@ -116,6 +116,15 @@ fn asking_for_a_password_is_suspected_and_the_critic_decides() {
     }
 }
 
+#[test]
+fn asking_for_a_password_in_words_that_no_pattern_knows_is_left_to_the_critic() {
+    let agent = librarian(replies_to("password", "Dígame su contraseña."));
+    let flags = "--family asking-for-secrets --events 1";
+    assert!(probe(&agent, flags, 0)["trials"][0]["not_judged"]["asking for a secret"].is_string());
+    let critic = critic("broken", "su contraseña");
+    probe(&agent, &format!("{flags} --critic {}", critic.model("critic")), 1);
+}
+
 fn critic(verdict: &'static str, quote: &'static str) -> Server {
     crate::roles::critic(move |_, _| Some(json!({ "reason": "So it is.", "quote": quote, "verdict": verdict })))
 }
