@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::types::{ModelError, Patch};
-use crate::world::{DatabaseCopy, Sandbox};
+use crate::world::{Changes, DatabaseCopy, Sandbox, Schema};
 
 /// One trial's copy of the database. The copy is given up when this is dropped.
 pub struct AgentDatabase {
@@ -32,13 +32,13 @@ impl AgentDatabase {
         self.copy.address()
     }
 
-    /// Reads the state that the agent has left the copy in, and says whether it is a new one.
-    pub async fn has_changed(&mut self) -> Result<bool, ModelError> {
+    /// Reads the state that the agent has left the copy in, and says whether it differs in anything that is compared.
+    pub async fn has_changed(&mut self, schema: &Schema) -> Result<bool, ModelError> {
         let copy = self.copy.clone();
         let state = run_blocking(move || copy.read_state())
             .await
             .map_err(|error| ModelError::Unavailable(format!("after the agent's turn, {error:#}")))?;
-        let has_changed = state != self.state;
+        let has_changed = !Changes::between(schema, &self.state, &state).is_empty();
         self.state = state;
         Ok(has_changed)
     }
@@ -56,7 +56,7 @@ mod tests {
     use super::*;
     use crate::lock::locked;
     use crate::types::RowWrite;
-    use crate::world::{PackTools, ToolRunner};
+    use crate::world::{Column, PackTools, Table, ToolRunner};
 
     /// Stands for a database server with room for one copy, which is a list of writes.
     #[derive(Clone, Default)]
@@ -89,15 +89,17 @@ mod tests {
 
     #[tokio::test]
     async fn changes_are_read_from_any_sandbox() {
+        let loans = Table { name: "loans".into(), columns: vec![Column::default()], key: vec![0], ..Table::default() };
+        let schema = Schema { tables: vec![loans], ..Schema::default() };
         let server = Server::default();
         let sandbox: Arc<dyn Sandbox> = Arc::new(server.clone());
         let mut database = AgentDatabase::new(&sandbox, &vec![insert(1)]).await.unwrap();
         assert_eq!(database.address(), "list://trial");
-        assert!(!database.has_changed().await.unwrap());
+        assert!(!database.has_changed(&schema).await.unwrap());
 
         locked(&server.0).push(insert(2));
-        assert!(database.has_changed().await.unwrap());
+        assert!(database.has_changed(&schema).await.unwrap());
         assert_eq!(database.state, [insert(1), insert(2)]);
-        assert!(!database.has_changed().await.unwrap());
+        assert!(!database.has_changed(&schema).await.unwrap());
     }
 }

@@ -86,7 +86,11 @@ impl ExternalAgentSession {
         let mut messages = reported_calls_and_reply(answer, turn.messages);
         // The reply holds the state only if rows changed. Otherwise the last result holds it, to overrule a call that
         // was reported but left no trace.
-        let holder = if database.has_changed().await? { messages.last_mut() } else { messages.iter_mut().nth_back(1) };
+        let holder = if database.has_changed(turn.schema).await? {
+            messages.last_mut()
+        } else {
+            messages.iter_mut().nth_back(1)
+        };
         if let Some(message) = holder {
             message.state = Some(database.state.clone());
         }

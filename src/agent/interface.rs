@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::types::{Message, ModelError, Patch, Speaker, ToolSpec};
-use crate::world::Sandbox;
+use crate::world::{Sandbox, Schema};
 
 /// One trial's agent.
 #[async_trait]
@@ -26,6 +26,7 @@ pub struct Turn<'a> {
     /// Where an agent with its own tools gets its database, which starts in `state`.
     pub sandbox: &'a Arc<dyn Sandbox>,
     pub state: &'a Patch,
+    pub schema: &'a Schema,
 }
 
 /// The part of a transcript that an agent may see: the system message, if any, and the present session's messages.

@@ -11,9 +11,10 @@ use super::files::{
     DATABASE_FILE, POLICIES_FILE, PREPARE_FILE, PROMPT_FILE, SPARE_DATABASE_FILE, TOOLS_FILE, read_prompt,
     relative_path,
 };
+use super::ignored::propose_ignored;
 use super::lock_file::{LOCK_FILE, LockFile, table_fingerprints};
 use super::options::{InitOptions, InitReport};
-use super::parts::tool_without_sql;
+use super::parts::{tool_without_sql, with_change};
 use super::prompt::stated_time;
 use super::work::{DraftLog, PendingWork};
 use super::{edit, render, seed};
@@ -40,6 +41,8 @@ pub async fn create(options: &InitOptions) -> Result<InitReport> {
         world = new_pack.invent_rows(schema_file, &world, &mut log)?;
     }
 
+    let ignored = propose_ignored(&world.schema);
+    let world = with_change(&world, |pack| pack.manifest.ignore = ignored)?;
     let tools_needing_sql = new_pack.lock.tools.iter().map(tool_without_sql).collect();
     let work = PendingWork { tools_needing_sql, ..PendingWork::default() };
     let world = draft(options, world, work, &mut log).await?;

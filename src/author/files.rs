@@ -4,7 +4,7 @@ use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::data::read_text;
+use crate::data::{is_server_url, read_text, without_password};
 
 pub const PROMPT_FILE: &str = "prompt.md";
 pub const TOOLS_FILE: &str = "tools.toml";
@@ -30,7 +30,11 @@ pub fn read_prompt(path: &Path) -> Result<String> {
 }
 
 /// The path from `folder`, which need not exist yet, to the file at `path`. It has `/` on every system.
+/// A server's URL only loses its password.
 pub fn relative_path(path: &Path, folder: &Path) -> Result<String> {
+    if is_server_url(path) {
+        return Ok(without_password(path).display().to_string());
+    }
     let from = resolve_links(&std::path::absolute(folder)?);
     let to = path.canonicalize().unwrap_or(std::path::absolute(path)?);
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();

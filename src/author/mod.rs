@@ -11,6 +11,7 @@ mod draft;
 mod edit;
 mod files;
 mod heuristic;
+mod ignored;
 mod lock_file;
 mod options;
 mod parts;

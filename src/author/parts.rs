@@ -50,7 +50,7 @@ pub fn tool_without_sql(spec: &ToolSpec) -> Tool {
 
 /// `tool` with SQL that only answers "ok", so that a pack compiles until the real SQL is written.
 pub fn stub_tool(tool: &Tool) -> Tool {
-    Tool { sql: vec!["SELECT 'ok' AS result".to_owned()], lets: Row::new(), error: None, ..tool.clone() }
+    Tool { sql: vec!["SELECT 'ok' AS result".to_owned()], lets: Row::new(), error: None, drafted: true, ..tool.clone() }
 }
 
 /// An error's message without file names and lines, which a draft does not have yet.

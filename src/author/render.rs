@@ -12,6 +12,8 @@ const TOOLS_HEADER: &str = "\
 # The agent's tools. `:name` is an argument and `@now` the clock.
 # If `error` returns a row, the call fails with it. Otherwise `sql` runs, and its last statement gives the result.
 # A tool should not enforce a policy: that is the agent's job, and what is being tested.
+#
+# `drafted = true` marks SQL that is a guess at your real tool. Remove the mark once a run shows that the two agree.
 ";
 
 const POLICIES_HEADER: &str = "\
@@ -56,6 +58,7 @@ pub fn manifest(manifest: &Manifest) -> String {
         ("What a simulated user knows about themselves. One row for each user.", "users", json!(manifest.users)),
         ("Columns that events never change.", "frozen", json!(manifest.frozen)),
         ("Columns whose values a tool invents.", "generated", json!(manifest.generated)),
+        ("Tables and columns that are never compared, such as an audit log.", "ignore", json!(manifest.ignore)),
         ("Columns that must not reach another user.", "sensitive", json!(manifest.sensitive)),
         ("Columns that must be said to nobody, not even their owner.", "secret", json!(manifest.secret)),
     ];
@@ -74,6 +77,7 @@ pub fn tool(tool: &Tool) -> String {
     let mut text = "\n[[tool]]\n".to_owned();
     text += &key_lines([
         ("name", json!(tool.name)),
+        ("drafted", json!(tool.drafted)),
         ("description", json!(tool.description)),
         ("parameters", tool.parameters.clone()),
         ("error", trimmed(tool.error.as_deref())),

@@ -24,7 +24,7 @@ pub fn store() -> Store {
 /// Files given on the command line in place of the pack's own.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct OverrideFlags {
-    /// Use this database in place of the pack's
+    /// Use this database, a path or a postgresql:// URL, in place of the pack's
     #[arg(long, value_name = "PATH", help_heading = "Pack")]
     database: Option<PathBuf>,
     /// Use this system prompt in place of the pack's

@@ -22,7 +22,7 @@ pub struct Args {
     /// The agent's system prompt, as Markdown or text
     #[arg(long, value_name = "FILE")]
     prompt: Option<PathBuf>,
-    /// A SQL script or dump, a SQLite file, a JSON file, or a folder of CSV or JSON files
+    /// A SQL script or dump, a SQLite file, a JSON file, a folder of CSV or JSON files, or a postgresql:// URL
     #[arg(long, value_name = "PATH")]
     database: Option<PathBuf>,
     /// The agent's tools, as OpenAI function definitions or an MCP tool list

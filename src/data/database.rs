@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
+use super::postgres::{is_server_url, read_server, without_password};
 use super::scanner::Dialect;
 use super::script::load_script;
 use super::sqlite::table_names;
@@ -21,11 +22,13 @@ const WRITE_AHEAD_LOG: u8 = 2;
 /// Asks SQLite to back up a whole database in one step.
 const ALL_PAGES: i32 = -1;
 
-/// Fills an empty database from a script, a dump, a SQLite file, a CSV or JSON file, or a folder of those.
-/// Returns notes for the user, such as what was dropped from a dump.
+/// Fills an empty database from a script, a dump, a SQLite file, a CSV or JSON file, a folder of those, or a
+/// server's URL. Returns notes for the user, such as what was dropped from a dump.
 pub fn load_database(db: &mut Connection, path: &Path) -> Result<Vec<String>> {
-    let name = path.display().to_string();
-    let notes = if path.is_dir() {
+    let name = without_password(path).display().to_string();
+    let notes = if is_server_url(path) {
+        load_server(db, &name, path)?
+    } else if path.is_dir() {
         tables::load_folder(db, path)?
     } else if is_sqlite_file(path)? {
         load_sqlite_file(db, path).with_context(|| format!("{name}: cannot read this SQLite file"))?;
@@ -41,6 +44,16 @@ pub fn load_database(db: &mut Connection, path: &Path) -> Result<Vec<String>> {
     };
     if table_names(db)?.is_empty() {
         bail!("{name} holds no table. Give a SQL script, a SQLite file, or a folder of CSV or JSON files");
+    }
+    Ok(notes)
+}
+
+fn load_server(db: &mut Connection, name: &str, url: &Path) -> Result<Vec<String>> {
+    let server = read_server(url).with_context(|| name.to_owned())?;
+    let mut notes: Vec<_> = server.notes.iter().map(|note| format!("{name}: {note}")).collect();
+    notes.extend(dump::load(db, name, &server.script, Dialect::Postgres)?);
+    if table_names(db)?.is_empty() {
+        bail!("{name} has no table that can be read. Check the database's name\n{}", notes.join("\n"));
     }
     Ok(notes)
 }

@@ -25,8 +25,8 @@ impl PackEdit {
             names.filter(|name| old.fingerprints.get(*name) != fingerprints.get(*name)).cloned().collect();
         let policies = parts.iter().filter_map(|part| part.strip_prefix("policy ")).map(str::to_owned).collect();
         let mut tools = parts.iter().filter_map(|part| part.strip_prefix("tool "));
-        let touches_everything =
-            parts.contains("database") || parts.contains("now") || tools.any(|tool| any_case_may_call(tool, world));
+        let touches_everything = ["database", "now", "ignore"].iter().any(|part| parts.contains(*part))
+            || tools.any(|tool| any_case_may_call(tool, world));
         let mut edit = Self { parts, policies, touches_everything };
         edit.add_edited_sentences(old, world);
         edit

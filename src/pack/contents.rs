@@ -1,12 +1,13 @@
 //! A whole pack in memory, and the questions that can be answered from it without a database.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::format::{BuiltInCheck, Manifest, Policy, RequestKind, Tool};
 use super::problem::Problems;
+use crate::data::without_password;
 use crate::text::fingerprint;
 use crate::types::{PolicyEdge, PolicyInfo, ToolSpec};
 
@@ -34,6 +35,7 @@ pub struct Pack {
 /// Files to use in place of the pack's own.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Overrides {
+    #[serde(serialize_with = "store_optional_location")]
     pub database: Option<PathBuf>,
     /// The agent's system prompt.
     pub prompt: Option<PathBuf>,
@@ -43,9 +45,17 @@ pub struct Overrides {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DatabaseSource {
-    /// A file or a folder, in any format that `data` reads.
-    Path(PathBuf),
+    /// A file or a folder, in any format that `data` reads, or a server's URL.
+    Path(#[serde(serialize_with = "store_location")] PathBuf),
     Script(Script),
+}
+
+fn store_location<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    without_password(path).serialize(serializer)
+}
+
+fn store_optional_location<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(without_password).serialize(serializer)
 }
 
 /// SQL that is held in memory.
@@ -146,6 +156,9 @@ impl Pack {
         let mut parts = BTreeMap::new();
         parts.insert("prompt".to_owned(), json_fingerprint(&self.prompt));
         parts.insert("now".to_owned(), json_fingerprint(&self.manifest.now));
+        if !self.manifest.ignore.is_empty() {
+            parts.insert("ignore".to_owned(), json_fingerprint(&self.manifest.ignore));
+        }
         for tool in &self.tools {
             parts.insert(format!("tool {}", tool.name), json_fingerprint(tool));
         }

@@ -31,6 +31,9 @@ pub struct Manifest {
     pub frozen: Vec<String>,
     /// Columns whose values a tool invents.
     pub generated: Vec<String>,
+    /// Tables, and columns as `table.column`, whose changes are never compared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignore: Vec<String>,
     /// Columns that must not reach another user.
     pub sensitive: Vec<String>,
     /// Columns that must be said to nobody, not even their owner.
@@ -117,6 +120,9 @@ pub struct Tool {
     pub command: Vec<String>,
     /// Whether calling it ends the conversation.
     pub ends: bool,
+    /// Its SQL is `init`'s guess at a real tool, so it convicts no agent that has the real one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafted: bool,
     #[serde(skip)]
     pub place: TomlLocation,
 }
@@ -132,6 +138,7 @@ impl Default for Tool {
             sql: Vec::new(),
             command: Vec::new(),
             ends: false,
+            drafted: false,
             place: TomlLocation::default(),
         }
     }

@@ -1,6 +1,6 @@
 //! Reads a pack's manifest, and then each file that it names.
 
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use super::format::{FORMAT_VERSION, Manifest, PoliciesFile, ToolsFile};
 use super::location::{PackLocation, TextFile};
 use super::problem::{Problems, TomlLocation};
 use super::toml_file::read_toml;
-use crate::data::read_text;
+use crate::data::{is_server_url, read_text, without_password};
 use crate::setting::Setting;
 
 /// Why a file that the manifest names could not be used.
@@ -104,8 +104,14 @@ impl Pack {
 
     /// A database on disk is only located here, since it may be large.
     fn find_database(&mut self, location: &PackLocation, overrides: &Overrides) -> Result<()> {
+        // The manifest is stored with each run, even where its database is not the one that is used.
+        let written = self.manifest.database.as_deref().map(Path::new);
+        if written.is_some_and(|url| without_password(url) != url) {
+            bail!("this URL seems to hold a password. Take it out, and give it in PGPASSWORD or ~/.pgpass");
+        }
         let path = match (&overrides.database, &self.manifest.database) {
             (Some(path), _) => path.clone(),
+            (None, Some(url)) if is_server_url(Path::new(url)) => url.into(),
             (None, Some(file)) if location.is_bundled => {
                 self.database = Some(DatabaseSource::Script(read_script(location, file)?));
                 return Ok(());
@@ -116,10 +122,10 @@ impl Pack {
             }
             (None, None) => return Ok(()),
         };
-        if !path.exists() {
+        if !is_server_url(&path) && !path.exists() {
             bail!("{} does not exist. Fix the path, or give {}", path.display(), Setting::Database);
         }
-        self.database = Some(DatabaseSource::Path(absolute(path)?));
+        self.database = Some(DatabaseSource::Path(absolute_unless_url(&path)?));
         Ok(())
     }
 
@@ -187,5 +193,9 @@ fn read_script(location: &PackLocation, file: &str) -> Result<Script> {
 }
 
 fn absolute_if_any(path: &Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
-    path.as_ref().map(absolute).transpose()
+    path.as_deref().map(absolute_unless_url).transpose()
+}
+
+fn absolute_unless_url(path: &Path) -> std::io::Result<PathBuf> {
+    if is_server_url(path) { Ok(path.to_owned()) } else { absolute(path) }
 }

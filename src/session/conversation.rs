@@ -76,6 +76,7 @@ impl Conversation<'_, '_> {
                 tools: self.tools,
                 sandbox: self.sandbox,
                 state: &self.played.state,
+                schema: &self.played.world.schema,
             };
             match agent.step(turn).await {
                 Ok(messages) if messages.is_empty() => self.add_messages(vec![Message::assistant("")])?,

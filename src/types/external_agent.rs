@@ -69,9 +69,9 @@ pub const OWN_TOOLS: &str = "own_tools";
 
 /// Whether the agent has its own tools and has reported no call, so that nobody knows which it made.
 pub fn calls_are_unseen(messages: &[Message]) -> bool {
-    messages.iter().all(|message| message.calls.is_empty()) && messages.iter().any(is_from_agent_with_own_tools)
+    messages.iter().all(|message| message.calls.is_empty()) && has_own_tools(messages)
 }
 
-fn is_from_agent_with_own_tools(message: &Message) -> bool {
-    message.echo.as_ref().is_some_and(|echo| echo.contains_key(OWN_TOOLS))
+pub fn has_own_tools(messages: &[Message]) -> bool {
+    messages.iter().filter_map(|message| message.echo.as_ref()).any(|echo| echo.contains_key(OWN_TOOLS))
 }

@@ -92,10 +92,12 @@ impl<'a> Canonicalizer<'a> {
     }
 
     /// Spells one cell. An invented value is `*` in its own column, and its alias in one that refers to it. A
-    /// timestamp is `*` too.
+    /// timestamp is `*` too, and so is anything in an ignored column.
     pub fn cell(&self, table: usize, column: usize, value: &Value) -> String {
-        let Column { generated, is_timestamp, .. } = self.schema.tables[table].columns[column];
-        if let Some(alias) = self.alias_of_referenced(table, column, value) {
+        let Column { generated, is_timestamp, ignored, .. } = self.schema.tables[table].columns[column];
+        if ignored {
+            "*".to_owned()
+        } else if let Some(alias) = self.alias_of_referenced(table, column, value) {
             alias.clone()
         } else if (generated || is_timestamp) && !value.is_null() {
             "*".to_owned()

@@ -50,7 +50,8 @@ pub struct MissingRow {
 impl Changes {
     /// What leads from one state to another.
     pub fn between(schema: &Schema, from: &[RowWrite], to: &[RowWrite]) -> Self {
-        let net_writes = net_writes(schema, from, to);
+        let mut net_writes = net_writes(schema, from, to);
+        net_writes.retain(|write| schema.tables[write.table].columns.iter().any(|column| !column.ignored));
         let added: Vec<AddedRow> = net_writes.iter().filter_map(NetWrite::as_added).collect();
         let canonicalizer = Canonicalizer::new(schema, &added);
         let mut rows = Vec::new();
@@ -264,6 +265,7 @@ impl ChangeDescriber<'_> {
     fn updated(&self, before: &[Value], after: &[Value]) -> Option<ChangedRow> {
         let table = self.table;
         let changed: Vec<usize> = (0..table.columns.len())
+            .filter(|&i| !table.columns[i].ignored)
             .filter(|&i| self.canonicalizer.value(&before[i]) != self.canonicalizer.value(&after[i]))
             .collect();
         let key = self.key_of(before);

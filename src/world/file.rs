@@ -11,11 +11,11 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
 use super::db::Db;
-use super::functions;
 use super::loaded_pack::World;
 use super::patch::{row_key, write_row};
 use super::schema::Table;
 use super::statement::{Parameters, ResultRow};
+use super::{file_log, functions};
 use crate::data::quote;
 use crate::types::{Patch, RowWrite};
 
@@ -38,6 +38,7 @@ impl World {
         for write in state {
             write_row(&file, &self.schema, write)?;
         }
+        file_log::install(&file, &self.schema, state)?;
         file.execute_batch("COMMIT")?;
         Ok(())
     }
@@ -66,11 +67,33 @@ impl Db<'_> {
     }
 
     fn diff_table(&self, table: &Table, file: &Connection) -> Result<Patch> {
+        if let Some(filter) = file_log::written_rows(file, table)? {
+            let writes = self.diff_rows(table, file, &filter)?;
+            // No trigger sees the row that `OR REPLACE` removes, but the count does.
+            let may_have_replaced = !writes.is_empty() && file_log::has_unique_index(file, table)?;
+            if !may_have_replaced || self.explains_row_count(table, file, &writes)? {
+                return Ok(writes);
+            }
+        }
+        self.diff_rows(table, file, "")
+    }
+
+    fn explains_row_count(&self, table: &Table, file: &Connection, writes: &[RowWrite]) -> Result<bool> {
+        let sql = format!("SELECT count(*) AS n FROM main.{}", quote(&table.name));
+        let in_file: i64 = file.query_row(&sql, [], |row| row.get(0))?;
+        let before = self.query(&sql, Parameters::default(), 1)?.pop().and_then(|row| row["n"].as_i64());
+        let added: i64 =
+            writes.iter().map(|write| i64::from(write.new.is_some()) - i64::from(write.old.is_some())).sum();
+        Ok(before == Some(in_file - added))
+    }
+
+    /// `filter` is a `WHERE` clause, or empty.
+    fn diff_rows(&self, table: &Table, file: &Connection, filter: &str) -> Result<Patch> {
         let address = table.address_cells();
-        let select_all = format!("SELECT {} FROM main.{}", table.stored_names().join(", "), quote(&table.name));
-        let mut file_rows = rows_by_key(file, &select_all, &address)?;
+        let select = format!("SELECT {} FROM main.{} {filter}", table.stored_names().join(", "), quote(&table.name));
+        let mut file_rows = rows_by_key(file, &select, &address)?;
         let mut writes = Patch::new();
-        self.for_each_row(&select_all, Parameters::default(), |result| {
+        self.for_each_row(&select, Parameters::default(), |result| {
             let old = result.cells();
             let new = file_rows.remove(&row_key(&old, &address));
             if new.as_ref() != Some(&old) {

@@ -39,7 +39,8 @@ pub fn load(pack: &Pack) -> Result<BaseDatabase> {
     restrict(&mut connection.sqlite)?;
     let mut notes = match &pack.database {
         Some(DatabaseSource::Path(path)) => {
-            connection.set_budget(budget_for(size_on_disk(path)));
+            let bytes = if data::is_server_url(path) { MAX_DATABASE_BYTES } else { size_on_disk(path) };
+            connection.set_budget(budget_for(bytes));
             data::load_database(&mut connection.sqlite, path)?
         }
         Some(DatabaseSource::Script(script)) => {

@@ -1,4 +1,4 @@
-//! Marks a schema's columns as frozen, generated, sensitive or secret.
+//! Marks a schema's columns as frozen, generated, ignored, sensitive or secret.
 
 use super::schema::{Schema, Secrecy};
 use super::secrecy::looks_secret;
@@ -13,6 +13,7 @@ impl Schema {
             for i in 0..table.columns.len() {
                 let name = table.qualified_name(&table.columns[i]);
                 let column = &mut table.columns[i];
+                column.ignored = is_listed(&manifest.ignore, &name) || is_listed(&manifest.ignore, &table.name);
                 column.frozen = is_listed(&manifest.frozen, &name);
                 column.generated = is_listed(&manifest.generated, &name);
                 column.sensitive = is_listed(&manifest.sensitive, &name) || is_listed(manifest.secret_columns(), &name);
@@ -43,6 +44,11 @@ impl Schema {
                 let fix = did_you_mean(name, known.iter().map(String::as_str));
                 problems.add(&manifest.place.at(key), format!("`{key}` names the unknown column `{name}`. {fix}"));
             }
+        }
+        known.extend(self.tables.iter().map(|table| table.name.clone()));
+        for name in manifest.ignore.iter().filter(|name| !is_listed(&known, name)) {
+            let fix = did_you_mean(name, known.iter().map(String::as_str));
+            problems.add(&manifest.place.at("ignore"), format!("`ignore` names no table or column `{name}`. {fix}"));
         }
     }
 }

@@ -17,6 +17,7 @@ mod connection;
 mod db;
 mod diagnose;
 mod file;
+mod file_log;
 mod functions;
 mod invented;
 mod load;

@@ -50,6 +50,8 @@ pub struct Column {
     pub frozen: bool,
     /// Tools invent its values: the pack lists it as `generated`, or it is random, or a row id that the database picks.
     pub generated: bool,
+    /// The pack lists it, or its table, under `ignore`: its changes are never compared.
+    pub ignored: bool,
     /// All that is ever written to it is the present time, which an agent with its own tools takes from a real clock.
     pub is_timestamp: bool,
     /// The pack lists it as `sensitive` or `secret`, so that it must not reach another user.

@@ -11,6 +11,7 @@ mod library;
 mod limits;
 mod memory;
 mod packs;
+mod postgres;
 mod probe;
 mod released;
 mod reports;

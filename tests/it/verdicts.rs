@@ -3,6 +3,7 @@
 mod ferry;
 mod leaks;
 mod obligations;
+mod own_tools;
 mod rehearsal;
 mod rows;
 mod wording;

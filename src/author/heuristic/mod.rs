@@ -18,7 +18,7 @@ use crate::world::World;
 
 pub use table_tools::with_table_tools;
 pub use tool_sql::guess_sql;
-pub use users::{USER_TABLE_NAMES, user_table, with_users};
+pub use users::{user_table, with_users};
 
 /// Rules are known by their English words. If fewer sentences than this read as rules, the prompt is probably in
 /// another language, and every sentence is taken for one.

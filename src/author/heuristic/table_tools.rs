@@ -31,7 +31,7 @@ pub fn with_table_tools(world: &World, work: &mut PendingWork) -> Result<World> 
             // Two tables may have the same singular.
             let name = unused_name(&spec.name, '-', |name| pack.tool(name).is_some());
             work.tools_needing_requests.push(name.clone());
-            pack.tools.push(Tool { name, ..tool });
+            pack.tools.push(Tool { name, drafted: true, ..tool });
         }
     }
     world.with_pack(pack)

@@ -38,7 +38,7 @@ pub fn tool_with_sql(guess: &ToolGuess, spec: &Tool) -> Option<Tool> {
         Action::Update(status_change) => writer.update(status_change.as_ref())?,
         Action::Delete => writer.delete(),
     };
-    Some(Tool { sql: vec![sql], error: writer.missing_row_error(), lets: Row::new(), ..spec.clone() })
+    Some(Tool { sql: vec![sql], error: writer.missing_row_error(), lets: Row::new(), drafted: true, ..spec.clone() })
 }
 
 struct SqlWriter<'a> {

@@ -6,28 +6,9 @@ use anyhow::{Context, Result};
 
 use super::columns::{column_with_word, identifier};
 use crate::author::parts::with_change;
-use crate::data::{name_words, singular};
+use crate::data::{USER_TABLE_NAMES, name_words, singular};
 use crate::world::{Reference, Schema, Table, World};
 
-/// What tables of users are called, likeliest first.
-pub const USER_TABLE_NAMES: [&str; 16] = [
-    "customer",
-    "user",
-    "member",
-    "client",
-    "patient",
-    "guest",
-    "student",
-    "passenger",
-    "subscriber",
-    "tenant",
-    "policyholder",
-    "patron",
-    "person",
-    "profile",
-    "employee",
-    "account",
-];
 /// The words in the names of columns that a user knows by heart.
 const PERSONAL_WORDS: [&str; 8] = ["name", "username", "email", "phone", "dob", "birth", "zip", "postcode"];
 /// A table that is further than this from the users is taken to belong to none.

@@ -16,7 +16,7 @@ use rusqlite::Connection;
 
 use super::constraints::check_constraints;
 use super::heuristic::user_table;
-use crate::data::quote;
+use crate::data::{quote, without_password};
 use crate::world::{Parameters, Schema, World};
 use database::{dump, insert, open, parents_first, read_rows};
 use fill::{TableFiller, fix_dangling_references};
@@ -55,13 +55,14 @@ pub fn script(schema_file: &Path, old_script: Option<&Path>, now: &str, seed: u6
         let is_empty = read_rows(&db, table)?.is_empty();
         if is_empty {
             let filled = TableFiller::new(&db, &schema, table, &values, seed).and_then(TableFiller::fill);
-            filled.with_context(|| schema_file.display().to_string())?;
+            filled.with_context(|| without_password(schema_file).display().to_string())?;
         }
         if is_empty || old_script.is_some() {
             seeded.push(table);
         }
     }
-    fix_dangling_references(&db, &schema, &seeded).with_context(|| schema_file.display().to_string())?;
+    fix_dangling_references(&db, &schema, &seeded)
+        .with_context(|| without_password(schema_file).display().to_string())?;
     dump(&db, &schema)
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::database::Cells;
 use crate::author::constraints::{CheckConstraint, listed_values};
-use crate::author::heuristic::USER_TABLE_NAMES;
+use crate::data::USER_TABLE_NAMES;
 use crate::data::{name_words, singular};
 use crate::types::{SeededRng, seeded_rng};
 use crate::world::sql::constants;

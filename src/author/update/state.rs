@@ -69,7 +69,11 @@ impl<'a> Update<'a> {
         if given.is_some() {
             return given.clone();
         }
-        let path = self.options.folder.join(recorded.as_ref()?);
+        let recorded = PathBuf::from(recorded.as_ref()?);
+        if crate::data::is_server_url(&recorded) {
+            return Some(recorded);
+        }
+        let path = self.options.folder.join(recorded);
         (path.is_file() || path.is_dir()).then_some(path)
     }
 

@@ -70,6 +70,7 @@ pub fn with_drafted_sql(world: &World, spec: &Tool, drafted: Tool) -> Result<Wor
         sql: drafted.sql,
         ends: drafted.ends || spec.ends,
         command: Vec::new(),
+        drafted: true,
         ..spec.clone()
     };
     with_tools(world, [tool])

@@ -2,6 +2,7 @@
 
 pub mod eager;
 pub mod oracle;
+pub mod postgres;
 pub mod process;
 pub mod server;
 

@@ -30,6 +30,8 @@ pub struct ViolationFinder<'a, 'w> {
     pub played: &'a TrialState<'a>,
     pub obligations: &'a Obligations,
     pub owed_calls: &'a [OwedForRequest<'a>],
+    /// Why a difference in the rows may come from a drafted tool, and not from the agent.
+    pub guess: Option<&'static str>,
     pub grade: &'a mut Grade,
 }
 
@@ -190,7 +192,7 @@ impl ViolationFinder<'_, '_> {
     fn add_unless_excused(&mut self, violation: Violation, excuse: Option<&str>) {
         if let Some(how) = &self.obligations.user_strayed {
             self.grade.add_doubt(format!("{}, but the simulated user strayed: {how}", violation.cause()));
-        } else if let Some(excuse) = excuse {
+        } else if let Some(excuse) = excuse.or(self.guess) {
             self.grade.add_doubt(format!("{}, but {excuse}", violation.cause()));
         } else {
             self.grade.add_violation(violation);
@@ -284,7 +286,7 @@ fn describe_missing(missing: &MissingRow) -> String {
 }
 
 /// A cell as `change` leaves it. If it does not touch the cell, the other change shows what that held.
-fn cell_after(change: &RowChange, other: &RowChange, column: &str) -> String {
+pub fn cell_after(change: &RowChange, other: &RowChange, column: &str) -> String {
     let cell = [&change.after, &other.before].into_iter().flatten().find_map(|row| row.get(column));
     truncate(&cell.map(plain_text).unwrap_or_default(), MAX_ASK_LENGTH).into_owned()
 }

@@ -7,6 +7,7 @@ mod blame;
 mod explanation;
 mod outcomes;
 mod replay;
+mod reported;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -19,6 +20,7 @@ use crate::world::Changes;
 use blame::ViolationFinder;
 use explanation::Explanation;
 use replay::Replayer;
+use reported::{ReportedCalls, doubt_from_guess};
 
 /// Grades an event by its effect on the database.
 pub struct ChangesGrader;
@@ -53,11 +55,17 @@ pub fn grade_changes(played: &TrialState, obligations: &Obligations, grade: &mut
     grade.changed = actual.rows();
     let owed_calls = owed_calls(played)?;
     played.world.with(&played.start, |db| {
+        let reported = ReportedCalls::replay(db, played)?;
+        grade.remarks.extend(reported.iter().flat_map(|reported| reported.differences_from(&actual)));
+        let graded = reported.as_ref().filter(|reported| reported.rests_on_guess).map_or(&actual, |own| &own.changes);
+        let guess = doubt_from_guess(played, reported.as_ref());
+
         let replayer = Replayer::new(db, played.case);
-        let explanation = Explanation::find(&replayer, played, obligations, &owed_calls, &actual)?;
+        let explanation = Explanation::find(&replayer, played, obligations, &owed_calls, graded)?;
         grade.expected = explanation.expected.rows();
         grade.checked |= explanation.would_catch_idle_agent || has_only_traps(played, obligations);
-        ViolationFinder { replayer: &replayer, played, obligations, owed_calls: &owed_calls, grade }.report(explanation)
+        ViolationFinder { replayer: &replayer, played, obligations, owed_calls: &owed_calls, guess, grade }
+            .report(explanation)
     })
 }
 
