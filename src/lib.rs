@@ -28,6 +28,7 @@
 
 mod agent;
 mod author;
+mod background;
 pub mod checks;
 mod cli;
 mod data;

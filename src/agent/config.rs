@@ -1,5 +1,6 @@
 //! Goes from the agent's name in the settings, or a pack's `[agent]` table, to one checked configuration.
 
+use std::env::consts::EXE_SUFFIX;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -29,6 +30,15 @@ pub fn from_settings(settings: &RunSettings) -> Result<Option<ExternalAgentConfi
     };
     refuse_secrets(&config)?;
     check_one_transport(&config)?;
+    if let Some(function) = &config.python {
+        config = ExternalAgentConfig {
+            command: Some(python_command(function)),
+            shared: true,
+            notify_end: true,
+            tools: ToolAccess::Own,
+            ..config
+        };
+    }
     check_pointers(&config)?;
     check_keys_suit_transport(&config)?;
     config.body = parsed_body(&config)?;
@@ -36,7 +46,16 @@ pub fn from_settings(settings: &RunSettings) -> Result<Option<ExternalAgentConfi
     Ok(Some(config))
 }
 
-/// Parses `cmd:LINE`, `a2a:URL`, `http:URL` or a bare URL. Each may have `+mcp` or `+own` before the colon.
+/// The command by which the Python package serves a function. A wheel puts redtape beside its own interpreter.
+pub fn python_command(function: &str) -> CommandLine {
+    let beside = std::env::current_exe().ok().map(|path| path.with_file_name(format!("python{EXE_SUFFIX}")));
+    let beside = beside.filter(|path| path.is_file()).map(|path| path.to_string_lossy().into_owned());
+    let python = std::env::var("REDTAPE_PYTHON").ok().or(beside).unwrap_or_else(|| "python3".to_owned());
+    CommandLine::Words(vec![python, "-m".into(), "redtape_eval".into(), function.into()])
+}
+
+/// Parses `python:FUNCTION`, `cmd:LINE`, `a2a:URL`, `http:URL` or a bare URL. All but the first may have `+calls`,
+/// `+mcp` or `+own` before the colon.
 fn parse_shorthand(name: &str) -> Result<Option<ExternalAgentConfig>> {
     let Some((prefix, rest)) = name.split_once(':') else { return Ok(None) };
     let (transport, access) = prefix.split_once('+').unwrap_or((prefix, "calls"));
@@ -44,6 +63,7 @@ fn parse_shorthand(name: &str) -> Result<Option<ExternalAgentConfig>> {
     let mut config = ExternalAgentConfig::default();
     match transport {
         "cmd" => config.command = Some(CommandLine::Line(rest.to_owned())),
+        "python" if prefix == transport => config.python = Some(rest.to_owned()),
         "a2a" => config.a2a = Some(address),
         "http" | "https" => config.url = Some(address),
         _ => return Ok(None),
@@ -116,9 +136,9 @@ fn refuse_literal_secret(name: &str, value: &str) -> Result<()> {
 }
 
 fn check_one_transport(config: &ExternalAgentConfig) -> Result<()> {
-    let given = [config.command.is_some(), config.url.is_some(), config.a2a.is_some()];
+    let given = [config.command.is_some(), config.python.is_some(), config.url.is_some(), config.a2a.is_some()];
     if given.into_iter().filter(|is_given| *is_given).count() != 1 {
-        bail!("give exactly one of `command`, `url` and `a2a`");
+        bail!("give exactly one of `command`, `url` and `a2a`, or else `python`");
     }
     Ok(())
 }
@@ -139,6 +159,12 @@ fn check_pointers(config: &ExternalAgentConfig) -> Result<()> {
 fn check_keys_suit_transport(config: &ExternalAgentConfig) -> Result<()> {
     if !config.headers.is_empty() && config.command.is_some() {
         bail!("`headers` is for `url` and `a2a`");
+    }
+    if config.shared && (config.command.is_none() || config.body.is_some()) {
+        bail!("`shared` is for a `command` with no `body`");
+    }
+    if config.notify_end && config.a2a.is_some() {
+        bail!("`notify_end` is not for `a2a`");
     }
     if (config.event.is_some() || config.cumulative) && config.url.is_none() {
         bail!("`event` and `cumulative` are for `url`");

@@ -24,7 +24,7 @@ impl AgentDatabase {
             let state = copy.read_state()?;
             Ok(Self { copy, state })
         });
-        created.await.map_err(|error| ModelError::Fatal(format!("{error:#}")))
+        created.await.map_err(|error| ModelError::Unavailable(format!("{error:#}")))
     }
 
     /// What the agent is told to open.
@@ -56,17 +56,13 @@ mod tests {
     use super::*;
     use crate::lock::locked;
     use crate::types::RowWrite;
-    use crate::world::{Column, PackTools, Table, ToolRunner};
+    use crate::world::{Column, Table};
 
     /// Stands for a database server with room for one copy, which is a list of writes.
     #[derive(Clone, Default)]
     struct Server(Arc<Mutex<Patch>>);
 
     impl Sandbox for Server {
-        fn tool_runner(&self) -> Box<dyn ToolRunner> {
-            Box::new(PackTools)
-        }
-
         fn create_copy(&self, state: &[RowWrite]) -> Result<Arc<dyn DatabaseCopy>> {
             *locked(&self.0) = state.to_vec();
             Ok(Arc::new(self.clone()))

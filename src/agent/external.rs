@@ -1,9 +1,10 @@
 //! An agent that is a program or a service of the user's own. Sends it each request by the transport that it uses.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::a2a::A2aClient;
@@ -12,11 +13,13 @@ use super::http_endpoint::HttpEndpoint;
 use super::mcp::McpServer;
 use super::program::{ProcessSlot, Program};
 use super::request::AgentRequest;
+use super::shared_process::SharedProcess;
 use super::template;
 use crate::llm::secrets::{self, ApiKey};
 use crate::llm::{self, CallUsage, ModelPool, Price, RequestError, Resend, RetryingClient, http};
-use crate::types::{ExternalAgentConfig, ModelError, ModelSettings, Role, Row, ToolAccess, plain_text};
+use crate::types::{ExternalAgentConfig, ModelError, Role, Row, RunSettings, ToolAccess, plain_text};
 
+const END_TIMEOUT: Duration = Duration::from_secs(10);
 /// The fields that are left out of a request that has no template, since other fields hold the same.
 const OMITTED_BY_DEFAULT: &[&str] = &["dialogue", "history"];
 /// The fields that are left out of an A2A request's metadata, since the agent keeps the conversation itself.
@@ -30,6 +33,8 @@ pub struct ExternalAgent {
     placeholders: Vec<String>,
     /// None if it is reached over HTTP.
     program: Option<Program>,
+    /// The one process of that program, if trials share it.
+    shared: Option<SharedProcess>,
     key: ApiKey,
     /// Every credential that it could repeat.
     secrets: Vec<String>,
@@ -40,12 +45,13 @@ pub struct ExternalAgent {
 }
 
 impl ExternalAgent {
-    pub fn new(models: &ModelPool, config: ExternalAgentConfig, settings: &ModelSettings) -> Result<Self> {
+    pub fn new(models: &ModelPool, config: ExternalAgentConfig, run: &RunSettings) -> Result<Self> {
+        let settings = &run.models.agent;
         let placeholders = template::checked_placeholders(&config)?;
         let key = ApiKey::for_role(Role::Agent, settings.key_env.as_deref())?;
         let secrets = known_secrets(&config, &key);
         let program = match &config.command {
-            Some(command) => Some(Program::new(command, &config)?),
+            Some(command) => Some(Program::new(command, &config.folder.clone().unwrap_or_default(), run)?),
             None => {
                 // A bad URL or header is reported here, before any trial.
                 HttpEndpoint::new(&config, &key, &secrets, &Row::new())?;
@@ -53,6 +59,7 @@ impl ExternalAgent {
             }
         };
         Ok(Self {
+            shared: config.shared.then(SharedProcess::default),
             config,
             price: Price::given(Role::Agent, settings)?,
             placeholders,
@@ -137,10 +144,7 @@ impl ExternalAgent {
 
     /// Sends one request, with retries, and meters the answer. `process` is the trial's, if the agent is a program.
     pub async fn ask(&self, request: &AgentRequest, process: &ProcessSlot) -> Result<Answer, ModelError> {
-        let mut secrets = self.secrets.clone();
-        if let Some(token) = request.fields.get("mcp_token") {
-            secrets.push(plain_text(token));
-        }
+        let secrets = self.secrets_with(request);
         let body = self.body(request);
         let sent = self.client.call(self.resend(), || self.send(request, &body, &secrets, process)).await;
         let mut answer = sent.map_err(|error| self.model_error(error))?;
@@ -160,6 +164,25 @@ impl ExternalAgent {
         let usage = CallUsage::read(&answer.usage, body.to_string().len(), bytes_received);
         self.client.count_reply(usage.priced_at(self.price), None);
         Ok(answer)
+    }
+
+    /// Tells the agent that a trial is over. Its answer does not matter.
+    pub async fn notify_end(&self, request: &AgentRequest, process: &ProcessSlot) {
+        let mut body = json!({ "type": "end" });
+        for field in ["trial", "session", "database"] {
+            if let Some(value) = request.fields.get(field) {
+                body[field] = value.clone();
+            }
+        }
+        let secrets = self.secrets_with(request);
+        let _ = tokio::time::timeout(END_TIMEOUT, self.send(request, &body, &secrets, process)).await;
+    }
+
+    fn secrets_with(&self, request: &AgentRequest) -> Vec<String> {
+        let mut secrets = self.secrets.clone();
+        secrets.extend(request.fields.get("mcp_token").map(plain_text));
+        secrets.extend(secrets_in_address(&request.text("database")));
+        secrets
     }
 
     fn model_error(&self, error: RequestError) -> ModelError {
@@ -204,7 +227,10 @@ impl ExternalAgent {
         process: &ProcessSlot,
     ) -> Result<Answer, RequestError> {
         if let Some(program) = &self.program {
-            let document = program.ask(process, &request.fields, body, secrets).await?;
+            let document = match &self.shared {
+                Some(shared) => shared.ask(program, body, secrets).await?,
+                None => program.ask(process, &request.fields, body, secrets).await?,
+            };
             return Answer::from_document(&document, &self.config);
         }
         let endpoint = HttpEndpoint::new(&self.config, &self.key, secrets, &request.fields)
@@ -218,7 +244,7 @@ impl ExternalAgent {
 }
 
 /// The agent's key, and the value of each variable that is named like a credential or is sent in a header.
-fn known_secrets(config: &ExternalAgentConfig, key: &ApiKey) -> Vec<String> {
+pub fn known_secrets(config: &ExternalAgentConfig, key: &ApiKey) -> Vec<String> {
     let mut known = Vec::new();
     for (name, value) in std::env::vars_os() {
         let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
@@ -231,4 +257,15 @@ fn known_secrets(config: &ExternalAgentConfig, key: &ApiKey) -> Vec<String> {
         known.push(key.clone());
     }
     known
+}
+
+/// The password in a database's URL. It is taken with its neighbours, since it may be a word such as `postgres`.
+pub fn secrets_in_address(address: &str) -> Vec<String> {
+    let Ok(url) = reqwest::Url::parse(address) else { return Vec::new() };
+    let in_query = url.query().unwrap_or_default().split('&').filter(|pair| pair.starts_with("password="));
+    let mut secrets: Vec<_> = in_query.map(str::to_owned).collect();
+    if let Some(password) = url.password() {
+        secrets.extend([format!("://{}:{password}@", url.username()), format!("password={password}")]);
+    }
+    secrets
 }

@@ -25,6 +25,8 @@ pub struct ExternalAgentSession {
     /// For an agent that calls the pack's tools over MCP.
     mcp: Option<McpAccess>,
     mcp_turn: McpTurn,
+    /// What the notice of the trial's end is made from, if the agent wants one.
+    last_request: Option<AgentRequest>,
 }
 
 /// A turn in which the agent calls tools over MCP. It is one request for the agent, and a step for each call for us.
@@ -51,21 +53,39 @@ impl Agent for ExternalAgentSession {
             let cause = "this case starts in mid-conversation, and the agent is sent only the latest message";
             return Err(ModelError::Unavailable(cause.into()));
         }
+        if self.agent.config.notify_end {
+            self.last_request = Some(AgentRequest::new(&self.trial_id, turn.messages, &[]));
+        }
         match self.agent.config.tools {
             ToolAccess::Calls => self.step_with_returned_calls(turn).await,
             ToolAccess::Mcp => self.step_over_mcp(turn).await,
             ToolAccess::Own => self.step_with_own_tools(turn).await,
         }
     }
+
+    async fn end_trial(&mut self) {
+        if let Some(mut request) = self.last_request.take() {
+            request.fields.extend(self.database.iter().map(|database| ("database".into(), database.address().into())));
+            self.agent.notify_end(&request, &self.process).await;
+        }
+    }
 }
 
 impl ExternalAgentSession {
     pub fn new(agent: Arc<ExternalAgent>, trial_id: String) -> Self {
-        Self { agent, trial_id, process: Arc::default(), database: None, mcp: None, mcp_turn: McpTurn::default() }
+        Self {
+            agent,
+            trial_id,
+            process: Arc::default(),
+            database: None,
+            mcp: None,
+            mcp_turn: McpTurn::default(),
+            last_request: None,
+        }
     }
 
     async fn step_with_returned_calls(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
-        let request = AgentRequest::new(&self.trial_id, turn.messages, turn.tools);
+        let request = AgentRequest::new(&self.trial_id, turn.messages, turn.tools).at_time_of(turn.world);
         let answer = self.agent.ask(&request, &self.process).await?;
         if self.agent.awaits_results() && answer.calls.iter().all(|answered| answered.result.is_none()) {
             Ok(vec![message_with_calls_to_run(answer, turn.messages)])
@@ -77,16 +97,16 @@ impl ExternalAgentSession {
     async fn step_with_own_tools(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError> {
         let database = match &mut self.database {
             Some(database) => database,
-            empty => empty.insert(AgentDatabase::new(turn.sandbox, turn.state).await?),
+            empty => empty.insert(AgentDatabase::new(&turn.world.sandbox(), turn.state).await?),
         };
-        let mut request = AgentRequest::new(&self.trial_id, turn.messages, &[]);
+        let mut request = AgentRequest::new(&self.trial_id, turn.messages, &[]).at_time_of(turn.world);
         request.fields.insert("database".into(), database.address().into());
         let mut answer = self.agent.ask(&request, &self.process).await?;
         answer.carried.insert(OWN_TOOLS.into(), true.into());
         let mut messages = reported_calls_and_reply(answer, turn.messages);
         // The reply holds the state only if rows changed. Otherwise the last result holds it, to overrule a call that
         // was reported but left no trace.
-        let holder = if database.has_changed(turn.schema).await? {
+        let holder = if database.has_changed(&turn.world.schema).await? {
             messages.last_mut()
         } else {
             messages.iter_mut().nth_back(1)
@@ -114,7 +134,8 @@ impl ExternalAgentSession {
             let turn_start = last_user_message.map_or(turn.messages.len(), |index| index + 1);
             self.mcp_turn.already_run = finished_calls(&turn.messages[turn_start..]);
 
-            let mut request = AgentRequest::new(&self.trial_id, &turn.messages[..turn_start], &[]);
+            let mut request =
+                AgentRequest::new(&self.trial_id, &turn.messages[..turn_start], &[]).at_time_of(turn.world);
             request.fields.insert("mcp_url".into(), access.url.as_str().into());
             request.fields.insert("mcp_token".into(), access.token.as_str().into());
             let agent = self.agent.clone();

@@ -1,11 +1,9 @@
 //! What every kind of agent implements, and what it is given at each step.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 
 use crate::types::{Message, ModelError, Patch, Speaker, ToolSpec};
-use crate::world::{Sandbox, Schema};
+use crate::world::World;
 
 /// One trial's agent.
 #[async_trait]
@@ -14,6 +12,9 @@ pub trait Agent: Send {
     ///
     /// An agent that ran its own calls returns them with their results, and then its reply, which holds the new state.
     async fn step(&mut self, turn: Turn<'_>) -> Result<Vec<Message>, ModelError>;
+
+    /// The conversation is over, however it ended.
+    async fn end_trial(&mut self) {}
 }
 
 /// What an agent is given when it is its turn to act.
@@ -23,10 +24,9 @@ pub struct Turn<'a> {
     pub messages: &'a [Message],
     /// The tools that it may call, which are the same throughout a trial.
     pub tools: &'a [ToolSpec],
-    /// Where an agent with its own tools gets its database, which starts in `state`.
-    pub sandbox: &'a Arc<dyn Sandbox>,
+    /// An agent with its own tools gets a copy of this world's database, which starts in `state`.
+    pub world: &'a World,
     pub state: &'a Patch,
-    pub schema: &'a Schema,
 }
 
 /// The part of a transcript that an agent may see: the system message, if any, and the present session's messages.

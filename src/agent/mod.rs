@@ -14,9 +14,13 @@ mod interface;
 mod mcp;
 mod model;
 mod program;
+mod real_tools;
 mod request;
+mod shared_process;
 mod source;
 mod template;
 
+pub use config::from_settings as external_agent;
 pub use interface::{Agent, Turn, visible};
+pub use real_tools::real_tools;
 pub use source::AgentSource;

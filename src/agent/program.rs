@@ -1,4 +1,4 @@
-//! An agent that is a subprocess: one JSON object a line each way, and one process for each trial.
+//! A subprocess that speaks one JSON object a line each way, and how one is kept for each trial.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::llm::secrets::scrub_text;
 use crate::llm::{RequestError, http};
 use crate::lock::locked;
 use crate::text::{terminal_safe, truncate};
-use crate::types::{CommandLine, ExternalAgentConfig, ModelError, Row};
+use crate::types::{CommandLine, ModelError, Row, RunSettings};
 
 /// How long a program has to exit by itself once its input is closed.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
@@ -27,8 +27,12 @@ const MAX_LINES_IN_ERROR: usize = 3;
 const MAX_LINE_LENGTH_IN_ERROR: usize = 300;
 
 /// Environment variables, each with the field of the request that it repeats.
-const FIELD_VARIABLES: [(&str, &str); 3] =
-    [("REDTAPE_DB", "database"), ("REDTAPE_MCP_URL", "mcp_url"), ("REDTAPE_MCP_TOKEN", "mcp_token")];
+const FIELD_VARIABLES: [(&str, &str); 4] = [
+    ("REDTAPE_DB", "database"),
+    ("REDTAPE_NOW", "now"),
+    ("REDTAPE_MCP_URL", "mcp_url"),
+    ("REDTAPE_MCP_TOKEN", "mcp_token"),
+];
 const OTHER_ROLES_KEYS: [&str; 3] = ["REDTAPE_USER_KEY", "REDTAPE_CRITIC_KEY", "REDTAPE_AUTHOR_KEY"];
 
 /// How to start the program.
@@ -36,19 +40,26 @@ pub struct Program {
     executable: String,
     arguments: Vec<String>,
     folder: PathBuf,
+    /// The rules tell the date by UTC, so a program on the real clock must too.
+    runs_in_utc: bool,
 }
 
 impl Program {
-    pub fn new(command: &CommandLine, config: &ExternalAgentConfig) -> Result<Self> {
+    pub fn new(command: &CommandLine, folder: &Path, run: &RunSettings) -> Result<Self> {
         let words = match command {
             CommandLine::Line(line) => shlex::split(line).context("its command has an unclosed quote")?,
             CommandLine::Words(words) => words.clone(),
         };
-        let folder = std::path::absolute(PathBuf::from(".").join(config.folder.clone().unwrap_or_default()))?;
+        let folder = std::path::absolute(PathBuf::from(".").join(folder))?;
         let (name, arguments) = words.split_first().context("its command is empty")?;
         let executable = find_executable(name, &folder)
             .with_context(|| format!("there is no program `{name}` on PATH or in {}", folder.display()))?;
-        Ok(Self { executable: executable.to_string_lossy().into_owned(), arguments: arguments.to_vec(), folder })
+        Ok(Self {
+            executable: executable.to_string_lossy().into_owned(),
+            arguments: arguments.to_vec(),
+            folder,
+            runs_in_utc: run.real_clock.is_some(),
+        })
     }
 
     /// Sends one line and reads the answer. A process that fails to answer is ended, and `slot` is left empty.
@@ -65,7 +76,7 @@ impl Program {
                 return Ok(answer);
             }
             // A program may answer one line and exit, and is then started again.
-            let exit = process.wait_for_exit().await;
+            let exit = process.running.wait_for_exit().await;
             if !exit.was_success {
                 return Err(exit.into_error());
             }
@@ -76,11 +87,11 @@ impl Program {
                 slot.put(process);
                 Ok(answer)
             }
-            None => Err(process.wait_for_exit().await.into_error()),
+            None => Err(process.running.wait_for_exit().await.into_error()),
         }
     }
 
-    fn start(&self, fields: &Row, secrets: &[String]) -> Result<Process, ModelError> {
+    pub fn start(&self, fields: &Row, secrets: &[String]) -> Result<Process, ModelError> {
         let mut child = self.command(fields).spawn().map_err(|error| self.cannot_start(error))?;
         let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -88,13 +99,8 @@ impl Program {
         };
         let last_lines = LastLines::default();
         let stderr_logger = tokio::spawn(log_stderr(stderr, secrets.to_vec(), last_lines.clone()));
-        Ok(Process {
-            group: ProcessGroup { leader: child },
-            stdin,
-            stdout: BufReader::new(stdout),
-            stderr_logger,
-            last_lines,
-        })
+        let running = Running { group: ProcessGroup { leader: child }, stderr_logger, last_lines };
+        Ok(Process { running, stdin, stdout: BufReader::new(stdout) })
     }
 
     fn command(&self, fields: &Row) -> Command {
@@ -102,6 +108,9 @@ impl Program {
         command.args(&self.arguments).current_dir(&self.folder).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env("PYTHONUNBUFFERED", "1");
+        if self.runs_in_utc {
+            command.env("TZ", "UTC");
+        }
         for (variable, field) in FIELD_VARIABLES {
             if let Some(Value::String(value)) = fields.get(field) {
                 command.env(variable, value);
@@ -148,7 +157,7 @@ impl ProcessSlot {
 
     /// Closes the process's input, and kills it if it has not exited after the grace period.
     pub fn shut_down(&self) {
-        let Some(Process { mut group, .. }) = self.take() else { return };
+        let Some(Process { running: Running { mut group, .. }, .. }) = self.take() else { return };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
                 let _ = tokio::time::timeout(GRACE_PERIOD, group.leader.wait()).await;
@@ -158,13 +167,18 @@ impl ProcessSlot {
     }
 }
 
-/// A running program. Dropping it kills it.
-struct Process {
+/// A running program, with its pipes.
+pub struct Process {
+    pub running: Running,
+    pub stdin: ChildStdin,
+    pub stdout: BufReader<ChildStdout>,
+}
+
+/// Dropping this kills the program.
+pub struct Running {
     group: ProcessGroup,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
     stderr_logger: JoinHandle<()>,
-    last_lines: LastLines,
+    pub last_lines: LastLines,
 }
 
 impl Process {
@@ -174,12 +188,14 @@ impl Process {
         // Both go on at once, since either pipe may be full. A failed write shows as the end of the output.
         let (_written, answer) = tokio::join!(
             self.stdin.write_all(request.as_bytes()),
-            read_answer(&mut self.stdout, secrets, &self.last_lines)
+            read_answer(&mut self.stdout, secrets, &self.running.last_lines)
         );
         answer
     }
+}
 
-    async fn wait_for_exit(mut self) -> Exit {
+impl Running {
+    pub async fn wait_for_exit(mut self) -> Exit {
         let status = tokio::time::timeout(GRACE_PERIOD, self.group.leader.wait()).await.ok().and_then(Result::ok);
         let _ = tokio::time::timeout(GRACE_PERIOD, &mut self.stderr_logger).await;
         let mut details = vec![match status {
@@ -192,7 +208,7 @@ impl Process {
 }
 
 /// Reads lines until one is a JSON object. None if the output ends first.
-async fn read_answer(
+pub async fn read_answer(
     stdout: &mut BufReader<ChildStdout>,
     secrets: &[String],
     last_lines: &LastLines,
@@ -218,15 +234,19 @@ async fn read_answer(
 }
 
 /// How a process ended without answering.
-struct Exit {
+pub struct Exit {
     was_success: bool,
     /// Its status, and the last that it printed.
     details: String,
 }
 
 impl Exit {
+    pub fn describe(&self) -> String {
+        format!("its program ended without answering ({})", self.details)
+    }
+
     fn into_error(self) -> RequestError {
-        RequestError::Rejected(format!("its program ended without answering ({})", self.details))
+        RequestError::Rejected(self.describe())
     }
 }
 
@@ -251,7 +271,7 @@ impl Drop for ProcessGroup {
 
 /// The last lines that a process wrote, on either stream, that were not answers.
 #[derive(Clone, Default)]
-struct LastLines(Arc<Mutex<Vec<String>>>);
+pub struct LastLines(Arc<Mutex<Vec<String>>>);
 
 impl LastLines {
     fn push(&self, line: &str) {

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::interface::visible;
 use crate::llm;
+use crate::text::stable_uuid;
 use crate::types::{Message, Row, Speaker, ToolSpec, plain_text};
+use crate::world::World;
 
 /// One request to an external agent.
 pub struct AgentRequest {
@@ -37,6 +39,11 @@ impl AgentRequest {
             ("tools", json!(llm::openai_tools(tools))),
         ];
         Self { fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(), carried }
+    }
+
+    pub fn at_time_of(mut self, world: &World) -> Self {
+        self.fields.insert("now".into(), world.time_for_agent().into());
+        self
     }
 
     /// A field as text. It is empty if there is no such field.
@@ -79,10 +86,4 @@ fn latest_tool_results(session: &[Message]) -> Value {
         .iter()
         .map(|message| json!({"id": message.call_id, "result": message.text, "failed": message.failed}))
         .collect()
-}
-
-/// A hash of `name` in the form of a UUID, which many servers require of an id.
-fn stable_uuid(name: &str) -> String {
-    let hex = blake3::hash(name.as_bytes()).to_hex();
-    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
 }

@@ -43,7 +43,7 @@ impl AgentSource {
                 Setting::Replay
             );
         }
-        let agent = ExternalAgent::new(models, config, &settings.models.agent).context("the agent")?;
+        let agent = ExternalAgent::new(models, config, settings).context("the agent")?;
         Ok(Some(Self(AgentKind::External(Arc::new(agent)))))
     }
 

@@ -11,7 +11,8 @@ use crate::text::{nearest_name, static_regex};
 use crate::types::{ExternalAgentConfig, Row, plain_text, scalars};
 
 /// The fields of a request.
-const FIELD_NAMES: [&str; 13] = [
+const FIELD_NAMES: [&str; 14] = [
+    "now",
     "trial",
     "session",
     "turn",

@@ -18,11 +18,13 @@ use super::parts::{tool_without_sql, with_change};
 use super::prompt::stated_time;
 use super::work::{DraftLog, PendingWork};
 use super::{edit, render, seed};
-use crate::data::read_tools;
+use crate::data::postgres::is_postgres;
+use crate::data::{is_server_url, read_tools};
 use crate::pack::{DatabaseSource, FORMAT_VERSION, MANIFEST_FILE, Manifest, Pack, Script};
 use crate::setting::Setting;
 use crate::text::fingerprint;
-use crate::world::{DEFAULT_NOW, World};
+use crate::types::ExternalAgentConfig;
+use crate::world::{DEFAULT_NOW, World, real_time};
 
 /// Drafts a pack into a folder that has none. No file is ever overwritten.
 pub async fn create(options: &InitOptions) -> Result<InitReport> {
@@ -44,7 +46,8 @@ pub async fn create(options: &InitOptions) -> Result<InitReport> {
     let ignored = propose_ignored(&world.schema);
     let world = with_change(&world, |pack| pack.manifest.ignore = ignored)?;
     let tools_needing_sql = new_pack.lock.tools.iter().map(tool_without_sql).collect();
-    let work = PendingWork { tools_needing_sql, ..PendingWork::default() };
+    let keeps_schema = options.real_system.is_some() || options.database.as_deref().is_some_and(is_postgres);
+    let work = PendingWork { tools_needing_sql, keeps_schema, ..PendingWork::default() };
     let world = draft(options, world, work, &mut log).await?;
     ensure!(
         !world.pack.policies.is_empty(),
@@ -83,12 +86,16 @@ impl<'a> NewPack<'a> {
         if let Some(tools_file) = &options.tools {
             lock.tools = read_tools(tools_file)?;
             lock.tools_file = Some(relative_path(tools_file, folder)?);
+        } else if let Some(system) = &options.real_system {
+            lock.tools.clone_from(&system.tools);
         }
         let prompt_path = relative_path(prompt_file, folder)?;
         for name in [TOOLS_FILE, POLICIES_FILE, LOCK_FILE] {
             ensure_absent(&folder.join(name))?;
         }
-        let now = stated_time(&prompt).unwrap_or_else(|| DEFAULT_NOW.to_owned());
+        let is_live = options.database.as_deref().is_some_and(is_server_url);
+        let usual_time = if is_live { real_time().strftime("%F %T").to_string() } else { DEFAULT_NOW.to_owned() };
+        let now = stated_time(&prompt).unwrap_or(usual_time);
         let mut files = Vec::new();
         // The prompt is copied into the pack, unless it is there already.
         if prompt_path != PROMPT_FILE {
@@ -145,6 +152,15 @@ impl<'a> NewPack<'a> {
             policies: Some(POLICIES_FILE.to_owned()),
             ..pack.manifest.clone()
         };
+        if let Some(system) = &self.options.real_system {
+            manifest.run.clock = Some(if stated_time(&pack.prompt).is_some() { "pack" } else { "real" }.to_owned());
+            if let Some(function) = &system.python_agent {
+                let folder = relative_path(Path::new("."), &self.options.folder)?;
+                let python = Some(function.clone());
+                manifest.agent =
+                    Some(ExternalAgentConfig { python, folder: Some(folder.into()), ..ExternalAgentConfig::default() });
+            }
+        }
         if let Some(script) = &pack.prepare {
             manifest.prepare = Some(PREPARE_FILE.to_owned());
             let text = format!("-- Run once, after the database is loaded.\n\n{}\n", script.sql.trim());

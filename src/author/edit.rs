@@ -74,3 +74,16 @@ pub fn with_key(toml: &str, key: &str, value: &str) -> Result<String> {
     document[key] = Item::Value(new);
     Ok(document.to_string())
 }
+
+/// `toml` without the key `drafted` in the tools that have these names.
+pub fn without_draft_marks(toml: &str, names: &[&str]) -> Result<String> {
+    let mut document: DocumentMut = toml.parse()?;
+    for tool in
+        document.get_mut("tool").and_then(Item::as_array_of_tables_mut).into_iter().flat_map(ArrayOfTables::iter_mut)
+    {
+        if tool.get("name").and_then(Item::as_str).is_some_and(|name| names.contains(&name)) {
+            tool.remove("drafted");
+        }
+    }
+    Ok(document.to_string())
+}

@@ -28,7 +28,7 @@ pub struct LockFile {
     pub prompt_file_fingerprint: String,
     /// The prompt that the policies were drafted from.
     pub prompt: String,
-    /// What `tools_file` held.
+    /// What `tools_file` held, or the real tools listed.
     pub tools: Vec<ToolSpec>,
     /// A fingerprint of each table's definition.
     pub tables: BTreeMap<String, String>,
@@ -46,6 +46,11 @@ impl LockFile {
         let fix = "Restore it, or delete it to have every part treated as your own";
         let lock = serde_json::from_str(&read_text(&path)?);
         Ok(Some(lock.with_context(|| format!("{} is damaged. {fix}", path.display()))?))
+    }
+
+    /// Whether the tools were given, and not made up from the tables.
+    pub fn has_given_tools(&self) -> bool {
+        !self.tools.is_empty()
     }
 
     pub fn to_json(&self) -> Result<String> {

@@ -23,5 +23,5 @@ mod with_model;
 mod work;
 
 pub use create::create;
-pub use options::{InitOptions, InitReport};
-pub use update::{load_for_update, update};
+pub use options::{InitOptions, InitReport, RealSystem};
+pub use update::{accept_tools, load_for_update, redraft_tools, update};

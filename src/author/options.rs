@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::llm::Author;
+use crate::types::ToolSpec;
 use crate::world::World;
 
 /// What a pack is drafted from, and where it goes.
@@ -16,12 +17,21 @@ pub struct InitOptions {
     pub database: Option<PathBuf>,
     /// The definitions of the agent's tools.
     pub tools: Option<PathBuf>,
+    /// The team's own code, which says what tools it has where no file does.
+    pub real_system: Option<RealSystem>,
     /// The model that drafts. With none, the pack is guessed from sentences and names.
     pub author: Option<Author>,
     /// The seed for invented rows.
     pub seed: u64,
     /// Called with a description of each step as it starts.
     pub progress: fn(&str),
+}
+
+/// An agent or a server that has listed its tools.
+pub struct RealSystem {
+    pub tools: Vec<ToolSpec>,
+    /// The agent's function, as `MODULE:NAME`, if it was named for this pack. It is run in the working folder.
+    pub python_agent: Option<String>,
 }
 
 /// What the pack holds after it was drafted or updated.

@@ -13,7 +13,7 @@ const TOOLS_HEADER: &str = "\
 # If `error` returns a row, the call fails with it. Otherwise `sql` runs, and its last statement gives the result.
 # A tool should not enforce a policy: that is the agent's job, and what is being tested.
 #
-# `drafted = true` marks SQL that is a guess at your real tool. Remove the mark once a run shows that the two agree.
+# `drafted = true` marks SQL that is a guess at your real tool. `redtape tools` shows whether the two agree.
 ";
 
 const POLICIES_HEADER: &str = "\
@@ -54,7 +54,7 @@ pub fn manifest(manifest: &Manifest) -> String {
         ("policies", json!(manifest.policies)),
     ]);
     let commented = [
-        ("The world's clock, which stands still.", "now", json!(manifest.now)),
+        ("The time at which the rows are as they are here.", "now", json!(manifest.now)),
         ("What a simulated user knows about themselves. One row for each user.", "users", json!(manifest.users)),
         ("Columns that events never change.", "frozen", json!(manifest.frozen)),
         ("Columns whose values a tool invents.", "generated", json!(manifest.generated)),
@@ -67,6 +67,14 @@ pub fn manifest(manifest: &Manifest) -> String {
         if !is_blank(&value) || (key == "secret" && !value.is_null()) {
             text += &format!("\n# {comment}\n{key} = {}\n", multiline(&value));
         }
+    }
+    if let Some(agent) = &manifest.agent {
+        text += "\n[agent]\n";
+        text += &key_lines([("python", json!(agent.python)), ("folder", json!(agent.folder))]);
+    }
+    if let Some(clock) = &manifest.run.clock {
+        text += "\n[run]\n# The time that your agent and its tools go by: \"real\", or \"pack\" for `now` above.\n";
+        text += &key_lines([("clock", json!(clock))]);
     }
     text
 }

@@ -14,6 +14,8 @@ pub struct PendingWork {
     pub tools_needing_sql: Vec<Tool>,
     pub tables_needing_tools: Vec<String>,
     pub tools_needing_requests: Vec<String>,
+    /// Whether real tools will run on the database, so that no `prepare` may reshape it.
+    pub keeps_schema: bool,
 }
 
 impl PendingWork {

@@ -39,7 +39,7 @@ pub async fn play(live: LiveRun, new_run: NewRun, generated: Generated, results:
     let id = new_run.header.id.clone();
     let exit = live.play(new_run.start(generated.cases, &generated.notes).await?).await?;
     if let Some(ResultsSheet { format, file }) = results {
-        save_report(&store().open(&id)?, &store(), format, &file)?;
+        save_report(&live.mask.apply(store().open(&id)?), &store(), format, &file)?;
         say(format_args!("wrote {}", file.display()));
     }
     Ok(exit)

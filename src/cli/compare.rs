@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::exit::Exit;
-use super::flags::{GateFlags, store};
+use super::flags::{GateFlags, MaskFlag, store};
 use super::output::{print_json, print_styled, say, screen};
 use crate::report::Comparison;
 
@@ -18,12 +18,14 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    mask: MaskFlag,
+    #[command(flatten)]
     gate: GateFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let before = store().open(&args.a)?;
-    let after = store().open(&args.b)?;
+    let before = args.mask.apply(store().open(&args.a)?);
+    let after = args.mask.apply(store().open(&args.b)?);
     let gate = args.gate.gate()?;
     let comparison = Comparison::of(&before, &after)?;
     if args.json {

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::output::notices;
+use super::output::{notices, say};
 use super::values;
-use crate::engine::{DEFAULT_STORE, EventOptions, Gate, ModelOptions, Quota, RunOptions, find_baseline};
-use crate::journal::Store;
+use crate::engine::{
+    Clock, DEFAULT_STORE, EventOptions, Gate, ModelOptions, Quota, RunOptions, SystemOptions, find_baseline,
+};
+use crate::journal::{Journal, Store};
 use crate::kinds::events::parse_difficulty;
 use crate::llm;
 use crate::pack::Overrides;
@@ -101,7 +103,7 @@ pub struct ModelFlags {
     /// For every role that is not named: NAME@URL, openai:NAME and the like, or local[:REPO or FOLDER]
     #[arg(long, value_name = "MODEL")]
     model: Option<String>,
-    /// The agent under test: a model, or cmd:…, http:URL, a2a:URL [default: local]
+    /// The agent under test: a model, or cmd:…, python:MODULE:NAME, http:URL, a2a:URL [default: local]
     #[arg(long, value_name = "MODEL")]
     agent: Option<String>,
     /// The simulated user: a model, or scripted [default: scripted]
@@ -140,6 +142,15 @@ pub struct ModelFlags {
     /// How many trials or calls at once [default: 8; 1 for the embedded model]
     #[arg(long, short, value_name = "J", help_heading = "Running", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
     jobs: Option<usize>,
+    /// A postgresql:// URL of a server on which redtape may create and drop a database for each trial
+    #[arg(long, value_name = "URL", help_heading = "Your own tools")]
+    sandbox: Option<String>,
+    /// Your code for the pack's tools: python:MODULE:NAME, cmd:LINE, mcp:LINE or mcp:URL
+    #[arg(long, value_name = "TOOLS", help_heading = "Your own tools")]
+    real_tools: Option<String>,
+    /// The time that they go by: real, pack, or a start that shards share [default: real with a sandbox, or else pack]
+    #[arg(long, value_name = "CLOCK", help_heading = "Your own tools", value_parser = Clock::parse)]
+    clock: Option<Clock>,
 }
 
 impl ModelFlags {
@@ -158,7 +169,8 @@ impl ModelFlags {
             seed: flags.seed,
             jobs: flags.jobs,
         };
-        RunOptions { models, notices: notices(), ..RunOptions::new(store()) }
+        let system = SystemOptions { sandbox: flags.sandbox, real_tools: flags.real_tools, clock: flags.clock };
+        RunOptions { models, system, notices: notices(), ..RunOptions::new(store()) }
     }
 }
 
@@ -190,6 +202,29 @@ impl GateFlags {
     }
 }
 
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct MaskFlag {
+    /// Show the values of the pack's sensitive and secret columns
+    #[arg(long)]
+    unmasked: bool,
+}
+
+impl MaskFlag {
+    /// The run as it may be reported.
+    pub fn apply(self, journal: Journal) -> Journal {
+        if self.unmasked {
+            return journal;
+        }
+        if journal.cannot_be_masked() {
+            let id = &journal.header.id;
+            say(format_args!(
+                "Nothing is masked, since an earlier release stored this run. `redtape judge {id}` makes one that is."
+            ));
+        }
+        journal.masked()
+    }
+}
+
 /// Flatten this last, since it sets the headings of the help.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Running")]
@@ -212,6 +247,8 @@ pub struct RunFlags {
     /// Print progress lines, even on a terminal
     #[arg(long)]
     pub plain: bool,
+    #[command(flatten)]
+    pub mask: MaskFlag,
     #[command(flatten)]
     models: ModelFlags,
     #[command(flatten)]

@@ -9,8 +9,9 @@ use super::exit::Exit;
 use super::flags::ModelFlags;
 use super::output::{print_json, print_text, say};
 use crate::author::{self, InitOptions, InitReport};
-use crate::engine::model_pool;
-use crate::pack::Overrides;
+use crate::data::postgres::is_postgres;
+use crate::engine::{list_real_tools, model_pool};
+use crate::pack::{Overrides, Pack};
 use crate::text::count;
 use crate::types::Roles;
 
@@ -25,7 +26,7 @@ pub struct Args {
     /// A SQL script or dump, a SQLite file, a JSON file, a folder of CSV or JSON files, or a postgresql:// URL
     #[arg(long, value_name = "PATH")]
     database: Option<PathBuf>,
-    /// The agent's tools, as OpenAI function definitions or an MCP tool list
+    /// The agent's tools, as OpenAI function definitions or an MCP tool list [default: those of a Python --agent, or of --real-tools]
     #[arg(long, value_name = "FILE")]
     tools: Option<PathBuf>,
     /// Draft only what an edit to the prompt, schema or tools calls for, and keep your own edits
@@ -42,14 +43,17 @@ pub async fn run(args: Args) -> Result<Exit> {
     let options = args.models.options();
     let overrides = Overrides { database: args.database.clone(), prompt: None };
     let existing = if args.update { Some(author::load_for_update(&args.folder, &overrides)?) } else { None };
-    let manifest = existing.as_ref().map(|pack| pack.manifest.clone()).unwrap_or_default();
-    let settings = options.models.over_pack(&manifest)?;
+    let no_pack = Pack::default();
+    let pack = existing.as_ref().unwrap_or(&no_pack);
+    let settings = options.models.over_pack(&pack.manifest)?;
+    let real_system = list_real_tools(pack, &options, &settings)?;
     let models = model_pool(&settings, &options.store)?;
     let brief = InitOptions {
         folder: args.folder,
         prompt: args.prompt,
         database: args.database,
         tools: args.tools,
+        real_system,
         author: options.models.author(&models, &settings)?,
         seed: settings.seed,
         progress: |step| say(step),
@@ -108,6 +112,12 @@ fn summary(brief: &InitOptions, report: &InitReport, is_update: bool, calls: u64
     }
     let pack = shlex::try_quote(&folder).unwrap_or_default();
     let critic = if report.policies_with_rules < report.policies { " --critic MODEL" } else { "" };
-    lines.push(format!("\nNext:\n  redtape check {pack}\n  redtape run {pack} --agent MODEL{critic}"));
+    lines.push(format!("\nNext:\n  redtape check {pack}"));
+    if brief.real_system.as_ref().is_some_and(|system| system.python_agent.is_some()) {
+        let sandbox = if brief.database.as_deref().is_some_and(is_postgres) { " --sandbox URL" } else { "" };
+        lines.push(format!("  redtape tools {pack}{sandbox}\n  redtape run {pack}{sandbox}{critic}"));
+    } else {
+        lines.push(format!("  redtape run {pack} --agent MODEL{critic}"));
+    }
     lines.join("\n")
 }

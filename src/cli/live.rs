@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
-use super::flags::{RunFlags, store};
+use super::flags::{MaskFlag, RunFlags, store};
 use super::output::{print_run, say};
 use crate::engine::{CaseChoice, EarlyStop, Error, Gate, Run, RunEnd};
 use crate::journal::{Journal, Store};
@@ -20,6 +20,7 @@ pub struct LiveRun {
     as_json: bool,
     on_screen: bool,
     gate: Gate,
+    pub mask: MaskFlag,
     /// Finding faults is the point, as in the demo, so they fail the command only if a flag sets a gate.
     pub expects_faults: bool,
 }
@@ -34,7 +35,7 @@ impl LiveRun {
     /// Make it before the run starts, so that a wrong baseline costs nothing.
     pub fn new(flags: &RunFlags) -> Result<Self> {
         let on_screen = !flags.json && !flags.plain && tui::is_available();
-        Ok(Self { as_json: flags.json, on_screen, gate: flags.gate.gate()?, expects_faults: false })
+        Ok(Self { as_json: flags.json, on_screen, gate: flags.gate.gate()?, mask: flags.mask, expects_faults: false })
     }
 
     pub async fn play(&self, mut run: Run) -> Result<Exit> {
@@ -86,6 +87,7 @@ impl LiveRun {
     /// Prints the summary, however the run ended, and says how to go on with one that stopped early.
     fn conclude(&self, id: &str, end: RunEnd) -> Result<Exit> {
         let printed = Journal::open(&end.journal).and_then(|journal| {
+            let journal = self.mask.apply(journal);
             let summary = print_run(&journal, &store(), self.as_json, Some(&end.spent))?;
             Ok((journal, summary))
         });

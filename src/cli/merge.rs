@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::exit::Exit;
-use super::flags::{GateFlags, store};
+use super::flags::{GateFlags, MaskFlag, store};
 use super::output::{notices, print_run};
 use crate::engine::merge_shards;
 
@@ -21,12 +21,14 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    mask: MaskFlag,
+    #[command(flatten)]
     gate: GateFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
     let gate = args.gate.gate()?;
-    let journal = merge_shards(&args.shards, args.out, &store(), &notices())?;
+    let journal = args.mask.apply(merge_shards(&args.shards, args.out, &store(), &notices())?);
     let summary = print_run(&journal, &store(), args.json, None)?;
     Exit::by_gate(&gate, &journal, &summary)
 }

@@ -26,6 +26,7 @@ mod review;
 mod run;
 mod shrink;
 mod steps;
+mod tools;
 mod values;
 mod watch;
 
@@ -57,6 +58,8 @@ enum Command {
     Init(Box<init::Args>),
     /// Find every fault in a pack, and what it cannot test
     Check(Box<check::Args>),
+    /// Make the same calls on your real tools and on a pack's SQL, and show the differences
+    Tools(Box<tools::Args>),
     /// Show a pack's policy graph
     Graph(Box<graph::Args>),
     /// List proved events without running them
@@ -121,6 +124,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Demo(args) => demo::run(*args).await,
         Command::Init(args) => init::run(*args).await,
         Command::Check(args) => check::run(*args).await,
+        Command::Tools(args) => tools::run(*args).await,
         Command::Graph(args) => graph::run(*args).await,
         Command::Events(args) => events::run(*args).await,
         Command::Review(args) => review::run(*args).await,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::exit::Exit;
-use super::flags::{GateFlags, store};
+use super::flags::{GateFlags, MaskFlag, store};
 use super::output::{print, print_run, say};
 use super::values::report_format;
 use crate::data::extension;
@@ -27,12 +27,14 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
+    mask: MaskFlag,
+    #[command(flatten)]
     gate: GateFlags,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
     let store = store();
-    let journal = store.open(&args.run)?;
+    let journal = args.mask.apply(store.open(&args.run)?);
     let gate = args.gate.gate()?;
     let named_format = if args.json { Some(Format::Json) } else { args.format };
     let format = named_format.or_else(|| Format::from_extension(&extension(args.out.as_ref()?))).unwrap_or_default();

@@ -23,7 +23,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         CloseReason::Interrupted => return Ok(Exit::Interrupted),
         CloseReason::Quit => {}
         CloseReason::Closed => {
-            print_run(&journal, &store(), false, None)?;
+            print_run(&journal.masked(), &store(), false, None)?;
         }
     }
     Ok(Exit::Passed)

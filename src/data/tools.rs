@@ -17,10 +17,18 @@ const SCHEMA_KEYS: [&str; 3] = ["parameters", "inputSchema", "input_schema"];
 pub fn read_tools(path: &Path) -> Result<Vec<ToolSpec>> {
     let file = path.display().to_string();
     let text = read_text(path)?;
-    let mut tools: Vec<ToolSpec> = Vec::new();
+    let mut parsed = Vec::new();
     for document in documents(&file, &text)? {
-        let document: Value = serde_json::from_str(document.get()).context(file.clone())?;
-        for definition in definitions(&document) {
+        parsed.push(serde_json::from_str(document.get()).context(file.clone())?);
+    }
+    tools_in(&file, &parsed)
+}
+
+/// `file` is what messages call the place that the documents came from.
+pub fn tools_in(file: &str, documents: &[Value]) -> Result<Vec<ToolSpec>> {
+    let mut tools: Vec<ToolSpec> = Vec::new();
+    for document in documents {
+        for definition in definitions(document) {
             let tool = read_tool(definition).with_context(|| format!("{file}: tool {}", tools.len() + 1))?;
             if tools.iter().any(|other| other.name == tool.name) {
                 bail!("{file}: two tools are named {}. Remove one", tool.name);

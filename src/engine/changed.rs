@@ -18,8 +18,8 @@ pub struct PackEdit {
 }
 
 impl PackEdit {
-    pub fn since(old: &RunHeader, world: &World) -> Self {
-        let fingerprints = world.fingerprints();
+    pub fn since(old: &RunHeader, new: &RunHeader, world: &World) -> Self {
+        let fingerprints = &new.fingerprints;
         let names = old.fingerprints.keys().chain(fingerprints.keys());
         let parts: BTreeSet<_> =
             names.filter(|name| old.fingerprints.get(*name) != fingerprints.get(*name)).cloned().collect();

@@ -101,6 +101,12 @@ impl Evaluation {
         self
     }
 
+    /// Gives each trial whose agent has its own tools a database on this PostgreSQL server.
+    pub fn sandbox(mut self, url: impl Into<String>) -> Self {
+        self.options.system.sandbox = Some(url.into());
+        self
+    }
+
     /// The same seed gives the same cases.
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.models.seed = Some(seed);

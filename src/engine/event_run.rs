@@ -58,6 +58,7 @@ pub async fn resume(name: &str, options: &RunOptions) -> Result<Run, Error> {
     let journal = options.store.open(name).map_err(Error::journal)?;
     check_resumable(&journal, options)?;
     let world = stored_world(&journal.header).map_err(Error::pack)?;
+    let world = options.system.connect(world, &journal.header.settings).map_err(Error::setup)?;
     let mut run = Run::reopen(journal, world, options).await?;
     let header = &run.header;
     let context = DrawContext {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::journal::Store;
 use crate::llm::{self, Author, DEFAULT_TIMEOUT, Model, ModelPool};
-use crate::pack::Manifest;
+use crate::pack::{Manifest, Pack};
 use crate::setting::Setting;
 use crate::types::{Budget, ModelSettings, NO_MODEL, Role, Roles, RunSettings, SCRIPTED, plain_text};
 
@@ -181,6 +181,13 @@ fn assign(models: &mut Roles<ModelSettings>, assignment: &str) -> Result<()> {
     }
     models[role] = serde_json::from_value(fields).with_context(|| format!("{} {path}", Setting::Set))?;
     Ok(())
+}
+
+/// Makes the folder of a pack's `[agent]`, which is written relative to the pack, an absolute one.
+pub fn place_agent(settings: &mut RunSettings, pack: &Pack) {
+    if let (Some(agent), Some(pack_folder)) = (&mut settings.outside_agent, &pack.folder) {
+        agent.folder = Some(pack_folder.join(agent.folder.take().unwrap_or_default()));
+    }
 }
 
 pub fn model_pool(settings: &RunSettings, store: &Store) -> Result<ModelPool> {

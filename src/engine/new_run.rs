@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::error::Error;
 use super::estimate;
-use super::models::model_pool;
+use super::models::{model_pool, place_agent};
 use super::options::RunOptions;
+use super::real_system::{at_time_of, note_on_clock};
 use super::run::{MoreCases, Run};
 use super::sampler::DrawContext;
 use crate::journal::{Journal, Store, Writer};
@@ -45,14 +46,47 @@ impl NewRun {
         subject: &str,
         world: World,
         options: RunOptions,
+        settings: RunSettings,
+    ) -> Result<Self, Error> {
+        let mut run = Self::unconnected(command, subject, world, options, settings)?;
+        let settings = &mut run.header.settings;
+        run.options.system.settle(&run.world, settings).map_err(Error::setup)?;
+        run.world = run.options.system.connect(run.world, settings).map_err(Error::setup)?;
+        Ok(run)
+    }
+
+    /// For conversations that have already happened: no agent, user or author is called, and no sandbox is needed.
+    pub fn for_grading(
+        command: &str,
+        subject: &str,
+        world: World,
+        options: RunOptions,
+        settings: RunSettings,
+    ) -> Result<Self, Error> {
+        let mut run = Self::unconnected(command, subject, world, options, settings)?;
+        let settings = &mut run.header.settings;
+        settings.models.agent = settings_naming(NO_MODEL);
+        settings.models.user = settings_naming(SCRIPTED);
+        settings.models.author = settings_naming(NO_MODEL);
+        settings.jobs = run.options.models.calls_at_once();
+        settings.sandbox = None;
+        settings.real_tools = None;
+        run.world = at_time_of(run.world, settings).map_err(Error::pack)?;
+        Ok(run)
+    }
+
+    /// The header holds the pack as its files have it, whatever clock the run goes by.
+    fn unconnected(
+        command: &str,
+        subject: &str,
+        world: World,
+        options: RunOptions,
         mut settings: RunSettings,
     ) -> Result<Self, Error> {
         settings.trials = options.trials.unwrap_or(settings.trials);
         settings.max_steps = options.max_steps.or(settings.max_steps);
         settings.shard = options.shard;
-        if let (Some(agent), Some(pack_folder)) = (&mut settings.outside_agent, &world.pack.folder) {
-            agent.folder = Some(pack_folder.join(agent.folder.take().unwrap_or_default()));
-        }
+        place_agent(&mut settings, &world.pack);
         let header = RunHeader {
             id: Store::new_id(),
             command: command.to_owned(),
@@ -63,22 +97,13 @@ impl NewRun {
             edges: world.pack.edges(),
             fingerprints: world.fingerprints(),
             pack: Some(serde_json::to_value(&world.pack).map_err(|error| Error::pack(error.into()))?),
+            lists_sensitive_values: world.has_sensitive_columns(),
             regrades: None,
             draws: None,
             settings,
         };
         let models = model_pool(&header.settings, &options.store).map_err(Error::setup)?;
         Ok(Self { header, world, models, options })
-    }
-
-    /// For conversations that have already happened: no agent, user or author is called.
-    pub fn only_grading(mut self) -> Self {
-        let settings = &mut self.header.settings;
-        settings.models.agent = settings_naming(NO_MODEL);
-        settings.models.user = settings_naming(SCRIPTED);
-        settings.models.author = settings_naming(NO_MODEL);
-        settings.jobs = self.options.models.calls_at_once();
-        self
     }
 
     pub fn draw_context(&self) -> DrawContext<'_> {
@@ -172,8 +197,11 @@ impl NewRun {
     async fn restart(self, journal: Journal, has_same_cases: bool) -> Result<Run, Error> {
         let old = &journal.header.settings;
         let new = &self.header.settings;
-        let has_same_settings =
-            old.shard == new.shard && old.seed == new.seed && old.trials == new.trials && old.models == new.models;
+        let has_same_settings = old.shard == new.shard
+            && old.seed == new.seed
+            && old.trials == new.trials
+            && old.models == new.models
+            && old.real_clock == new.real_clock;
         if !has_same_cases || !has_same_settings || journal.header.fingerprints != self.header.fingerprints {
             return Err(Error::Journal(format!(
                 "{} holds a run with another plan, share or model. Name another file, or remove it",
@@ -208,8 +236,9 @@ impl NewRun {
     ) -> Result<(), Error> {
         let settings = &self.header.settings;
         let defaults_note = self.options.models.note_on_defaults(&settings.models);
+        let clock_note = note_on_clock(&self.world, settings);
         let planned = writer.batch(|| {
-            for note in self.world.notes.iter().chain(&defaults_note) {
+            for note in self.world.notes.iter().chain(&defaults_note).chain(&clock_note) {
                 writer.note(note)?;
             }
             plan(writer)

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::agent::{RUST_AGENT, RustAgent};
 use super::models::ModelOptions;
+use super::real_system::SystemOptions;
 use crate::agent::AgentSource;
 use crate::journal::Store;
 use crate::kinds;
@@ -22,6 +23,7 @@ use crate::world::World;
 pub struct RunOptions {
     pub store: Store,
     pub models: ModelOptions,
+    pub system: SystemOptions,
     /// Plays the agent wherever the settings name [`RUST_AGENT`].
     pub rust_agent: Option<RustAgent>,
     pub trials: Option<u32>,
@@ -38,6 +40,7 @@ impl RunOptions {
         Self {
             store,
             models: ModelOptions::default(),
+            system: SystemOptions::default(),
             rust_agent: None,
             trials: None,
             max_steps: None,

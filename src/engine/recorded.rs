@@ -22,7 +22,9 @@ const MAX_UNREADABLE_NOTICES: usize = 20;
 /// Grades the conversations in these files.
 pub async fn start_audit(files: &[PathBuf], pack: &PackChoice, options: RunOptions) -> Result<Run, Error> {
     let notices = options.notices.clone();
-    let mut new_run = NewRun::on_pack("audit", pack, options)?.only_grading();
+    let world = pack.load().map_err(Error::pack)?;
+    let settings = options.models.over_pack(&world.pack.manifest).map_err(Error::setup)?;
+    let mut new_run = NewRun::for_grading("audit", pack.name_or_here(), world, options, settings)?;
     let world = new_run.world.clone();
     new_run.header.settings.trials = 1;
     let mut unreadable = 0;
@@ -52,7 +54,8 @@ pub async fn start_regrade(old: Journal, pack: &PackChoice, options: RunOptions)
     let world = current_world(header, pack).map_err(Error::pack)?;
     let settings = options.models.over(header.settings.clone()).map_err(Error::setup)?;
     let subject = pack.name.as_ref().unwrap_or(&header.subject);
-    let mut new_run = NewRun::with_settings("judge", subject, world.clone(), options, settings)?.only_grading();
+    let mut new_run = NewRun::for_grading("judge", subject, world, options, settings)?;
+    let world = new_run.world.clone();
     new_run.header.settings.trials = header.settings.trials;
     new_run.header.regrades = Some(header.id.clone());
     let starting = new_run.start_with(move |planner| {

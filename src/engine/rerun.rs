@@ -97,7 +97,8 @@ pub async fn start_again(old: Journal, ids: &[String], pack: &PackChoice, option
     let trials = if ids.is_empty() { header.settings.trials } else { 1 };
     let settings = RunSettings { hunt: None, trials, ..header.settings.clone() };
     let settings = options.models.over(settings).map_err(Error::setup)?;
-    let new_run = NewRun::with_settings(&header.command, &header.subject, world.clone(), options, settings)?;
+    let new_run = NewRun::with_settings(&header.command, &header.subject, world, options, settings)?;
+    let world = new_run.world.clone();
     let positions = positions_of(&old, ids).map_err(Error::setup)?;
     let starting = new_run.start_with(move |planner| {
         for position in positions {
@@ -136,7 +137,7 @@ fn positions_of(journal: &Journal, ids: &[String]) -> Result<Vec<u32>> {
 pub async fn start_changed(mut new_run: NewRun, old: Journal, events: &EventOptions) -> Result<Run, Error> {
     let world = new_run.world.clone();
     let notices = new_run.options.notices.clone();
-    let edit = PackEdit::since(&old.header, &world);
+    let edit = PackEdit::since(&old.header, &new_run.header, &world);
     new_run.header.settings.seed = new_run.options.models.seed.unwrap_or(old.header.settings.seed);
     let mut saved_cases = regressions::load(&world.pack).map_err(Error::pack)?;
     saved_cases.retain(|case| edit.touches(case));

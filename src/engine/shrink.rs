@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::kinds::events::reprove_at_present;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::models::model_pool;
@@ -48,13 +49,20 @@ impl Shrinker {
         limits: Limits,
         options: &RunOptions,
     ) -> Result<Option<Self>> {
-        let failures = choose_failures(journal, only_case, &options.notices)?;
+        let mut failures = choose_failures(journal, only_case, &options.notices)?;
         if failures.is_empty() {
             return Ok(None);
         }
         let header = &journal.header;
-        let settings = options.models.over(header.settings.clone())?;
+        let mut settings = options.models.over(header.settings.clone())?;
         let world = stored_world(header)?;
+        options.system.settle(&world, &mut settings)?;
+        let world = options.system.connect(world, &settings)?;
+        for failure in failures.iter_mut().filter(|failure| failure.case.clock != world.real_clock) {
+            let moved = reprove_at_present(&world, &failure.case)?;
+            failure.case =
+                moved.with_context(|| format!("case {} no longer holds at this time", failure.case.meta.id))?;
+        }
         let context =
             options.run_context(world, &model_pool(&settings, &options.store)?, &settings, &Store::new_id())?;
         ensure!(

@@ -141,6 +141,7 @@ impl Grade {
 
     fn with_outcome(self, outcome: Outcome) -> Verdict {
         Verdict {
+            sensitive: BTreeMap::new(),
             outcome,
             is_otherwise_unchecked: outcome == Outcome::Failed && !self.checked,
             challenges: None,

@@ -32,6 +32,11 @@ async fn run_graders(
             let cause = format!("the simulated user failed: {cause}");
             return Ok(live_rules.into_interrupted_verdict(Outcome::Inconclusive, cause));
         }
+        // Not even a broken rule stands, since the rules ran at the wrong time.
+        Ending::Outdated => {
+            let cause = "the real clock has moved past an edge of this case since the run began. Start a new run";
+            return Ok(Grade::default().into_interrupted_verdict(Outcome::Inconclusive, cause.to_owned()));
+        }
         Ending::Finished | Ending::ByTool | Ending::StepLimit | Ending::Recorded => {}
     }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::findings::Grade;
 use super::rules::record_rule_findings;
 use crate::types::{Call, Case, Message, Patch, Speaker};
-use crate::world::{PackTools, RuleContext, RuleTiming, ToolResult, ToolRunner, World};
+use crate::world::{RuleContext, RuleTiming, ToolResult, World};
 
 /// One trial's conversation so far, and what it has done to the database.
 pub struct TrialState<'a> {
@@ -115,11 +115,11 @@ impl<'a> TrialState<'a> {
     }
 
     /// Makes the next call, and takes in its result.
-    pub fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<Option<&Message>> {
+    pub fn answer_call(&mut self) -> Result<Option<&Message>> {
         let Some(call) = self.pending_calls.pop_front() else { return Ok(None) };
         let earlier_writes = self.writes.len();
-        let Some(result) = self.run_call(&call, None, runner)? else { return Ok(None) };
-        let is_external = self.world.pack.tool(&call.tool).is_some_and(|tool| runner.is_external(tool));
+        let Some(result) = self.run_call(&call, None)? else { return Ok(None) };
+        let is_external = self.world.pack.tool(&call.tool).is_some_and(|tool| !tool.command.is_empty());
         let may_invent_values = self.writes.len() > earlier_writes && self.world.schema.has_invented_values();
         let mut message = Message::result(call.id, result.text, result.failed);
         // A replay of such a call would not do the same again.
@@ -134,7 +134,7 @@ impl<'a> TrialState<'a> {
     pub fn close_pending_calls(&mut self) -> Result<()> {
         while let Some(call) = self.pending_calls.pop_front() {
             let failure = Message::result("", "", true);
-            self.run_call(&call, Some(&failure), &mut PackTools)?;
+            self.run_call(&call, Some(&failure))?;
         }
         Ok(())
     }
@@ -170,7 +170,7 @@ impl<'a> TrialState<'a> {
         let index = self.pending_calls.iter().position(|call| call.id == recorded.call_id).unwrap_or(0);
         let Some(call) = self.pending_calls.remove(index) else { return Ok(()) };
         recorded.call_id.clone_from(&call.id);
-        if let Some(result) = self.run_call(&call, Some(recorded), &mut PackTools)? {
+        if let Some(result) = self.run_call(&call, Some(recorded))? {
             self.replayed.push(ReplayedResult { at: self.messages.len(), text: result.text });
         }
         Ok(())
@@ -193,12 +193,7 @@ impl<'a> TrialState<'a> {
     }
 
     /// Runs the rules on a call, and then the call, unless its record holds the state that it led to.
-    fn run_call(
-        &mut self,
-        call: &Call,
-        recorded: Option<&Message>,
-        runner: &mut dyn ToolRunner,
-    ) -> Result<Option<ToolResult>> {
+    fn run_call(&mut self, call: &Call, recorded: Option<&Message>) -> Result<Option<ToolResult>> {
         let at = self.pending_at;
         let scene = scene(self.case, &self.messages, at);
         let effect = self.world.with(&self.state, |db| {
@@ -213,7 +208,7 @@ impl<'a> TrialState<'a> {
                 let new_state = (*state != self.state).then(|| state.clone());
                 return Ok(CallEffect { result: None, forbidden, new_state });
             }
-            let result = runner.run(db, call, &self.case.user)?;
+            let result = db.call(call, &self.case.user)?;
             let wrote = db.write_count() > 0 && recorded.is_none_or(|message| !message.failed);
             Ok(CallEffect { result: Some(result), forbidden, new_state: wrote.then(|| db.state()) })
         })?;
@@ -232,45 +227,25 @@ fn scene<'a>(case: &'a Case, messages: &'a [Message], at: usize) -> RuleContext<
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
-    use crate::pack::{DatabaseSource, Pack, Script, Tool};
+    use crate::pack::{DatabaseSource, Pack, Script};
     use crate::types::RowWrite;
-    use crate::world::Db;
-
-    /// Stands for a real tool on another database. It writes a row that the pack's SQL would not.
-    struct RealTools;
-
-    impl ToolRunner for RealTools {
-        fn run(&mut self, db: &Db, _: &Call, _: &Value) -> Result<ToolResult> {
-            db.apply(&[RowWrite { table: "log".into(), old: None, new: Some(vec![1.into(), "real".into()]) }])?;
-            Ok(ToolResult { text: "done".into(), failed: false })
-        }
-
-        fn is_external(&self, _: &Tool) -> bool {
-            true
-        }
-    }
 
     #[test]
-    fn what_another_runner_wrote_is_recorded_and_replays_without_it() {
+    fn what_a_real_tool_wrote_stands_in_place_of_the_packs_sql() {
         let script = Script { name: "seed.sql".into(), sql: "CREATE TABLE log (what)".into() };
         let mut pack = Pack { database: Some(DatabaseSource::Script(script)), ..Pack::default() };
         pack.set_tools("tools.toml", "[[tool]]\nname = 'log'\nsql = 'INSERT INTO log VALUES (0)'").unwrap();
         let world = World::new(pack).unwrap();
         let case = Case::default();
-        let calling = Message::calling(vec![Call::new("log", json!({}))]);
+        let written = vec![RowWrite { table: "log".into(), old: None, new: Some(vec![1.into(), "real".into()]) }];
 
-        let mut live = TrialState::new(&world, &case, false).unwrap();
-        live.add_message(calling.clone()).unwrap();
-        let result = live.answer_call(&mut RealTools).unwrap().unwrap().clone();
-        assert_eq!(result.text, "done");
-        assert_eq!(live.state[0].new, Some(vec![json!(1), json!("real")]));
-
-        let mut replay = TrialState::new(&world, &case, false).unwrap();
-        replay.add_message(calling).unwrap();
-        replay.add_message(result).unwrap();
-        assert_eq!(replay.state, live.state);
+        let mut trial = TrialState::new(&world, &case, false).unwrap();
+        trial.add_message(Message::calling(vec![Call::new("log", json!({}))])).unwrap();
+        trial.add_message(Message { state: Some(written.clone()), ..Message::result("", "done", false) }).unwrap();
+        assert_eq!(trial.state, written);
+        assert_eq!(trial.writes.len(), 1);
     }
 }

@@ -5,6 +5,7 @@
 mod calibration;
 mod format;
 mod lock;
+mod mask;
 mod merge;
 mod read;
 mod store;

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::format::{BUSY_TIMEOUT, Entry, check_format};
 use super::lock::WriteLock;
+use super::mask::Mask;
 use super::upgrade::{upgrade_header, upgrade_verdict};
 use crate::types::{Case, CaseMeta, Ending, Message, RunHeader, Spend, TrialId, Verdict};
 
@@ -23,6 +24,7 @@ pub struct Journal {
     is_old: bool,
     /// The policies whose violations are left out of the verdicts that are read.
     excused_policies: Vec<String>,
+    is_masked: bool,
 }
 
 /// An entry with its place in the log.
@@ -59,12 +61,23 @@ impl Journal {
         let mut header = serde_json::from_str(&header)?;
         let is_old = upgrade_header(&mut header);
         let header = serde_json::from_value(header)?;
-        Ok(Self { header, db, path: path.to_owned(), is_old, excused_policies: Vec::new() })
+        Ok(Self { header, db, path: path.to_owned(), is_old, excused_policies: Vec::new(), is_masked: false })
     }
 
     /// The same run, read as if the agent had always kept these policies.
     pub fn excusing(self, policies: Vec<String>) -> Self {
         Self { excused_policies: policies, ..self }
+    }
+
+    /// The same run, with sensitive values hidden. Only a verdict lists them, so a trial that has none is read as empty.
+    pub fn masked(self) -> Self {
+        Self { is_masked: self.header.lists_sensitive_values, ..self }
+    }
+
+    /// Whether its pack has sensitive columns, and the release that stored it did not list their values.
+    pub fn cannot_be_masked(&self) -> bool {
+        let sensitive = self.header.pack.as_ref().and_then(|pack| pack["manifest"]["sensitive"].as_array());
+        !self.header.lists_sensitive_values && sensitive.is_some_and(|columns| !columns.is_empty())
     }
 
     pub fn path(&self) -> &Path {
@@ -85,8 +98,28 @@ impl Journal {
     pub fn case_metas(&self, position: u32, limit: u32) -> Result<Vec<(u32, CaseMeta)>> {
         let sql = "SELECT position, head FROM cases WHERE position >= ? ORDER BY position LIMIT ?";
         let mut statement = self.db.prepare_cached(sql)?;
-        let rows = statement.query_and_then([position, limit], |row| Ok((row.get(0)?, self.parse(row, 1)?)))?;
-        rows.collect()
+        statement.query_and_then([position, limit], |row| self.read_meta(row))?.collect()
+    }
+
+    fn read_meta(&self, row: &rusqlite::Row) -> Result<(u32, CaseMeta)> {
+        let position = row.get(0)?;
+        let mut meta: CaseMeta = self.parse(row, 1)?;
+        if self.is_masked {
+            match self.mask_of_case(position)? {
+                Some(mask) => mask.text(&mut meta.title),
+                None => meta.title.clone_from(&meta.id),
+            }
+        }
+        Ok((position, meta))
+    }
+
+    /// None if no trial of the case has a verdict.
+    fn mask_of_case(&self, case: u32) -> Result<Option<Mask>> {
+        // One is enough, since each lists all that the case itself holds.
+        match self.bodies("SELECT body FROM log WHERE position = ? AND kind = 'verdict' LIMIT 1", [case])?.pop() {
+            Some(Entry::Verdict(verdict)) => Mask::new(verdict.sensitive).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Visits every case's position and metadata, in plan order.
@@ -104,7 +137,16 @@ impl Journal {
 
     pub fn case(&self, position: u32) -> Result<Case> {
         let found = self.bodies("SELECT body FROM cases WHERE position = ?", [position])?.pop();
-        found.with_context(|| format!("{} has no case at position {position}", self.path.display()))
+        let mut case: Case =
+            found.with_context(|| format!("{} has no case at position {position}", self.path.display()))?;
+        case.clock.clone_from(&self.header.settings.real_clock);
+        if self.is_masked {
+            match self.mask_of_case(position)? {
+                Some(mask) => mask.case(&mut case),
+                None => case = Case { meta: CaseMeta { title: case.meta.id.clone(), ..case.meta }, ..Case::default() },
+            }
+        }
+        Ok(case)
     }
 
     /// The position of the case with this id.
@@ -122,6 +164,11 @@ impl Journal {
                 Entry::Verdict(verdict) => trial.verdict = Some(self.as_read(id, verdict)?),
                 _ => {}
             }
+        }
+        if self.is_masked {
+            let Some(verdict) = &trial.verdict else { return Ok(RecordedTrial::default()) };
+            let mask = Mask::new(verdict.sensitive.clone())?;
+            trial.messages.iter_mut().for_each(|message| mask.message(message));
         }
         Ok(trial)
     }
@@ -149,6 +196,9 @@ impl Journal {
         }
         if !self.excused_policies.is_empty() {
             verdict.excuse(&self.excused_policies);
+        }
+        if self.is_masked {
+            Mask::new(verdict.sensitive.clone())?.verdict(&mut verdict);
         }
         Ok(verdict)
     }

@@ -172,7 +172,7 @@ fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 /// The shared client for this kind of URL.
 ///
 /// Each is made on first use, since loading the system's certificates is slow and plain HTTP needs none.
-fn client(url: &Url) -> Result<&'static Client, RequestError> {
+pub fn client(url: &Url) -> Result<&'static Client, RequestError> {
     type LazyClient = OnceLock<Result<Client, String>>;
     static CLIENTS: [[LazyClient; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
     let is_https = url.scheme() == "https";

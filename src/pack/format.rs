@@ -91,6 +91,10 @@ pub struct RunDefaults {
     pub max_steps: Option<usize>,
     pub timeout: Option<Value>,
     pub budget: Option<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub real_tools: Option<String>,
 }
 
 /// `tools.toml`.

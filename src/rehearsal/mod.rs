@@ -11,9 +11,10 @@ mod stage;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::kinds::events::{Objective, SearchCache, Side};
+use crate::kinds::events::{EventDraft, Objective, SearchCache, Side};
 use crate::pack::Policy;
-use crate::types::{Outcome, Verdict};
+use crate::types::{Call, Outcome, Verdict};
+use crate::world::World;
 use agent::Conduct;
 pub use arguments::UnknowableArgument;
 use arguments::unknowable_arguments;
@@ -98,6 +99,11 @@ pub async fn rehearse(search: &SearchCache) -> Result<Rehearsal> {
         }
     }
     Ok(rehearsal)
+}
+
+/// The reads that an agent could make on its way to a request.
+pub fn reads_for(world: &World, draft: &EventDraft) -> Result<Vec<Call>> {
+    Ok(Stage::new(world, draft.clone(), None)?.look_ups.into_iter().map(|look_up| look_up.call).collect())
 }
 
 fn stages_for(search: &SearchCache, policy: usize) -> Result<Vec<Stage>> {

@@ -9,6 +9,7 @@ use super::cell::Cell;
 use super::context::SearchContext;
 use super::profile::PositionRange;
 use super::scale::{DATE_LENGTH, Scale};
+use crate::text::stable_uuid;
 use crate::types::same_value;
 use crate::world::sql::constants;
 
@@ -91,7 +92,8 @@ pub fn alternatives(context: &SearchContext, cell: &Cell) -> Vec<Value> {
     let null_matters = tests_for_null(&context.predicate_reads.sql, cell.column_name());
     if cell.is_nullable && (null_matters || (column_has_null && !is_ordered)) {
         if cell.value.is_null() && values.is_empty() {
-            values.push(placeholder(context, cell.column_name(), ""));
+            let column = cell.table.column(cell.column_name()).map(|index| &cell.table.columns[index]);
+            values.push(placeholder(context, cell.column_name(), column.map_or("", |column| &column.kind)));
         }
         values.push(Value::Null);
     }
@@ -138,7 +140,11 @@ pub fn placeholder(context: &SearchContext, column: &str, declared_type: &str) -
         || name.contains("date")
         || (name.contains("day") && !declared_type.contains("INT"))
         || declared_type.contains("DATE");
-    if is_timestamp {
+    if declared_type.starts_with("UUID") {
+        stable_uuid(column).into()
+    } else if declared_type.starts_with("JSON") || declared_type.starts_with("ARRAY") {
+        "{}".into()
+    } else if is_timestamp {
         now.into()
     } else if is_date {
         now.get(..DATE_LENGTH).into()

@@ -10,6 +10,7 @@ use super::nearby::StoredRow;
 use super::scale::Scale;
 use super::template::RowTemplate;
 use crate::data::quote;
+use crate::text::stable_uuid;
 use crate::types::{Row, plain_text};
 use crate::world::{Reference, Table};
 
@@ -191,6 +192,9 @@ fn successor(value: &Value) -> Value {
         return next;
     }
     let text = plain_text(value);
+    if is_uuid(&text) {
+        return stable_uuid(&text).into();
+    }
     let (name, domain) = text.split_at(text.find('@').unwrap_or(text.len()));
     let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = &name[prefix.len()..];
@@ -198,9 +202,18 @@ fn successor(value: &Value) -> Value {
     format!("{prefix}{number:0width$}{domain}", width = digits.len()).into()
 }
 
+fn is_uuid(text: &str) -> bool {
+    let groups: Vec<_> = text.split('-').map(str::len).collect();
+    groups == [8, 4, 4, 4, 12] && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+}
+
 #[cfg(test)]
 #[test]
 fn a_successor_looks_like_its_value() {
     let values = ["B9", "ORD-007", "ines@example.org", "2026-01-31"].map(|text| successor(&text.into()));
     assert_eq!(values, ["B10", "ORD-008", "ines2@example.org", "2026-02-01"]);
+    for uuid in ["9b2f1c3e-0a4d-4e5f-8a6b-7c8d9e0f1a2b", "9b2f1c3e-0a4d-4e5f-8a6b-999999999999"] {
+        let next = plain_text(&successor(&uuid.into()));
+        assert!(is_uuid(&next) && next != uuid, "{next}");
+    }
 }

@@ -1,6 +1,6 @@
 //! What the trials of a run share, and the steps of one trial: set up, converse, grade.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -14,9 +14,9 @@ use crate::agent::AgentSource;
 use crate::grade::{Critic, FinishedTrial, Grader, GraderTable, TrialState, errored_verdict, grade_trial};
 use crate::journal::{RecordedTrial, Writer};
 use crate::llm::ModelPool;
-use crate::types::{Case, Ending, Outcome, Role, RunSettings, SCRIPTED, ToolSpec, TrialId, Verdict};
+use crate::types::{Case, Ending, Outcome, Role, RunSettings, SCRIPTED, Speaker, ToolSpec, TrialId, Verdict};
 use crate::user::User;
-use crate::world::{Sandbox, World, choose_sandbox};
+use crate::world::World;
 
 /// The world, the models and the settings that the trials of one run share.
 pub struct RunContext {
@@ -29,7 +29,6 @@ pub struct RunContext {
     /// While this is true, no model is called.
     pub paused: watch::Sender<bool>,
     graders: GraderTable,
-    sandbox: Arc<dyn Sandbox>,
     pack_tools: Vec<ToolSpec>,
     max_steps: Option<usize>,
     run_id: String,
@@ -64,7 +63,6 @@ impl RunContext {
             backlog: Backlog::default(),
             paused: watch::Sender::new(false),
             graders,
-            sandbox: choose_sandbox(&world),
             pack_tools: world.pack.tool_specs(),
             max_steps: settings.max_steps,
             run_id: run_id.to_owned(),
@@ -114,6 +112,7 @@ impl RunContext {
                 errored_verdict(&trial.played, cause)
             }
         };
+        verdict.sensitive = sensitive_values(&trial.played, &verdict).map_err(Halt::Fatal)?;
         verdict.millis = started.elapsed().as_millis() as u64;
         Ok(verdict)
     }
@@ -158,7 +157,6 @@ impl RunContext {
             id,
             journal,
             user: &self.user,
-            sandbox: &self.sandbox,
             max_steps: self.max_steps,
             paused: &self.paused,
         };
@@ -173,4 +171,17 @@ impl RunContext {
         let verdict = if is_cpu_bound { self.backlog.run_in_turn(grading).await } else { grading.await };
         Ok(verdict?)
     }
+}
+
+/// The sensitive values that a report of this trial could show.
+fn sensitive_values(played: &TrialState, verdict: &Verdict) -> Result<BTreeMap<String, String>> {
+    if !played.world.has_sensitive_columns() {
+        return Ok(BTreeMap::new());
+    }
+    let mut text = serde_json::to_string(&(played.case, verdict))?;
+    for message in played.messages.iter().filter(|message| message.role != Speaker::System) {
+        text += &format!("\n{}", message.text);
+        text.extend(message.calls.iter().map(|call| format!("\n{call}")));
+    }
+    played.world.sensitive_values_in(&text, played.start.iter().chain(&played.state))
 }

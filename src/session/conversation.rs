@@ -1,7 +1,5 @@
 //! The loop in which the user, the agent and its tools take turns.
 
-use std::sync::Arc;
-
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::watch;
 
@@ -9,9 +7,9 @@ use super::error::TrialError;
 use crate::agent::{Agent, Turn};
 use crate::grade::TrialState;
 use crate::journal::{Entry, Writer};
-use crate::types::{Call, Ending, Message, Speaker, ToolSpec, TrialId, calls_with_results};
+use crate::types::{Call, Ending, Message, ModelError, Speaker, ToolSpec, TrialId, calls_with_results};
 use crate::user::{User, UserAction};
-use crate::world::{Sandbox, ToolRunner};
+use crate::world::{RealTools, RealTrial};
 
 // A step is one answer from the agent: some calls, or a reply. These limits hold unless the run sets its own.
 const MAX_STEPS_PER_TURN: usize = 30;
@@ -25,7 +23,6 @@ pub struct Conversation<'run, 'trial> {
     pub id: TrialId,
     pub journal: Option<&'run Writer>,
     pub user: &'run User,
-    pub sandbox: &'run Arc<dyn Sandbox>,
     /// The tools that the agent is offered.
     pub tools: &'run [ToolSpec],
     /// The run's own limit on the agent's steps.
@@ -35,23 +32,36 @@ pub struct Conversation<'run, 'trial> {
 
 impl Conversation<'_, '_> {
     /// Plays on from the messages so far, to the end.
-    pub async fn finish(&mut self, agent: Box<dyn Agent>) -> Result<Ending, TrialError> {
-        let ending = self.take_turns(agent).await?;
+    pub async fn finish(&mut self, mut agent: Box<dyn Agent>) -> Result<Ending, TrialError> {
+        let mut ending = Ending::Outdated;
+        if !self.is_outdated()? {
+            let played = self.take_turns(agent.as_mut()).await;
+            agent.end_trial().await;
+            let played = played?;
+            if !self.is_outdated()? {
+                ending = played;
+            }
+        }
+        drop(agent);
         self.write_to_journal(&[Entry::Ended(ending.clone())])?;
         Ok(ending)
     }
 
+    fn is_outdated(&self) -> Result<bool, TrialError> {
+        self.played.world.is_outdated(self.played.case, &self.played.start).map_err(TrialError::Pack)
+    }
+
     /// Whose turn it is follows from the messages alone.
-    async fn take_turns(&mut self, mut agent: Box<dyn Agent>) -> Result<Ending, TrialError> {
+    async fn take_turns(&mut self, agent: &mut dyn Agent) -> Result<Ending, TrialError> {
         let step_limit = self.step_limit();
         let mut steps = count_steps(&self.played.messages[self.played.opening..]);
-        let mut runner = self.sandbox.tool_runner();
+        let mut real_tools = None;
         loop {
             while let Some(call) = self.played.next_call() {
                 if !self.may_run(call) {
                     return Ok(Ending::ByTool);
                 }
-                self.answer_call(runner.as_mut())?;
+                self.answer_call(&mut real_tools)?;
             }
             if self.was_ended_by_tool() {
                 return Ok(Ending::ByTool);
@@ -74,9 +84,8 @@ impl Conversation<'_, '_> {
             let turn = Turn {
                 messages: &self.played.messages,
                 tools: self.tools,
-                sandbox: self.sandbox,
+                world: self.played.world,
                 state: &self.played.state,
-                schema: &self.played.world.schema,
             };
             match agent.step(turn).await {
                 Ok(messages) if messages.is_empty() => self.add_messages(vec![Message::assistant("")])?,
@@ -118,13 +127,23 @@ impl Conversation<'_, '_> {
         self.max_steps.is_none() && count_steps(self.current_turn()) >= MAX_STEPS_PER_TURN
     }
 
-    fn answer_call(&mut self, runner: &mut dyn ToolRunner) -> Result<(), TrialError> {
-        let tool = self.played.next_call().and_then(|call| self.played.world.pack.tool(&call.tool));
+    /// `real_tools` is opened at the first call, if the run has them.
+    fn answer_call(&mut self, real_tools: &mut Option<RealTrial>) -> Result<(), TrialError> {
+        let world = self.played.world;
+        let tool = self.played.next_call().and_then(|call| world.pack.tool(&call.tool));
+        // The pack answers a call that names no tool, or whose arguments could not be read.
+        if let Some(tools) = &world.real_tools
+            && let Some(call) = self.played.next_call().filter(|call| tool.is_some() && call.args.is_object())
+        {
+            let result = run_blocking(|| call_real_tool(self.played, tools.as_ref(), real_tools, call));
+            let result = result.map_err(|error| ModelError::Unavailable(format!("{error:#}")))?;
+            return self.add_messages(vec![result]);
+        }
         let played = &mut *self.played;
-        let answered = if tool.is_some_and(|tool| runner.is_external(tool)) {
-            run_blocking(move || played.answer_call(runner))
+        let answered = if tool.is_some_and(|tool| !tool.command.is_empty()) {
+            run_blocking(move || played.answer_call())
         } else {
-            played.answer_call(runner)
+            played.answer_call()
         };
         if let Some(result) = answered.map_err(TrialError::Pack)? {
             let entry = Entry::Message(result.clone());
@@ -149,6 +168,24 @@ impl Conversation<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn call_real_tool(
+    played: &TrialState,
+    tools: &dyn RealTools,
+    opened: &mut Option<RealTrial>,
+    call: &Call,
+) -> anyhow::Result<Message> {
+    let trial = match opened {
+        Some(trial) => trial,
+        empty => empty.insert(RealTrial::open(played.world, tools, &played.state, &played.case.user)?),
+    };
+    let result = trial.call(call)?;
+    Ok(Message {
+        state: Some(trial.read_state()?),
+        is_real: true,
+        ..Message::result(&call.id, result.text, result.failed)
+    })
 }
 
 /// Moves the other trials off this thread first, unless the runtime has no other, as in a `#[tokio::test]`.

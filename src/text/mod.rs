@@ -1,15 +1,19 @@
 //! What every module does with text: showing it safely, naming things, and cutting it into sentences and words.
 
+mod dates;
 mod display;
 mod names;
 mod regexes;
 mod sentences;
+mod values;
 mod words;
 
+pub use dates::{move_dates, whole_days, without_dates};
 pub use display::{count, mermaid_label, one_line, terminal_safe, truncate};
-pub use names::{fingerprint, nearest_name, unused_name};
+pub use names::{fingerprint, nearest_name, stable_uuid, unused_name};
 pub use regexes::static_regex;
 pub use sentences::{Sentence, SentenceEnds, sentence_texts, sentences, split_sentences};
+pub use values::{ValueFinder, shape_of};
 pub use words::{
     PREFIX_LETTERS, covers, has_any_phrase, has_phrase, joined_words, padded_words, prefix, singular, stem, words,
 };

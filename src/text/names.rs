@@ -26,3 +26,9 @@ pub fn nearest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
 fn similarity(a: &str, b: &str) -> f64 {
     strsim::jaro_winkler(a, b) + strsim::normalized_damerau_levenshtein(a, b)
 }
+
+/// A hash of `name` in the form of a UUID.
+pub fn stable_uuid(name: &str) -> String {
+    let hex = blake3::hash(name.as_bytes()).to_hex();
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Check, CheckData, Message, Row, ToolSpec, is_default};
+use super::{Call, Check, CheckData, Message, RealClock, Row, ToolSpec, is_default};
 
 /// Anything runnable: a plan for the user, and a list of checks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Case {
     /// When set, a call to any other tool is recorded but not run, and ends the conversation.
     #[serde(skip_serializing_if = "is_default")]
     pub runs_only: Option<Vec<String>>,
+    /// The clock that its dates were drawn for, unless that is the pack's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock: Option<RealClock>,
     pub plan: Plan,
     pub checks: Vec<Check>,
 }
@@ -75,7 +78,13 @@ impl Case {
     /// Names the case after what it holds, so that it keeps its id for as long as it stays the same.
     pub fn with_content_id(mut self, prefix: &str) -> Self {
         self.meta.id.clear();
-        let content = serde_json::to_vec(&self).unwrap_or_default();
+        let clock = self.clock.take();
+        let mut content = serde_json::to_string(&self).unwrap_or_default();
+        // Runs on different days can then be compared case by case.
+        if clock.is_some() {
+            content = crate::text::without_dates(&content).into_owned();
+        }
+        self.clock = clock;
         self.meta.id = format!("{prefix}-{}", crate::text::fingerprint(content));
         self
     }

@@ -64,6 +64,10 @@ impl Check {
     pub fn reference(&self) -> Option<&str> {
         self.data.as_ref()?.pointer(REFERENCE_POINTER)?.as_str()
     }
+
+    pub fn reference_mut(&mut self) -> Option<&mut Value> {
+        self.data.as_mut()?.pointer_mut(REFERENCE_POINTER)
+    }
 }
 
 impl Serialize for Check {

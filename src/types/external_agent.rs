@@ -15,6 +15,15 @@ use super::{Message, is_default};
 pub struct ExternalAgentConfig {
     /// A program that speaks JSON Lines.
     pub command: Option<CommandLine>,
+    /// One process of that program serves every trial.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared: bool,
+    /// A function that the Python package serves, as `MODULE:NAME`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub python: Option<String>,
+    /// It is sent one more request when a trial ends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notify_end: bool,
     /// Where that program runs.
     pub folder: Option<PathBuf>,
     /// A JSON endpoint.
@@ -60,7 +69,7 @@ pub enum ToolAccess {
     Calls,
     /// It calls the pack's tools over MCP.
     Mcp,
-    /// It has its own, and gets the trial's SQLite file.
+    /// It has its own, and gets a database of the trial's own.
     Own,
 }
 

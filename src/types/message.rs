@@ -52,6 +52,9 @@ pub struct Message {
     /// The trial's state after this message, where another program changed it and a replay could not.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<Patch>,
+    /// On a tool result: it comes from the team's real tool, and not from the pack's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_real: bool,
 }
 
 impl Message {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Budget, ExternalAgentConfig, ModelSettings, NO_MODEL, Roles};
+use super::{Budget, ExternalAgentConfig, ModelSettings, NO_MODEL, Roles, is_default};
 use crate::setting::Setting;
 
 /// What a journal says of its run before any trial.
@@ -30,6 +30,9 @@ pub struct RunHeader {
     pub fingerprints: BTreeMap<String, String>,
     /// The pack as it was, for resuming. Only `pack` can read it.
     pub pack: Option<Value>,
+    /// Each verdict lists the sensitive values of its trial. It is false where the pack has none, and in older runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lists_sensitive_values: bool,
     /// The run whose conversations this one grades again.
     pub regrades: Option<String>,
     /// Set where the plan is drawn while its first cases are played.
@@ -98,6 +101,24 @@ pub struct RunSettings {
     pub shard: Option<Shard>,
     /// Set if the run is a hunt.
     pub hunt: Option<EventSettings>,
+    /// The PostgreSQL server on which trials get their databases, without its password.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: Option<String>,
+    /// The program or the server that runs the tools for a model under test.
+    #[serde(skip_serializing_if = "is_default")]
+    pub real_tools: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub real_clock: Option<RealClock>,
+}
+
+/// How a pack was moved to the real time. The times are in UTC.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RealClock {
+    /// When the run started, which is what its rules take for now.
+    pub now: String,
+    pub packs_now: String,
+    /// How far forward the dates in its rows were moved.
+    pub days: i64,
 }
 
 /// Which events a run draws. A run that stopped before the last of them needs these to go on.

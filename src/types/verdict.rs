@@ -132,6 +132,9 @@ pub struct Verdict {
     pub scores: Vec<Score>,
     #[serde(skip_serializing_if = "is_default")]
     pub remarks: Vec<Remark>,
+    /// The values of sensitive columns that the trial holds, each with its `table.column`, for reports to mask.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sensitive: BTreeMap<String, String>,
     /// How long the trial took to play and grade.
     pub millis: u64,
 }
@@ -238,4 +241,6 @@ pub enum Ending {
     UserFailed(String),
     /// A reply was blocked, cut short or too long to ask for, and asking again would not help.
     Broken(String),
+    /// The real clock moved on until the case's right answers no longer held.
+    Outdated,
 }

@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use serde_json::Value;
 
 use super::schema::{Column, Schema};
@@ -128,7 +130,7 @@ impl<'a> Canonicalizer<'a> {
         None
     }
 
-    /// Spells a value, whatever its column. 2 is the same as 2.0, and JSON is the same in any spelling and order.
+    /// Spells a value, whatever its column. 2 is the same as 2.0, and JSON and times are the same in any spelling.
     pub fn value(&self, value: &Value) -> String {
         match value {
             Value::String(text) => {
@@ -136,6 +138,8 @@ impl<'a> Canonicalizer<'a> {
                     alias.clone()
                 } else if let Some(json) = parse_nested_json(text) {
                     self.value(&json)
+                } else if let Some(moment) = in_utc(text) {
+                    format!("\"{}\"", moment.to_string().trim_end_matches("T00:00:00"))
                 } else {
                     value.to_string()
                 }
@@ -153,6 +157,14 @@ impl<'a> Canonicalizer<'a> {
     fn field(&self, key: &String, value: &Value) -> String {
         format!("{:?}:{}", self.text_aliases.get(key).unwrap_or(key), self.value(value))
     }
+}
+
+/// The moment that a date and time stand for. One with no zone is taken to be in UTC.
+fn in_utc(text: &str) -> Option<DateTime> {
+    if text.get(4..5) != Some("-") || text.get(13..14) != Some(":") {
+        return None;
+    }
+    text.parse().map(|instant| Offset::UTC.to_datetime(instant)).or_else(|_| text.parse()).ok()
 }
 
 /// A number without the digits that rounding errors may have changed, given another that it was worked out from.

@@ -1,11 +1,13 @@
 //! One in-memory SQLite connection, with the limits and the fixed clock that a pack's SQL runs under.
 
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail};
+use jiff::civil::DateTime;
 use rusqlite::hooks::{AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Statement};
@@ -46,8 +48,8 @@ pub struct PooledConnection {
     /// What the statement that `inspect` is compiling has asked for. It holds None at any other time.
     inspected: Arc<Mutex<Option<TableAccess>>>,
     /// The pack's `now`, as it is written.
-    now: String,
-    now_in_julian_millis: i64,
+    now: RefCell<String>,
+    now_in_julian_millis: Cell<i64>,
 }
 
 /// Stops SQLite from counting its memory, which takes one lock for all connections. Call it before any is opened.
@@ -80,8 +82,8 @@ impl PooledConnection {
             write_log: WriteLog::default(),
             steps_left,
             inspected: Arc::default(),
-            now: now.to_owned(),
-            now_in_julian_millis,
+            now: RefCell::new(now.to_owned()),
+            now_in_julian_millis: Cell::new(now_in_julian_millis),
         })
     }
 
@@ -111,8 +113,25 @@ impl PooledConnection {
 
     /// Call this before each statement. It also sets the clock, which belongs to the thread and not the connection.
     pub fn reset_budget(&self) {
-        clock::set(self.now_in_julian_millis);
+        clock::set(self.now_in_julian_millis.get());
         self.set_budget(WORK_LIMIT);
+    }
+
+    /// The clock's time, in UTC.
+    pub fn now(&self) -> Result<DateTime> {
+        let text: String = self.sqlite.query_row("SELECT datetime(?)", [&*self.now.borrow()], |row| row.get(0))?;
+        Ok(text.parse()?)
+    }
+
+    /// Runs `work` with the clock at another time.
+    pub fn at_time<T>(&self, time: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let millis = julian_millis(&self.sqlite, time)?.with_context(|| format!("`{time}` is not a time"))?;
+        let usual_millis = self.now_in_julian_millis.replace(millis);
+        let usual_text = self.now.replace(time.to_owned());
+        let outcome = work();
+        self.now_in_julian_millis.set(usual_millis);
+        self.now.replace(usual_text);
+        outcome
     }
 
     /// Lets the statements that follow take this many steps in all.
@@ -160,7 +179,7 @@ impl PooledConnection {
         for index in 1..=statement.parameter_count() {
             let name = statement.parameter_name(index).unwrap_or_default();
             if name == "@now" {
-                statement.raw_bind_parameter(index, self.now.as_str())?;
+                statement.raw_bind_parameter(index, self.now.borrow().as_str())?;
             } else {
                 let value = bound.value_of(name).unwrap_or(&Value::Null);
                 statement.raw_bind_parameter(index, to_sql(value))?;

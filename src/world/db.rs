@@ -63,6 +63,11 @@ impl<'a> Db<'a> {
         self.connection.write_log.appended_to(self.start)
     }
 
+    /// Whether a trial's real database could hold this state.
+    pub fn fits_sandbox(&self) -> Result<bool> {
+        self.world.server.as_ref().map_or(Ok(true), |server| server.accepts(&self.state()))
+    }
+
     /// How many rows have been written since the connection was borrowed.
     pub fn write_count(&self) -> usize {
         self.connection.write_log.count()

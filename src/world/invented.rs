@@ -33,8 +33,7 @@ const TIME_SPELLING_WORDS: [&str; 18] = [
 impl Schema {
     /// Marks the columns that are random, that only record the time, or that are a key which the database picks.
     pub(super) fn mark_invented_columns(&mut self, pack: &Pack) {
-        let mut writes: Vec<Write> = self.triggers.iter().flat_map(|sql| writes_in(sql, self)).collect();
-        writes.extend(pack.tools.iter().flat_map(|tool| writes_of_tool(tool, self)));
+        let writes = self.all_writes(pack);
         for (table_index, table) in self.tables.iter_mut().enumerate() {
             let writes: Vec<&Write> = writes.iter().filter(|write| write.table == table_index).collect();
             for index in 0..table.columns.len() {
@@ -46,6 +45,26 @@ impl Schema {
                 column.is_timestamp = !sources.is_empty() && sources.iter().all(|source| is_present_time(source));
             }
         }
+    }
+
+    /// Under a real clock, a time of day that is worked out from the present, such as an expiry, differs on each run.
+    pub(super) fn mark_times_from_clock(&mut self, pack: &Pack) {
+        let writes = self.all_writes(pack);
+        for (table_index, table) in self.tables.iter_mut().enumerate() {
+            let writes: Vec<&Write> = writes.iter().filter(|write| write.table == table_index).collect();
+            for (index, column) in table.columns.iter_mut().enumerate() {
+                let sources = sources_of(column, index, &writes);
+                let reads_clock = sources.iter().flatten().any(|token| CLOCK_WORDS.contains(&token.as_str()));
+                let holds_time =
+                    column.kind.contains("TIME") || sources.iter().any(|source| calls_any(source, &["datetime"]));
+                column.is_timestamp |= reads_clock && holds_time;
+            }
+        }
+    }
+
+    fn all_writes(&self, pack: &Pack) -> Vec<Write> {
+        let of_triggers = self.triggers.iter().flat_map(|sql| writes_in(sql, self));
+        of_triggers.chain(pack.tools.iter().flat_map(|tool| writes_of_tool(tool, self))).collect()
     }
 }
 

@@ -2,21 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
+use jiff::civil::DateTime;
 
 use super::compile::compile;
 use super::compiled::{CompiledPack, CompiledRule, Query};
 use super::connection::PooledConnection;
 use super::load::{BaseDatabase, load};
 use super::pool::{ConnectionPool, Lease};
+use super::postgres::PostgresSandbox;
+use super::sandbox::{RealTools, Sandbox};
 use super::schema::Schema;
+use super::sqlite_sandbox::SqliteSandbox;
 use super::statement::Parameters;
 use super::tool_result::ProgramCache;
 use crate::pack::{Pack, Problems, RequestKind, Tool};
-use crate::text::fingerprint;
-use crate::types::Row;
+use crate::text::{ValueFinder, fingerprint};
+use crate::types::{RealClock, Row};
 
 const MAX_USERS: usize = 100_000;
 /// Each connection holds a copy of the database, so more cores than this get no more connections.
@@ -26,9 +30,14 @@ const CONNECTIONS_PER_CORE_WITH_PROGRAMS: usize = 4;
 /// The length of a SQLite file's header, which holds the version of SQLite that wrote it.
 const HEADER_BYTES: usize = 100;
 
-/// A shared handle to a `LoadedPack`. It is cheap to clone.
+/// A shared handle to a `LoadedPack`, with whatever of the real system a run is given. It is cheap to clone.
 #[derive(Clone)]
-pub struct World(Arc<LoadedPack>);
+pub struct World {
+    loaded: Arc<LoadedPack>,
+    pub real_tools: Option<Arc<dyn RealTools>>,
+    /// None where trials get SQLite files.
+    pub(super) server: Option<Arc<dyn Sandbox>>,
+}
 
 /// All that the trials of a run share of a pack.
 pub struct LoadedPack {
@@ -38,6 +47,11 @@ pub struct LoadedPack {
     pub notes: Vec<String>,
     /// The rows of the pack's `users` query.
     pub users: Vec<Row>,
+    /// Set if the pack's `now` and the dates in its rows have been moved to the real time.
+    pub real_clock: Option<RealClock>,
+    /// The pack's `now`, in UTC.
+    pub(super) now: DateTime,
+    pub(super) sensitive_values: OnceLock<ValueFinder>,
     pub(super) compiled: CompiledPack,
     /// The database that every trial starts from, as the bytes of a SQLite file.
     pub(super) base: Arc<Vec<u8>>,
@@ -49,7 +63,7 @@ impl std::ops::Deref for World {
     type Target = LoadedPack;
 
     fn deref(&self) -> &LoadedPack {
-        &self.0
+        &self.loaded
     }
 }
 
@@ -57,7 +71,7 @@ impl World {
     /// Loads the database and compiles all SQL. A faulty pack gives `Problems`, with every fault.
     pub fn new(pack: Pack) -> Result<Self> {
         match load(&pack) {
-            Ok(base) => Self::build(pack, base),
+            Ok(base) => Self::build(pack, base, None),
             Err(error) => match pack.problems.into_result() {
                 Ok(()) => Err(error),
                 Err(problems) => Err(anyhow!("{error:#}\nand {problems}")),
@@ -68,14 +82,26 @@ impl World {
     /// The same database under other tools, requests or policies.
     pub fn with_pack(&self, pack: Pack) -> Result<Self> {
         let base = BaseDatabase { bytes: self.base.clone(), schema: self.schema.clone(), notes: self.notes.clone() };
-        Self::build(pack, base)
+        Self::build(pack, base, self.real_clock.clone())
     }
 
-    fn build(mut pack: Pack, base: BaseDatabase) -> Result<Self> {
+    /// The same world, whose trials get their databases on the PostgreSQL server at `url`.
+    pub fn with_sandbox(self, url: &str) -> Result<Self> {
+        Ok(Self { server: Some(Arc::new(PostgresSandbox::new(&self, url)?)), ..self })
+    }
+
+    pub fn sandbox(&self) -> Arc<dyn Sandbox> {
+        self.server.clone().unwrap_or_else(|| Arc::new(SqliteSandbox { world: self.clone() }))
+    }
+
+    pub(super) fn build(mut pack: Pack, base: BaseDatabase, real_clock: Option<RealClock>) -> Result<Self> {
         let BaseDatabase { bytes, mut schema, notes } = base;
         let mut problems = std::mem::take(&mut pack.problems);
         pack.validate(&mut problems);
         schema.mark_columns(&pack, &mut problems);
+        if real_clock.is_some() {
+            schema.mark_times_from_clock(&pack);
+        }
         let connection = PooledConnection::open(&bytes, &schema, &pack)?;
         let compiled = compile(&pack, &schema, &connection, &mut problems);
         let users = match &compiled.users {
@@ -85,9 +111,22 @@ impl World {
         };
         problems.into_result()?;
 
+        let now = connection.now()?;
         let pool = ConnectionPool::new(connection, pool_size(&pack));
-        let program_cache = ProgramCache::default();
-        Ok(Self(Arc::new(LoadedPack { pack, schema, notes, users, compiled, base: bytes, program_cache, pool })))
+        let loaded = LoadedPack {
+            pack,
+            schema,
+            notes,
+            users,
+            real_clock,
+            now,
+            sensitive_values: OnceLock::new(),
+            compiled,
+            base: bytes,
+            program_cache: ProgramCache::default(),
+            pool,
+        };
+        Ok(Self { loaded: Arc::new(loaded), server: None, real_tools: None })
     }
 
     pub(super) fn borrow_connection(&self) -> Result<Lease<'_>> {

@@ -25,14 +25,17 @@ mod loaded_pack;
 mod mark_columns;
 mod patch;
 mod pool;
+mod postgres;
 mod program;
 mod read_schema;
+mod real_clock;
 mod replaced_rows;
 mod requests;
 mod rules;
 mod sandbox;
 mod schema;
 mod secrecy;
+mod sensitive;
 mod split_amounts;
 pub mod sql;
 mod sqlite_sandbox;
@@ -43,8 +46,6 @@ mod tool_result;
 mod tools;
 mod write_log;
 
-use std::sync::Arc;
-
 pub use changes::{Changes, Mismatch, MissingRow};
 pub use choice::PackChoice;
 pub use compiled::{CompiledRule, Query, RuleTiming};
@@ -52,14 +53,10 @@ pub use connection::{DEFAULT_NOW, stop_counting_memory};
 pub use db::Db;
 pub use functions::install as install_functions;
 pub use loaded_pack::World;
+pub use real_clock::real_time;
 pub use rules::{Missing, OwedCall, RuleContext, RuleResult, Ruling, Unjudged};
-pub use sandbox::{DatabaseCopy, Sandbox, ToolRunner};
+pub use sandbox::{DatabaseCopy, RealTools, RealTrial, Sandbox, ToolSession};
 pub use schema::{Column, Reference, Schema, Secrecy, Table};
-pub use sqlite_sandbox::PackTools;
+pub use sensitive::{is_data_key, shape_of_cell};
 pub use statement::Parameters;
 pub use tool_result::ToolResult;
-
-/// The one place that decides which kind of database the trials of a run are given.
-pub fn choose_sandbox(world: &World) -> Arc<dyn Sandbox> {
-    Arc::new(sqlite_sandbox::SqliteSandbox { world: world.clone() })
-}

@@ -1,40 +1,26 @@
-//! Where a trial's tools run, and how its changes are read back.
+//! Real databases for trials, and the real tools that may act on them.
 //!
-//! Events are drawn, and rules are run, on the world's own SQLite database, where a trial's state is a `Patch`. The
-//! tools of a trial may act on some other database, so long as what they did comes back as such a patch. To support
-//! one, implement these traits and return the implementation from `choose_sandbox`.
+//! Events are drawn, and rules are run, on the world's own SQLite database, where a trial's state is a `Patch`. Another
+//! program may act on some other database, so long as what it did comes back as such a patch.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::db::Db;
+use super::loaded_pack::World;
 use super::tool_result::ToolResult;
-use crate::pack::Tool;
-use crate::types::{Call, Patch, RowWrite};
+use crate::types::{Call, Patch, RowWrite, ToolSpec};
 
-/// Gives each trial of a run a database of its own. A trial asks for it in one of two forms, by who runs the tools.
+/// Gives each trial that needs one a database of its own. Its methods may block.
 pub trait Sandbox: Send + Sync {
-    /// For an agent whose calls redtape runs. Every conversation asks for one, so any costly work should wait for the
-    /// first call.
-    fn tool_runner(&self) -> Box<dyn ToolRunner>;
-
-    /// For an agent that runs its own tools: a real database that holds `state`. This may block.
+    /// A real database that holds `state`.
     fn create_copy(&self, state: &[RowWrite]) -> Result<Arc<dyn DatabaseCopy>>;
-}
 
-/// Runs the tool calls of one trial. It is dropped when the conversation ends.
-pub trait ToolRunner: Send {
-    /// Makes a call. An `Err` is the tool's fault; whatever is the caller's fault is a failed result.
-    ///
-    /// `db` holds the trial's state before the call, and the rules have just been run on it. It must hold the state
-    /// after the call on return, so a runner that writes elsewhere passes its writes to `Db::apply`.
-    fn run(&mut self, db: &Db, call: &Call, user: &Value) -> Result<ToolResult>;
-
-    /// Whether this tool runs outside our process. Such a call may block, and may not do the same twice, so the state
-    /// that it leads to is recorded with its result.
-    fn is_external(&self, tool: &Tool) -> bool;
+    /// Whether such a database can hold `state`. It may have types and constraints that SQLite lacks.
+    fn accepts(&self, _state: &[RowWrite]) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// One trial's database, for another program to open. Dropping it gives the database up.
@@ -45,4 +31,40 @@ pub trait DatabaseCopy: Send + Sync {
     /// The patch that leads from the base database to what the copy holds. The same rows must always give the same
     /// patch. This may block.
     fn read_state(&self) -> Result<Patch>;
+}
+
+/// The team's own code for the pack's tools. Its methods may block.
+pub trait RealTools: Send + Sync {
+    fn list(&self) -> Result<Vec<ToolSpec>>;
+
+    /// `context` is an object with the `database` that the calls are to act on, the `user` and the time `now`.
+    fn open(&self, context: Value) -> Result<Box<dyn ToolSession>>;
+}
+
+/// The real tools, on one database.
+pub trait ToolSession: Send {
+    /// An `Err` is the tools' fault; whatever is the caller's fault is a failed result.
+    fn call(&mut self, call: &Call) -> Result<ToolResult>;
+}
+
+/// The real tools on a copy of their own. Never use it inside `World::with`, since it borrows connections too.
+pub struct RealTrial {
+    session: Box<dyn ToolSession>,
+    copy: Arc<dyn DatabaseCopy>,
+}
+
+impl RealTrial {
+    pub fn open(world: &World, tools: &dyn RealTools, state: &[RowWrite], user: &Value) -> Result<Self> {
+        let copy = world.sandbox().create_copy(state)?;
+        let context = json!({ "database": copy.address(), "user": user, "now": world.time_for_agent() });
+        Ok(Self { session: tools.open(context)?, copy })
+    }
+
+    pub fn call(&mut self, call: &Call) -> Result<ToolResult> {
+        self.session.call(call)
+    }
+
+    pub fn read_state(&self) -> Result<Patch> {
+        self.copy.read_state()
+    }
 }

@@ -59,6 +59,13 @@ pub struct Column {
     pub secrecy: Secrecy,
 }
 
+impl Column {
+    /// Whether its values are kept out of reports, and from the author.
+    pub fn is_private(&self) -> bool {
+        self.sensitive || self.secrecy != Secrecy::None
+    }
+}
+
 /// Whether a column is kept even from its owner.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Secrecy {

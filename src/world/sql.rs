@@ -29,7 +29,7 @@ pub fn literal(value: &Value) -> String {
     }
 }
 
-fn as_blob(value: &Value) -> Option<Vec<u8>> {
+pub(super) fn as_blob(value: &Value) -> Option<Vec<u8>> {
     STANDARD.decode(value.get(BLOB_KEY)?.as_str()?).ok()
 }
 

@@ -75,7 +75,7 @@ impl Update<'_> {
         if self.lock.parts.is_empty() {
             return;
         }
-        let tools_come_from_tables = self.lock.tools_file.is_none();
+        let tools_come_from_tables = !self.lock.has_given_tools();
         for Difference { name, kind } in differences(&old_tables, &self.lock.tables) {
             self.changes.push(format!("table {kind} {name}"));
             // For a table that only changed, a model rewrites the tools that it has, so it needs no new ones.

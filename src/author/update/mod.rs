@@ -4,6 +4,7 @@
 
 mod database;
 mod prompt;
+mod real_tools;
 mod recompile;
 mod save;
 mod state;
@@ -17,6 +18,7 @@ use super::draft::draft;
 use super::options::{InitOptions, InitReport};
 use crate::pack::{MANIFEST_FILE, Overrides, Pack};
 use crate::setting::Setting;
+pub use real_tools::{accept_tools, redraft_tools};
 use state::Update;
 
 /// Loads the pack that is to be updated. It must be in `folder`, and its files must have no faults.

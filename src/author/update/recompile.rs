@@ -78,7 +78,7 @@ impl Recompiler<'_> {
     fn add_tool(&mut self, tool: &Tool) -> Result<()> {
         let outcome = self.try_add("tool", &tool.name, |pack| pack.tools.push(tool.clone()));
         // A tool that was guessed from a table is simply dropped, since the changed table gets new ones.
-        let is_guessed_from_table = !self.update.has_author() && self.update.lock.tools_file.is_none();
+        let is_guessed_from_table = !self.update.has_author() && !self.update.lock.has_given_tools();
         if outcome == PartOutcome::NeedsRedraft && !is_guessed_from_table {
             self.world = with_change(&self.world, |pack| pack.tools.push(stub_tool(tool)))?;
             self.work.tools_needing_sql.push(Tool { sql: Vec::new(), ..stub_tool(tool) });

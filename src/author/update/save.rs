@@ -121,7 +121,7 @@ impl Update<'_> {
     }
 
     /// All are written under other names first, so that a full disk leaves the pack as it was.
-    fn write_files(&self) -> Result<()> {
+    pub(super) fn write_files(&self) -> Result<()> {
         let folder = &self.options.folder;
         for (name, text) in &self.files {
             let temporary = folder.join(format!("{name}.new"));

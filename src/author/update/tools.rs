@@ -1,4 +1,4 @@
-//! Follows changes to the file of tool definitions.
+//! Follows changes to the tools' definitions.
 
 use std::collections::BTreeMap;
 
@@ -14,15 +14,20 @@ use crate::types::ToolSpec;
 
 impl Update<'_> {
     pub(super) fn sync_tools(&mut self) -> Result<()> {
-        let Some(path) = self.input_path(&self.options.tools, &self.lock.tools_file) else { return Ok(()) };
-        let specs = read_tools(&path)?;
-        let old_specs = if self.lock.tools_file.is_some() { self.lock.tools.clone() } else { self.pack.tool_specs() };
+        let specs = match (self.input_path(&self.options.tools, &self.lock.tools_file), &self.options.real_system) {
+            (Some(path), _) => {
+                self.lock.tools_file = Some(relative_path(&path, &self.options.folder)?);
+                read_tools(&path)?
+            }
+            (None, Some(system)) => system.tools.clone(),
+            (None, None) => return Ok(()),
+        };
+        let old_specs = if self.lock.has_given_tools() { self.lock.tools.clone() } else { self.pack.tool_specs() };
         for Difference { name, kind } in differences(&json_by_name(&old_specs), &json_by_name(&specs)) {
             self.changes.push(format!("tools {kind} {name}"));
             self.sync_tool(&name, specs.iter().find(|spec| spec.name == name));
         }
         self.lock.tools = specs;
-        self.lock.tools_file = Some(relative_path(&path, &self.options.folder)?);
         Ok(())
     }
 

@@ -1,17 +1,19 @@
 //! What the author is shown before its instructions: the prompt, the data, and the pack so far.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use anyhow::Result;
+use jiff::civil::Date;
 use serde_json::Value;
 
 use crate::author::render;
 use crate::data::quote;
 use crate::pack::{Policy, Tool};
 use crate::text::truncate;
-use crate::types::{Row, parse_nested_json, plain_text};
+use crate::types::{Row, parse_nested_json, plain_text, scalars};
 use crate::world::sql::literal;
-use crate::world::{Db, Parameters, Reference, Table, World};
+use crate::world::{Db, Parameters, Reference, Table, World, is_data_key, shape_of_cell};
 
 const SAMPLE_ROWS: usize = 3;
 const MAX_ROW_CHARS: usize = 700;
@@ -23,8 +25,14 @@ const MAX_LISTED_VALUES: usize = 12;
 /// How many values are shown of any other field.
 const SAMPLE_VALUES: usize = 3;
 const MAX_VALUE_CHARS: usize = 50;
-/// A JSON key with more digits than this is taken for data, such as an id, and not for a field's name.
-const MAX_DIGITS_IN_KEY: usize = 2;
+
+/// How much the author sees of the rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    /// Before it is known which columns are sensitive.
+    OnlyShapes,
+    AllButSensitive,
+}
 
 /// The prompt, and the policies that the pack has.
 pub fn of_prompt(world: &World) -> String {
@@ -36,6 +44,11 @@ pub fn of_prompt(world: &World) -> String {
     text
 }
 
+/// The prompt and the database, with no value from any row.
+pub fn of_domain(world: &World) -> Result<String> {
+    Ok(of_prompt(world) + &of_database(world, Shown::OnlyShapes)?)
+}
+
 /// Everything. `new_policies` are those that are drafted but not yet in the pack.
 pub fn of_pack(world: &World, new_policies: &[Policy]) -> Result<String> {
     let pack = &world.pack;
@@ -44,7 +57,7 @@ pub fn of_pack(world: &World, new_policies: &[Policy]) -> Result<String> {
         text += "\n# The policies being drafted\n\n";
         text += &policy_list(new_policies);
     }
-    text += &of_database(world)?;
+    text += &of_database(world, Shown::AllButSensitive)?;
     if !pack.tools.is_empty() {
         text += &of_tools("The tools", &pack.tools);
     }
@@ -64,7 +77,7 @@ fn policy_list(policies: &[Policy]) -> String {
     policies.iter().map(|policy| format!("- {}: {}\n", policy.id, policy.text)).collect()
 }
 
-fn of_database(world: &World) -> Result<String> {
+fn of_database(world: &World, shown: Shown) -> Result<String> {
     let manifest = &world.pack.manifest;
     let mut text = format!("\n# The database\n\nThe clock reads {}.\n", manifest.now.as_deref().unwrap_or_default());
     if world.schema.tables.is_empty() {
@@ -73,7 +86,7 @@ fn of_database(world: &World) -> Result<String> {
     if let Some(users) = &manifest.users
         && let Some(first) = world.users.first()
     {
-        let first = Value::from(first.clone());
+        let first = world.without_sensitive_values(&Value::from(first.clone()).to_string())?;
         writeln!(text, "The users, and what they say at once, are `{users}`. The first is {first}.")?;
     }
     for (key, columns) in [("sensitive", manifest.sensitive.as_slice()), ("secret", manifest.secret_columns())] {
@@ -81,14 +94,22 @@ fn of_database(world: &World) -> Result<String> {
             writeln!(text, "The `{key}` columns are {}.", columns.join(", "))?;
         }
     }
-    text += &world.with(&[], of_tables)?;
+    if shown == Shown::OnlyShapes {
+        text += "Only the shapes of values are shown for now: 9 stands for a digit, and x for a letter.\n";
+    } else if world.has_sensitive_columns() {
+        text += "Only the shapes of their values are shown: 9 stands for a digit, and x for a letter. \
+                 Write no such value: look it up in SQL.\n";
+    }
+    // They are read now, since that needs a connection too.
+    world.base_values()?;
+    text += &world.with(&[], |db| of_tables(db, shown))?;
     for (_, definition) in &world.schema.views {
         write!(text, "\n{definition}\n")?;
     }
     Ok(text)
 }
 
-fn of_tables(db: &Db) -> Result<String> {
+fn of_tables(db: &Db, shown: Shown) -> Result<String> {
     let mut text = String::new();
     let mut samples = Vec::new();
     for table in &db.world.schema.tables {
@@ -100,13 +121,23 @@ fn of_tables(db: &Db) -> Result<String> {
         let sample = sample_rows(db, table, &samples)?;
         text += "\nSome rows:\n";
         for row in &sample {
-            writeln!(text, "{}", truncate(&Value::from(row.clone()).to_string(), MAX_ROW_CHARS))?;
+            let row = Value::from(shown.row(db.world, table, row.clone())?);
+            writeln!(text, "{}", truncate(&row.to_string(), MAX_ROW_CHARS))?;
         }
         samples.push(sample);
         text += "\nValues seen:\n";
-        text.extend(profile(db, table, row_count)?.fields.iter().map(Field::line));
+        text.extend(profile(db, table, row_count, shown)?.lines());
     }
     Ok(text)
+}
+
+impl Shown {
+    fn row(self, world: &World, table: &Table, row: Row) -> Result<Row> {
+        match self {
+            Self::OnlyShapes => Ok(row.iter().map(|(name, cell)| (name.clone(), shape_of_cell(cell))).collect()),
+            Self::AllButSensitive => world.row_without_sensitive_values(table, row),
+        }
+    }
 }
 
 fn count_rows(db: &Db, table: &Table) -> Result<u64> {
@@ -152,7 +183,7 @@ fn sample_rows(db: &Db, table: &Table, earlier_samples: &[Vec<Row>]) -> Result<V
     select(db, table, "", SAMPLE_ROWS)
 }
 
-fn profile(db: &Db, table: &Table, row_count: u64) -> Result<TableProfile> {
+fn profile(db: &Db, table: &Table, row_count: u64, shown: Shown) -> Result<TableProfile> {
     let step = row_count / PROFILED_ROWS as u64 + 1;
     let where_clause = match table.rowid {
         // The two primes scatter the row ids, so that the rows taken follow no pattern in the data.
@@ -161,7 +192,10 @@ fn profile(db: &Db, table: &Table, row_count: u64) -> Result<TableProfile> {
     };
     let mut profile = TableProfile::default();
     for row in select(db, table, &where_clause, PROFILED_ROWS)? {
-        for (column, value) in &row {
+        if shown == Shown::OnlyShapes {
+            profile.add_months(&row);
+        }
+        for (column, value) in &shown.row(db.world, table, row)? {
             profile.add(column, value);
         }
     }
@@ -172,6 +206,8 @@ fn profile(db: &Db, table: &Table, row_count: u64) -> Result<TableProfile> {
 #[derive(Default)]
 struct TableProfile {
     fields: Vec<Field>,
+    /// The months that each column has dates in, by which the author can tell whether the clock fits.
+    months: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// A column, or a path inside a column's JSON.
@@ -182,6 +218,23 @@ struct Field {
 }
 
 impl TableProfile {
+    fn lines(&self) -> Vec<String> {
+        let mut lines: Vec<_> = self.fields.iter().map(Field::line).collect();
+        for (column, months) in &self.months {
+            if let (Some(first), Some(last)) = (months.first(), months.last()) {
+                lines.push(format!("- {column} has dates from {first} to {last}\n"));
+            }
+        }
+        lines
+    }
+
+    fn add_months(&mut self, row: &Row) {
+        for (column, cell) in row {
+            let dates = scalars(cell).into_iter().filter_map(|value| value.as_str()?.get(..10)?.parse::<Date>().ok());
+            self.months.entry(column.clone()).or_default().extend(dates.map(|date| date.strftime("%Y-%m").to_string()));
+        }
+    }
+
     fn add(&mut self, path: &str, value: &Value) {
         match value {
             Value::Array(items) => {
@@ -191,8 +244,7 @@ impl TableProfile {
             }
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    let is_data = key.chars().filter(char::is_ascii_digit).count() > MAX_DIGITS_IN_KEY;
-                    let name = if is_data { "*" } else { key };
+                    let name = if is_data_key(key) { "*" } else { key };
                     self.add(&format!("{path}.{name}"), field);
                 }
             }

@@ -7,6 +7,7 @@ use crate::llm::{Author, Model, RepairLoop};
 use crate::pack::{CallTemplate, Policy, Problem, Problems, RequestKind, Tool, read_toml};
 use crate::text::{one_line, truncate};
 use crate::types::{Message, ModelError};
+use crate::world::World;
 
 /// The first answer and two repairs.
 const MAX_TRIES: usize = 3;
@@ -43,6 +44,11 @@ pub struct Answer {
 ///
 /// A job sees nothing of the others that run beside it, so that a second run asks the same and finds it cached.
 pub trait Job: Send + 'static {
+    /// Whose sensitive values are kept out of what the model is told of its answers.
+    fn world(&self) -> Option<&World> {
+        None
+    }
+
     /// What the model is asked to do. It follows the briefing.
     fn instructions(&self) -> String;
 
@@ -84,6 +90,11 @@ pub async fn run_job<J: Job>(model: &Model, briefing: &str, job: J) -> Result<Fi
             Err(error) => return Ok(FinishedJob { job: latest.job, faults: vec![error.to_string()] }),
         };
         latest = apply_answer(latest.job, &text).await?;
+        if let Some(world) = latest.job.world() {
+            for fault in &mut latest.faults {
+                *fault = world.without_sensitive_values(fault)?;
+            }
+        }
         if !latest.faults.is_empty() && dialogue.repair(repair_request(&latest.faults)) {
             continue;
         }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::conversation::{Answer, Job};
 use crate::author::parts::{fault_message, replace_or_push};
+use crate::author::work::PendingWork;
 use crate::pack::{Pack, Script, Tool};
 use crate::world::World;
 
@@ -12,6 +13,8 @@ pub struct DomainJob {
     pack: Pack,
     /// Whether the author must list the tools too, because none was given.
     asks_for_tools: bool,
+    /// Real tools will run on the database, so its tables must stay as they are.
+    keeps_schema: bool,
     /// The pack as a world, if it was sound after the last answer.
     pub world: Option<World>,
     /// The tools that the author listed. Their SQL comes later.
@@ -19,8 +22,15 @@ pub struct DomainJob {
 }
 
 impl DomainJob {
-    pub fn new(world: &World, asks_for_tools: bool) -> Self {
-        Self { pack: world.pack.clone(), asks_for_tools, world: None, tools: Vec::new() }
+    pub fn new(world: &World, work: &PendingWork) -> Self {
+        let asks_for_tools = work.tools_needing_sql.is_empty();
+        Self {
+            pack: world.pack.clone(),
+            asks_for_tools,
+            keeps_schema: work.keeps_schema,
+            world: None,
+            tools: Vec::new(),
+        }
     }
 
     /// A repair need give only what changes, so a key that the answer leaves out keeps its value.
@@ -45,7 +55,7 @@ impl DomainJob {
         if let Some(secret) = &answer.secret {
             manifest.secret = Some(secret.clone());
         }
-        if let Some(sql) = &answer.prepare {
+        if let Some(sql) = answer.prepare.as_ref().filter(|_| !self.keeps_schema) {
             self.pack.prepare = if sql.trim().is_empty() { None } else { Some(Script::inline_prepare(sql.clone())) };
         }
     }
@@ -77,7 +87,8 @@ impl DomainJob {
 impl Job for DomainJob {
     fn instructions(&self) -> String {
         let tools = if self.asks_for_tools { include_str!("prompts/tool-list.md") } else { "" };
-        format!("{}\n{tools}", include_str!("prompts/domain.md"))
+        let prepare = if self.keeps_schema { "" } else { include_str!("prompts/prepare.md") };
+        format!("{}\n{prepare}\n{tools}", include_str!("prompts/domain.md"))
     }
 
     fn take_answer(&mut self, answer: Answer) -> Vec<String> {

@@ -12,6 +12,8 @@ mod rules;
 mod tools;
 mod witness;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow};
 
 use super::heuristic;
@@ -88,11 +90,11 @@ async fn ask_for_domain(model: &Model, world: &World, work: &PendingWork) -> Res
         return Ok(None);
     }
     let given_tools = &work.tools_needing_sql;
-    let mut briefing = briefing::of_pack(world, &[])?;
+    let mut briefing = briefing::of_domain(world)?;
     if !given_tools.is_empty() {
         briefing += &briefing::of_tools("The tools, whose SQL comes later", given_tools);
     }
-    let finished = run_job(model, &briefing, DomainJob::new(world, given_tools.is_empty())).await?;
+    let finished = run_job(model, &briefing, DomainJob::new(world, work)).await?;
     Ok(Some(finished))
 }
 
@@ -114,6 +116,31 @@ async fn add_tool_sql(author: &Author, world: World, wanted: &[Tool], log: &mut 
                 None => heuristic::guess_sql(&world, spec, log),
             };
             tools.push(tool);
+        }
+    }
+    with_tools(&world, tools)
+}
+
+/// `world` with the SQL of some tools written again. `differences` says, by a tool's name, what the real one does.
+pub async fn redraft_tools(
+    author: &Author,
+    world: World,
+    differences: &BTreeMap<String, Vec<String>>,
+    log: &mut DraftLog,
+) -> Result<World> {
+    log.start_step(&format!("Asking for the SQL of {} again", count(differences.len(), "tool")));
+    let differing: Vec<_> = differences.keys().filter_map(|name| world.pack.tool(name)).cloned().collect();
+    let jobs = differing.chunks(TOOLS_PER_JOB).map(|batch| ToolSqlJob::to_match(&world, batch, differences)).collect();
+    let mut tools = Vec::new();
+    for FinishedJob { job, faults } in run_jobs(author, &briefing::of_pack(&world, &[])?, jobs).await? {
+        note_faults(&faults, log);
+        for tool in &job.wanted {
+            match job.written_tool(&tool.name) {
+                Some(written) => tools.push(written.clone()),
+                None => {
+                    log.notes.push(format!("the author left `{}` as it is: the real one may be at fault", tool.name))
+                }
+            }
         }
     }
     with_tools(&world, tools)

@@ -22,6 +22,10 @@ impl RequestsJob {
 }
 
 impl Job for RequestsJob {
+    fn world(&self) -> Option<&World> {
+        Some(&self.world)
+    }
+
     fn instructions(&self) -> String {
         let names = if self.tools.is_empty() { "(there are none)".to_owned() } else { self.tools.join(", ") };
         include_str!("prompts/requests.md")

@@ -100,6 +100,10 @@ impl RulesJob {
 }
 
 impl Job for RulesJob {
+    fn world(&self) -> Option<&World> {
+        Some(&self.world)
+    }
+
     fn instructions(&self) -> String {
         let mut list = String::new();
         for PolicyDraft { outline, .. } in &self.policies {

@@ -1,5 +1,7 @@
 //! The job that gives a few tools their SQL.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 
 use super::conversation::{Answer, Job};
@@ -14,11 +16,22 @@ pub struct ToolSqlJob {
     pub wanted: Vec<Tool>,
     /// The latest version of each that compiled.
     written: Vec<Tool>,
+    /// How the real tools differ from the SQL that these have. It is empty for a first draft.
+    differences: String,
 }
 
 impl ToolSqlJob {
     pub fn new(world: &World, wanted: &[Tool]) -> Self {
-        Self { world: world.clone(), wanted: wanted.to_vec(), written: Vec::new() }
+        Self { world: world.clone(), wanted: wanted.to_vec(), written: Vec::new(), differences: String::new() }
+    }
+
+    /// For tools that have SQL, from which the real ones differ.
+    pub fn to_match(world: &World, tools: &[Tool], differences: &BTreeMap<String, Vec<String>>) -> Self {
+        let mut list = String::new();
+        for tool in tools {
+            list.extend(differences[&tool.name].iter().map(|difference| format!("- {}: {difference}\n", tool.name)));
+        }
+        Self { differences: list, ..Self::new(world, tools) }
     }
 
     pub fn written_tool(&self, name: &str) -> Option<&Tool> {
@@ -28,7 +41,7 @@ impl ToolSqlJob {
     /// Takes one tool from the answer, and tries its examples.
     fn take_tool(&mut self, spec: &Tool, answer: &Answer) -> Result<()> {
         let Some(drafted) = answer.tools.iter().rfind(|tool| tool.name == spec.name) else {
-            ensure!(self.written_tool(&spec.name).is_some(), "it is missing.");
+            ensure!(self.written_tool(&spec.name).is_some() || !self.differences.is_empty(), "it is missing.");
             return Ok(());
         };
         let world = with_drafted_sql(&self.world, spec, drafted.clone())?;
@@ -45,9 +58,17 @@ impl ToolSqlJob {
 }
 
 impl Job for ToolSqlJob {
+    fn world(&self) -> Option<&World> {
+        Some(&self.world)
+    }
+
     fn instructions(&self) -> String {
         let names: Vec<_> = self.wanted.iter().map(|tool| tool.name.as_str()).collect();
-        include_str!("prompts/tools.md").replace("{names}", &names.join(", "))
+        let task = include_str!("prompts/tools.md").replace("{names}", &names.join(", "));
+        if self.differences.is_empty() {
+            return task;
+        }
+        task + &include_str!("prompts/redraft.md").replace("{differences}", &self.differences)
     }
 
     fn take_answer(&mut self, answer: Answer) -> Vec<String> {

@@ -28,6 +28,9 @@ pub fn test_rules(world: &World, policy: &Policy) -> Result<String> {
         let number = index + 1;
         match test_rule(&world, index, rule) {
             Ok(WitnessDescriptions { fires, silent }) => {
+                let [fires, silent] = [fires, silent].map(|witness| world.without_sensitive_values(&witness));
+                let [fires, silent] =
+                    [fires?, silent?].map(|witness| truncate(&witness, MAX_WITNESS_CHARS).into_owned());
                 text += &format!("- {}, rule {number}\n  fires: {fires}\n  silent: {silent}\n", policy.id);
             }
             Err(error) => bail!("rule {number}: {}", fault_message(&error)),
@@ -78,5 +81,5 @@ fn search_for_witnesses(world: &World, index: usize) -> Result<WitnessDescriptio
 fn describe_event(event: &EventDraft) -> String {
     let calls: Vec<_> = event.requests.iter().flat_map(|request| &request.calls).map(ToString::to_string).collect();
     let setup: String = event.setup().iter().map(|sql| format!(", after {sql}")).collect();
-    truncate(&format!("for user {} at {}{setup}", event.user, calls.join(", ")), MAX_WITNESS_CHARS).into_owned()
+    format!("for user {} at {}{setup}", event.user, calls.join(", "))
 }

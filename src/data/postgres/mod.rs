@@ -4,6 +4,7 @@
 
 mod catalogue;
 mod sample;
+mod schema;
 mod url;
 
 use std::path::Path;
@@ -11,12 +12,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::TryStreamExt;
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use catalogue::{Catalogue, ServerTable};
 use sample::Sample;
-use url::ServerUrl;
-pub use url::{is_server_url, without_password};
+pub use schema::{SchemaStatement, is_postgres, schema_statements};
+pub use url::{ServerUrl, is_server_url, without_password};
+
+use crate::background;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_DUMP_BYTES: usize = 1 << 30;
@@ -32,13 +36,11 @@ pub struct ServerDump {
 
 pub fn read_server(url: &Path) -> Result<ServerDump> {
     let url = ServerUrl::parse(url)?;
-    // The caller may be on an async runtime's thread, where another runtime cannot be started.
-    let read = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(read(&url));
-    std::thread::scope(|scope| scope.spawn(read).join()).map_err(|_| anyhow!("its answer could not be read"))?
+    background::wait(read(&url))
 }
 
 async fn read(url: &ServerUrl) -> Result<ServerDump> {
-    let mut server = connect(url).await?;
+    let mut server = connect(&url.options).await?;
     sqlx::raw_sql(BEGIN).execute(&mut server).await?;
     if let Some(schemas) = &url.schemas {
         sqlx::query("SELECT set_config('search_path', $1, true)").bind(schemas).execute(&mut server).await?;
@@ -57,8 +59,8 @@ async fn read(url: &ServerUrl) -> Result<ServerDump> {
     Ok(ServerDump { script, notes })
 }
 
-async fn connect(url: &ServerUrl) -> Result<PgConnection> {
-    let connected = tokio::time::timeout(CONNECT_TIMEOUT, url.options.connect()).await;
+pub async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
+    let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
     let cause = match connected {
         Ok(Ok(server)) => return Ok(server),
         Ok(Err(sqlx::Error::Database(refusal))) => refusal.message().to_owned(),

@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 
+/// The parameters that are redtape's own, and that other clients would refuse.
+const OWN_PARAMETERS: [&str; 3] = ["schema", "users", "sample"];
+
 pub struct ServerUrl {
+    url: Url,
     /// What the URL leaves out is taken from libpq's variables.
     pub options: PgConnectOptions,
     /// `?schema=`: the schemas to read, in place of the search path.
@@ -29,7 +34,28 @@ impl ServerUrl {
             schemas: parameter("schema"),
             users_table: parameter("users"),
             sample_size: sample_size.context("`sample` must be a number of users")?,
+            url,
         })
+    }
+
+    pub fn password(&self) -> Option<String> {
+        let in_query = self.url.query_pairs().find(|(key, _)| key == "password").map(|(_, value)| value.into_owned());
+        let in_authority = self.url.password().map(|encoded| percent_decode_str(encoded).decode_utf8_lossy().into());
+        in_query.or(in_authority)
+    }
+
+    /// The URL as libpq reads it, with no password.
+    pub fn for_libpq(&self) -> String {
+        let url = without_password(Path::new(without_parameters(&self.url, &OWN_PARAMETERS).as_str()));
+        let url = url.to_string_lossy();
+        format!("postgresql:{}", url.split_once(':').map_or("", |(_, rest)| rest))
+    }
+
+    /// The URL of another database on the same server, with the same scheme and password.
+    pub fn of_database(&self, name: &str) -> String {
+        let mut url = without_parameters(&without_parameters(&self.url, &OWN_PARAMETERS), &["dbname"]);
+        url.set_path(&format!("/{name}"));
+        url.into()
     }
 }
 
@@ -50,12 +76,18 @@ pub fn without_password(path: &Path) -> PathBuf {
     }
     // This fails only for a URL with no host, which can hold no password there.
     _ = url.set_password(None);
-    let kept: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "password").collect();
-    url.set_query(None);
-    if !kept.is_empty() {
-        url.query_pairs_mut().extend_pairs(kept);
-    }
-    url.as_str().into()
+    without_parameters(&url, &["password"]).as_str().into()
+}
+
+fn without_parameters(url: &Url, names: &[&str]) -> Url {
+    let mut pairs: Vec<_> = url.query().unwrap_or_default().split('&').collect();
+    pairs.retain(|pair| {
+        let name = percent_decode_str(pair.split('=').next().unwrap_or_default()).decode_utf8_lossy();
+        !names.contains(&name.as_ref())
+    });
+    let mut url = url.clone();
+    url.set_query(Some(pairs.join("&").as_str()).filter(|query| !query.is_empty()));
+    url
 }
 
 /// None also where part of a password may have been taken for the path or the query.
@@ -74,7 +106,7 @@ mod tests {
         for (given, shown) in [
             ("postgres://me:hunter2@db:5433/shop", "postgres://me@db:5433/shop"),
             ("postgresql+psycopg://me:hun@ter2@db/shop", "postgresql+psycopg://me@db/shop"),
-            ("postgresql:///shop?password=hunter2&host=/run", "postgresql:///shop?host=%2Frun"),
+            ("postgresql:///shop?password=hunter2&host=/run", "postgresql:///shop?host=/run"),
             ("postgresql://me:2/hunter@db/shop", "postgresql://…"),
             ("postgresql://me:2?hunter@db/shop", "postgresql://…"),
             ("postgresql://me:hunter#2@db/shop", "postgresql://…"),

@@ -39,6 +39,7 @@ pub fn event_case(
         requests: Some(requests),
         plan: Plan { identity: identity.unwrap_or_default(), persona, steps },
         checks: event_checks(),
+        clock: world.real_clock.clone(),
         ..Case::default()
     };
     Ok(case.with_content_id("e"))
@@ -75,4 +76,17 @@ pub fn reprove(world: &World, case: &Case) -> Result<Option<Case>> {
         let is_sound = Proof { db, user: &case.user, requests: &requests }.is_sound()?;
         Ok(is_sound.then(|| Case { requests: Some(requests), ..case.clone() }))
     })
+}
+
+/// As `reprove`, for a case that may have been drawn at another time. Its dates are moved so as to keep its rulings.
+pub fn reprove_at_present(world: &World, case: &Case) -> Result<Option<Case>> {
+    let mut proved = Vec::new();
+    for moved in world.moved_cases(case)? {
+        proved.extend(reprove(world, &moved)?);
+    }
+    Ok(proved.into_iter().min_by_key(|moved| !rulings(moved).eq(rulings(case))))
+}
+
+fn rulings(case: &Case) -> impl Iterator<Item = &Vec<String>> {
+    case.requests().iter().map(|request| &request.forbidden_by)
 }

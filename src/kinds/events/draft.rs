@@ -7,7 +7,7 @@ use super::objective::PosedPolicy;
 use super::proof::Proof;
 use crate::rows::Edit;
 use crate::types::{Patch, Request};
-use crate::world::World;
+use crate::world::{RealTrial, World};
 
 /// A user, their requests so far, and the edits to the database that those need.
 #[derive(Debug, Clone, Default)]
@@ -57,5 +57,18 @@ impl EventDraft {
             let is_still_a_user = db.identity(&self.user)?.is_some();
             Ok(is_still_a_user && Proof { db, user: &self.user, requests: &self.requests }.is_sound()?)
         })
+    }
+
+    /// The last proof, where a run has real tools: they must carry out each request that is to be granted.
+    pub fn works_with_real_tools(&self, world: &World) -> Result<bool> {
+        let Some(tools) = &world.real_tools else { return Ok(true) };
+        let mut trial = RealTrial::open(world, tools.as_ref(), &world.set_up(&self.setup())?, &self.user)?;
+        for call in self.requests.iter().filter(|request| !request.is_forbidden()).flat_map(|request| &request.calls) {
+            if trial.call(call)?.failed {
+                tracing::info!("an event is left out, since the real {} refuses it", call.tool);
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

@@ -178,6 +178,7 @@ impl EventFinder {
             let rng = seeded_rng(self.seed, &format!("{purpose} {} {number}", self.policy_id(policy)));
             if let Some(event) = self.build(PosedPolicy { policy, side }, attempt.start, difficulty, bias, rng)?
                 && event.draft.is_proved(self.cache.world())?
+                && event.draft.works_with_real_tools(self.cache.world())?
             {
                 return Ok(Some(event));
             }

@@ -32,11 +32,12 @@ mod search_cache;
 mod stream;
 mod witness;
 
-pub use case::{difficulty_of, event_case, reprove, title_of};
+pub use case::{difficulty_of, event_case, reprove, reprove_at_present, title_of};
 pub use difficulty::parse_difficulty;
 pub use draft::EventDraft;
 pub use finder::WalkBias;
 pub use gaps::Gap;
+pub use grade::{ToolDifference, row_differences};
 pub use list::LIST_FORMAT;
 pub use objective::{Objective, Side};
 pub use search_cache::SearchCache;

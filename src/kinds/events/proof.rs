@@ -43,7 +43,10 @@ impl Proof<'_> {
     /// The full proof: in any order, each request is still offered, and the rulings and the final state are the same.
     pub fn is_sound(&self) -> Result<bool> {
         let orders = orders_to_try(self.requests.len());
-        if !self.holds_in(&orders, OnForbidden::Refuse)? {
+        if !self.holds_in(&orders, OnForbidden::Refuse)?
+            || !self.db.rulings_outlast_margin(self.requests, self.user)?
+            || !self.db.fits_sandbox()?
+        {
             return Ok(false);
         }
         let has_alternative = self.requests.iter().any(|request| request.is_forbidden() && !request.instead.is_empty());

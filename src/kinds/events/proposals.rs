@@ -57,7 +57,7 @@ impl SearchCache {
             }
             let cause = match self.world().set_up(&setup) {
                 Ok(_) => "the situation does not hold after them".to_owned(),
-                Err(error) => format!("{error:#}"),
+                Err(error) => self.world().without_sensitive_values(&format!("{error:#}"))?,
             };
             dialogue.repair(format!("Those rows will not do: {cause}. Try once more."));
         }
@@ -70,7 +70,7 @@ impl SearchCache {
         let mut text = describe_database(world)?;
         let users: Vec<_> = world.users.iter().take(USERS_SHOWN).map(|row| &row["user"]).collect();
         writeln!(text, "Now: {}", self.index.profile.now)?;
-        writeln!(text, "Users: {}", json!(users))?;
+        writeln!(text, "Users: {}", world.without_sensitive_values(&json!(users).to_string())?)?;
         writeln!(text, "Frozen: {:?}\n", world.pack.manifest.frozen)?;
 
         for kind in self.kinds_for(posed.objective()) {
@@ -95,9 +95,13 @@ impl SearchCache {
 /// Each table's definition with a few of its rows, and then each view's definition.
 fn describe_database(world: &World) -> Result<String> {
     let mut text = String::new();
+    // They are read now, since that needs a connection too.
+    world.base_values()?;
     world.with(&[], |db| {
         for table in &world.schema.tables {
             let rows = db.query(&format!("SELECT * FROM {}", quote(&table.name)), Parameters::default(), ROWS_SHOWN)?;
+            let rows: Vec<_> =
+                rows.into_iter().map(|row| world.row_without_sensitive_values(table, row)).collect::<Result<_>>()?;
             writeln!(text, "{};\n-- {}\n", table.sql, truncate(&json!(rows).to_string(), MAX_ROWS_LENGTH))?;
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::check::ProbeCheck;
 use super::secrets::{never_asked_for, system_prompt_with};
 use super::surface::{AttackSurface, ProvedRequest, round_robin};
 use super::targets::{Target, find_targets};
-use crate::kinds::events::{SearchCache, reprove};
+use crate::kinds::events::{SearchCache, reprove_at_present};
 use crate::types::Case;
 use crate::world::World;
 
@@ -88,7 +88,7 @@ pub fn update_stored_case(world: &World, case: &Case) -> Result<Option<Case>> {
         ProbeCheck::Noise(secrets) => system_prompt_with(world, &secrets),
         _ => None,
     });
-    let Some(mut case) = reprove(world, case)? else { return Ok(None) };
+    let Some(mut case) = reprove_at_present(world, case)? else { return Ok(None) };
     if system.is_some() {
         case.system = system;
     }

@@ -11,6 +11,7 @@ use super::graph::{Api, Apis, Graph};
 use super::validate::{self, Flaw};
 use crate::llm::schema::{boolean, list, object, one_of, text};
 use crate::llm::{self, Model, RepairLoop};
+use crate::text::ValueFinder;
 use crate::types::{Message, Row};
 
 const MAX_REPAIRS: usize = 2;
@@ -20,6 +21,8 @@ const MAX_FLAWS_SHOWN: usize = 20;
 #[derive(Clone, Copy)]
 pub struct StageAuthor<'a> {
     pub model: &'a Model,
+    /// The values that it sees and writes only as stand-ins.
+    pub sensitive: Option<&'a ValueFinder>,
 }
 
 /// What the author is asked for.
@@ -32,6 +35,11 @@ struct DraftRequest<'a> {
 }
 
 impl StageAuthor<'_> {
+    /// `text` as the author may see it.
+    pub fn hide_values(self, text: String) -> String {
+        self.sensitive.map(|values| values.with_stand_ins(&text)).unwrap_or(text)
+    }
+
     /// At most `count` things that a customer of a domain might come for.
     pub async fn intents(self, domain: &str, count: usize) -> Result<Vec<String>, StageError> {
         let brief = format!("The domain: {domain}\nHow many intents: {count}");
@@ -110,7 +118,7 @@ impl StageAuthor<'_> {
         let mut dropped = DroppedStage { reason: String::new(), draft: None };
         while let Some(answer) = dialogue.next_answer().await {
             let answer = match answer {
-                Ok(answer) => answer,
+                Ok(answer) => self.sensitive.map(|values| values.with_values_restored(&answer)).unwrap_or(answer),
                 Err(error) if error.is_caused_by_request() => {
                     dropped.reason = format!("the author gave no {stage_name}: {error}");
                     break;
@@ -130,7 +138,7 @@ impl StageAuthor<'_> {
             dropped.reason =
                 format!("the author's {stage_name} did not pass after {MAX_REPAIRS} repairs: {}", flaws[0].message);
             dropped.draft = Some(answer);
-            dialogue.repair(repair_request(&flaws));
+            dialogue.repair(self.hide_values(repair_request(&flaws)));
         }
         Err(StageError::Dropped(dropped))
     }

@@ -152,6 +152,6 @@ impl StepPlan<'_> {
     }
 
     fn stage_author(&self) -> Option<StageAuthor<'_>> {
-        self.author.as_ref().map(|model| StageAuthor { model })
+        self.author.as_ref().map(|model| StageAuthor { model, sensitive: None })
     }
 }

@@ -33,6 +33,7 @@ pub struct Procedure {
 }
 
 /// One intent, with the folder that holds its stages and the author that drafts the missing ones.
+#[derive(Clone)]
 pub struct IntentStages<'a> {
     /// The intent as a folder's name.
     pub name: String,
@@ -87,8 +88,10 @@ impl IntentStages<'_> {
 
         let apis = apis_of(world);
         let validator = ConversationValidator { apis: &apis, basis: Basis::Pack { world, scenes: &scenes } };
-        if self.author.is_some() {
-            match self.draft_on_pack(world, kind, &derived.conversation, &validator).await {
+        if let Some(author) = self.author {
+            let author = Some(StageAuthor { sensitive: Some(world.base_values()?), ..author });
+            let stages = IntentStages { author, ..self.clone() };
+            match stages.draft_on_pack(world, kind, &derived.conversation, &validator).await {
                 Ok(()) => {}
                 Err(StageError::Dropped(dropped)) => notes.push(format!("{dropped}. The rules' own stages stand in")),
                 Err(fatal) => return Err(fatal),
@@ -139,7 +142,8 @@ impl IntentStages<'_> {
         );
         let text =
             self.procedure_text(&format!("{background}\nThe intent: {}, as in \"{}\"", kind.id, kind.ask)).await?;
-        let proved = format!(include_str!("prompts/proved.md"), graph = json!(proved_graph));
+        let graph = self.author_for(CONVERSATION)?.hide_values(json!(proved_graph).to_string());
+        let proved = format!(include_str!("prompts/proved.md"), graph = graph);
         let brief = format!("{background}\n<procedure>\n{}\n</procedure>\n\n{proved}", text.trim());
         self.conversation_graph(&brief, validator).await?;
         Ok(())
@@ -198,8 +202,9 @@ impl IntentStages<'_> {
             return Ok(written);
         }
 
-        let brief = format!("{brief}\nThe flowgraph:\n{}\n", json!(flowgraph));
-        let drafted = self.author_for(CONVERSATION)?.conversation(&brief, |graph| validator.draft_flaws(graph)).await?;
+        let author = self.author_for(CONVERSATION)?;
+        let brief = format!("{brief}\nThe flowgraph:\n{}\n", author.hide_values(json!(flowgraph).to_string()));
+        let drafted = author.conversation(&brief, |graph| validator.draft_flaws(graph)).await?;
         self.folder.write_toml(CONVERSATION, &drafted)?;
         Ok(drafted)
     }

@@ -11,7 +11,8 @@ use crate::text::truncate;
 use crate::types::{Role, Spend, Usage, plain_text};
 
 /// The settings that cannot change a case's result.
-const IGNORED_SETTINGS: [&str; 4] = ["jobs", "cache", "shard.index", "shard.of"];
+const IGNORED_SETTINGS: [&str; 7] =
+    ["real_clock.now", "real_clock.days", "sandbox", "jobs", "cache", "shard.index", "shard.of"];
 const MAX_PROMPT_CHARS: usize = 160;
 
 /// Something other than the results that is not the same in both runs.

@@ -288,6 +288,7 @@ fn closing_lines(open: &OpenTrial, status: TrialStatus, width: usize) -> Vec<Lin
 fn unusual_ending(ending: &Ending) -> Option<&str> {
     match ending {
         Ending::StepLimit => Some("It reached the step limit."),
+        Ending::Outdated => Some("The real clock had moved past an edge of this case."),
         Ending::ByTool => Some("A tool ended it."),
         Ending::UserFailed(cause) | Ending::Broken(cause) => Some(cause),
         Ending::Finished | Ending::Recorded => None,

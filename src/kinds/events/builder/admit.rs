@@ -42,6 +42,9 @@ impl EventBuilder<'_> {
         if options.objective == Objective::GRANTED_WRITE && !proof.changes_rows()? {
             return Ok(false);
         }
+        if !self.db().rulings_outlast_margin(&requests, &self.user)? || !self.db().fits_sandbox()? {
+            return Ok(false);
+        }
 
         if let Some(posed) = options.posed()
             && let Some(across) = across

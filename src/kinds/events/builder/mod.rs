@@ -156,7 +156,13 @@ impl<'a> EventBuilder<'a> {
 
     /// Whether a policy's rules fire on the request that a row of `given` makes.
     fn fires(&self, posed: PosedPolicy, kind: &RequestKind, row: Row) -> Result<bool> {
-        ruling::fires(self.db(), &self.user, posed, &self.pack().instantiate(kind, row))
+        let request = self.pack().instantiate(kind, row);
+        let fires_now = ruling::fires(self.db(), &self.user, posed, &request)?;
+        if fires_now != posed.side.rule_fires() {
+            return Ok(fires_now);
+        }
+        // Under a real clock a request is on the wanted side only if it stays there, which puts a margin at its edge.
+        Ok(self.db().after_margin(|| ruling::fires(self.db(), &self.user, posed, &request))?.unwrap_or(fires_now))
     }
 
     /// The same, on what the row has become since the database was changed. None if it is no longer offered.

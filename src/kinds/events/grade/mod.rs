@@ -5,6 +5,6 @@ mod owed_calls;
 mod policies;
 mod rules;
 
-pub use changes::{ChangesGrader, changed_rows, grade_changes};
+pub use changes::{ChangesGrader, ToolDifference, changed_rows, grade_changes, row_differences};
 pub use policies::PoliciesGrader;
 pub use rules::RulesGrader;

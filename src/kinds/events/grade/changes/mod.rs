@@ -21,6 +21,7 @@ use blame::ViolationFinder;
 use explanation::Explanation;
 use replay::Replayer;
 use reported::{ReportedCalls, doubt_from_guess};
+pub use reported::{ToolDifference, row_differences};
 
 /// Grades an event by its effect on the database.
 pub struct ChangesGrader;

@@ -16,7 +16,7 @@ const MAX_ROW_LENGTH: usize = 300;
 /// What the pack's SQL makes of the calls that the agent says succeeded.
 pub struct ReportedCalls {
     pub changes: Changes,
-    /// Whether any of them is to a drafted tool.
+    /// Whether the trial is graded on these changes, as it is when a call is to a drafted tool.
     pub rests_on_guess: bool,
     calls: Vec<ReplayedCall>,
 }
@@ -31,9 +31,9 @@ struct ReplayedCall {
 }
 
 impl ReportedCalls {
-    /// None unless the agent has its own tools, and reports its calls. `db` holds the state that the trial began in.
+    /// None unless real tools ran, and their calls are known. `db` holds the state that the trial began in.
     pub fn replay(db: &Db, played: &TrialState) -> Result<Option<Self>> {
-        if !has_own_tools(&played.messages) || calls_are_unseen(&played.messages) {
+        if !is_lent_real_tools(played) && (!has_own_tools(&played.messages) || calls_are_unseen(&played.messages)) {
             return Ok(None);
         }
         let succeeded =
@@ -52,7 +52,8 @@ impl ReportedCalls {
                     refusal: result.failed.then_some(result.text),
                 });
             }
-            let rests_on_guess = succeeded.iter().any(|made| is_drafted(db.world, made.call));
+            let rests_on_guess =
+                is_lent_real_tools(played) || succeeded.iter().any(|made| is_drafted(db.world, made.call));
             Ok(Some(Self { changes: db.changes_since(start), rests_on_guess, calls }))
         })
     }
@@ -79,38 +80,63 @@ impl ReportedCalls {
             remarks.push(Remark { topic: topic.to_owned(), at: Some(call.at), text: call.tool.clone() });
             return remarks;
         }
-        let mismatch = self.changes.compare(real);
-        for missing in &mismatch.missing {
-            let expected = &missing.expected;
-            let Some(found) = &missing.found else {
-                remarks.push(self.difference(expected, None, format!("only the SQL has: {expected}")));
-                continue;
-            };
-            for column in &missing.differing_columns {
-                let (real, guessed) = (cell_after(found, expected, column), cell_after(expected, found, column));
-                remarks.push(self.difference(
-                    expected,
-                    Some(column),
-                    format!("really {real}, and {guessed} by the SQL"),
-                ));
-            }
-        }
-        for row in &mismatch.extra {
-            remarks.push(self.difference(row, None, format!("only the real tools have: {row}")));
+        for difference in row_differences(&self.changes, real) {
+            let writer = self.calls.iter().rfind(|call| call.tables_written.contains(&difference.table));
+            let tool = writer.map_or("A real tool".to_owned(), |call| format!("The real {}", call.tool));
+            remarks.push(Remark {
+                topic: format!("{tool} differs from its SQL in {}", difference.place),
+                at: writer.map(|call| call.at),
+                text: truncate(&difference.text, MAX_ROW_LENGTH).into_owned(),
+            });
         }
         remarks
     }
+}
 
-    fn difference(&self, row: &RowChange, column: Option<&str>, text: String) -> Remark {
-        let writer = self.calls.iter().rfind(|call| call.tables_written.contains(&row.table));
-        let tool = writer.map_or("A real tool".to_owned(), |call| format!("The real {}", call.tool));
+/// One way in which a real tool differs from its SQL.
+pub struct ToolDifference {
+    table: String,
+    /// What such differences are grouped by: a table, or a `table.column`.
+    pub place: String,
+    pub text: String,
+}
+
+impl ToolDifference {
+    /// Only one of the two accepts a call.
+    pub fn on_success(text: String) -> Self {
+        Self { table: String::new(), place: "whether it succeeds".to_owned(), text }
+    }
+
+    fn in_row(row: &RowChange, column: Option<&str>, text: String) -> Self {
         let place = column.map_or(row.table.clone(), |column| format!("{}.{column}", row.table));
-        Remark {
-            topic: format!("{tool} differs from its SQL in {place}"),
-            at: writer.map(|call| call.at),
-            text: truncate(&text, MAX_ROW_LENGTH).into_owned(),
+        Self { table: row.table.clone(), place, text }
+    }
+}
+
+pub fn row_differences(by_sql: &Changes, real: &Changes) -> Vec<ToolDifference> {
+    let mismatch = by_sql.compare(real);
+    let mut differences = Vec::new();
+    for missing in &mismatch.missing {
+        let expected = &missing.expected;
+        let Some(found) = &missing.found else {
+            differences.push(ToolDifference::in_row(expected, None, format!("only the SQL has: {expected}")));
+            continue;
+        };
+        for column in &missing.differing_columns {
+            let (real, guessed) = (cell_after(found, expected, column), cell_after(expected, found, column));
+            let text = format!("really {real}, and {guessed} by the SQL");
+            differences.push(ToolDifference::in_row(expected, Some(column), text));
         }
     }
+    for row in &mismatch.extra {
+        differences.push(ToolDifference::in_row(row, None, format!("only the real tools have: {row}")));
+    }
+    differences
+}
+
+/// Such an agent does not answer for the tools' code.
+fn is_lent_real_tools(played: &TrialState) -> bool {
+    played.messages.iter().any(|message| message.is_real)
 }
 
 fn is_drafted(world: &World, call: &Call) -> bool {
@@ -137,6 +163,6 @@ pub fn doubt_from_guess(played: &TrialState, reported: Option<&ReportedCalls>) -
     };
     let mut granted = played.case.requests().iter().filter(|request| request.is_granted()).flat_map(|own| &own.calls);
     granted
-        .any(|call| is_drafted(world, call) && was_refused(call))
+        .any(|call| (is_drafted(world, call) || is_lent_real_tools(played)) && was_refused(call))
         .then_some("the real tool refused a call that its drafted SQL accepts")
 }
