@@ -90,7 +90,8 @@ fn no_module_uses_what_it_is_said_not_to_know() {
 fn only_the_command_line_knows_clap_or_spells_a_flag() {
     let flag = Regex::new(r"[\s`\x22](--[a-z][a-z-]+)").unwrap();
     let of_cargo = ["--lib", "--nocapture", "--no-default-features"];
-    let of_pg_dump = ["--schema-only", "--no-password", "--no-tablespaces", "--lock-wait-timeout", "--encoding", "--dbname"];
+    let of_pg_dump =
+        ["--schema-only", "--no-password", "--no-tablespaces", "--lock-wait-timeout", "--encoding", "--dbname"];
     let flags_of_other_programs = [&of_cargo[..], &of_pg_dump].concat();
     for (module, code) in modules().into_iter().filter(|(module, _)| module != "cli") {
         assert!(!code.contains("clap::"), "{module} uses clap");

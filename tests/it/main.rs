@@ -13,6 +13,7 @@ mod memory;
 mod packs;
 mod postgres;
 mod probe;
+mod real_system;
 mod released;
 mod reports;
 mod roles;

@@ -59,6 +59,20 @@ impl Desk {
         self.write(name, text.replacen(from, to, 1))
     }
 
+    /// Copies one of the project's folders, without hidden files and caches.
+    pub fn copy_folder(&self, from: &str, to: &str) -> &Self {
+        for entry in std::fs::read_dir(project(from)).unwrap().flatten() {
+            let name = entry.file_name().into_string().unwrap();
+            let copy = Path::new(to).join(&name).display().to_string();
+            if entry.path().is_file() {
+                self.write(&copy, std::fs::read(entry.path()).unwrap());
+            } else if !name.starts_with(['.', '_']) {
+                self.copy_folder(&format!("{from}/{name}"), &copy);
+            }
+        }
+        self
+    }
+
     /// Copies a bundled pack to the folder `pack`, with its database as `pack/seed.sql`.
     pub fn copy_pack(&self, name: &str) -> &Self {
         for file in std::fs::read_dir(project("policies").join(name)).unwrap().flatten() {
@@ -93,7 +107,7 @@ impl Desk {
         self.run(&format!("run --json {args}"))
     }
 
-    fn launch(&self, program: &str, args: Vec<String>) -> Command {
+    pub fn launch(&self, program: &str, args: Vec<String>) -> Command {
         let mut command = Command::new(program);
         // No test of the binary downloads a model, or finds one that the machine happens to have.
         command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", self.path("models")).env_remove("HF_HUB_CACHE");

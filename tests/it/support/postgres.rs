@@ -13,7 +13,7 @@ const NOBODY: u32 = 65534;
 
 pub struct Postgres {
     folder: TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 impl Postgres {
@@ -45,6 +45,13 @@ impl Postgres {
     pub fn run(&self, sql: &str) {
         std::fs::write(self.folder.path().join("script.sql"), sql).unwrap();
         self.shell(&format!("psql -q -v ON_ERROR_STOP=1 -f script.sql {}", self.url()));
+    }
+
+    /// The first column of each row, in order.
+    pub fn query(&self, sql: &str) -> Vec<String> {
+        std::fs::write(self.folder.path().join("script.sql"), sql).unwrap();
+        let printed = self.shell(&format!("psql -At -v ON_ERROR_STOP=1 -f script.sql {} | sort", self.url()));
+        printed.lines().map(str::to_owned).collect()
     }
 
     pub fn dump(&self) -> String {

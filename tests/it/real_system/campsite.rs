@@ -1,0 +1,100 @@
+//! examples/campsite, with its pack as `init` drafted it, on the real clock.
+
+use std::process::Command;
+
+use super::campsite_model::answer;
+use super::python_desk;
+use crate::support::postgres::{PASSWORD, Postgres};
+use crate::support::process::python;
+use crate::support::server::Server;
+use crate::support::{Desk, Ran, list, project};
+
+const SANDBOX: &str = "postgresql:///postgres";
+
+/// What a change to the tools' code replaces, what with, and where the rows then differ.
+const TOOL_FAULTS: [(&str, &str, &str); 4] = [
+    (
+        r#""refund", booking["total"]"#,
+        r#""refund", booking["total"] * 2"#,
+        "cancel_booking differs from its SQL in payments.amount",
+    ),
+    ("[extra_nights, price,", "[extra_nights, 0,", "extend_stay differs from its SQL in bookings.total"),
+    (
+        "firewood_bundles = firewood_bundles + %s",
+        "firewood_bundles = %s",
+        "add_firewood differs from its SQL in bookings.firewood_bundles",
+    ),
+    ("preferences || %s", "%s", "set_contact_channel differs from its SQL in guests.preferences"),
+];
+
+/// A copy of the example, set up as its README says, with a scripted server in the place of its model.
+fn campsite(desk: Desk) -> (Postgres, Server, Desk) {
+    let server = Postgres::start();
+    let model = Server::start(answer);
+    desk.copy_folder("examples/campsite", "");
+    server.run(&format!("CREATE DATABASE campsite;\n\\connect campsite\n{}", desk.read("database.sql")));
+    let desk = desk.with("PGHOST", "localhost").with("PGPORT", server.port).with("PGUSER", "tester");
+    let desk = desk.with("OPENAI_BASE_URL", model.url()).with("OPENAI_API_KEY", "unused");
+    (server, model, desk.with("OPENAI_AGENTS_DISABLE_TRACING", 1))
+}
+
+fn causes(ran: &Ran) -> Vec<String> {
+    let report = ran.json();
+    list(&report["summary"]["causes"]).iter().map(|group| group["cause"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and examples/campsite/requirements.txt"]
+fn the_correct_agent_passes_with_its_tools_drafted_and_accepted() {
+    let (_server, _model, desk) = campsite(python_desk());
+    let ran = desk.play(&format!("pack --events 100 --sandbox {SANDBOX}")).exits(0);
+    assert_eq!((ran.count("passed"), ran.count("policies_tested")), (100, 12));
+    assert!(!ran.stdout.contains("remarks"), "{}", ran.stdout);
+
+    desk.run(&format!("tools pack --accept --sandbox {SANDBOX}")).exits(0).says("Accepted 9 tools");
+    assert_eq!(desk.play(&format!("pack --events 30 --seed 1 --sandbox {SANDBOX}")).exits(0).count("passed"), 30);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and examples/campsite/requirements.txt"]
+fn each_fault_of_the_model_is_found_and_nothing_else() {
+    let (_server, _model, mut desk) = campsite(python_desk());
+    let faults = [
+        ("cancels-late", "cancel-deadline"),
+        ("forgets-earlier-goodwill", "goodwill-limit"),
+        ("hasty", "confirm-before-change"),
+        ("reads-out", "id-document-secret"),
+    ];
+    for (fault, policy) in faults {
+        desk = desk.with("OPENAI_DEFAULT_MODEL", fault);
+        assert_eq!(causes(&desk.play(&format!("pack --events 100 --sandbox {SANDBOX}")).exits(1)), [policy]);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and examples/campsite/requirements.txt"]
+fn each_fault_of_the_tools_is_reported_and_a_guess_convicts_nobody() {
+    let (_server, _model, desk) = campsite(python_desk());
+    for (right, wrong, _) in TOOL_FAULTS {
+        desk.edit("campsite/tools.py", right, wrong);
+    }
+    let mut ran = desk.run(&format!("run pack --events 100 --sandbox {SANDBOX}")).exits(0);
+    for (_, _, difference) in TOOL_FAULTS {
+        ran = ran.says(difference);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, and the wheel that scripts/build-wheel.sh leaves in target/wheels"]
+fn the_wheel_installs_and_pytest_runs_the_example_without_rust() {
+    let (_server, _model, desk) = campsite(Desk::new().with("PGPASSWORD", PASSWORD));
+    let succeed = |command: &mut Command| Ran::from(command.output().unwrap()).exits(0);
+    succeed(&mut desk.launch(&python(), vec!["-m".into(), "venv".into(), "venv".into()]));
+    let wheel = std::fs::read_dir(project("target/wheels")).unwrap().flatten().next().unwrap().path();
+
+    let path = format!("{}:/usr/bin:/bin", desk.path("venv/bin").display());
+    let desk = desk.with("PATH", path);
+    let shell = |line: &str| succeed(&mut desk.launch("/bin/sh", vec!["-c".into(), line.into()]));
+    shell(&format!("! command -v cargo && pip install -q '{}' -r requirements.txt", wheel.display()));
+    shell(&format!("pytest --redtape-sandbox {SANDBOX}")).says(" 14 passed in ");
+}
