@@ -3,8 +3,10 @@
 //!     cargo bench --bench speed [-- PART…]
 //!
 //! The parts are listed in `PARTS`. It needs Linux, and the airline corpus beside the project.
+//! `sandbox` also needs PostgreSQL, and a `python3` that has psycopg and pydantic.
 
 mod process;
+mod sandbox;
 mod server;
 
 use std::fmt::Write;
@@ -16,7 +18,7 @@ use server::Server;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 type Part = fn(&Path);
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("events", events),
     ("graph", graph),
     ("audit", audit),
@@ -25,6 +27,7 @@ const PARTS: [(&str, Part); 8] = [
     ("flight", flight),
     ("wall", wall),
     ("scale", scale),
+    ("sandbox", sandbox::sandbox),
 ];
 
 fn main() {

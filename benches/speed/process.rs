@@ -14,10 +14,16 @@ pub struct Used {
     pub wall: Duration,
     pub cpu: Duration,
     pub peak_kib: i64,
+    pub passed: bool,
 }
 
 pub fn redtape(desk: &Path, line: &str) -> Running {
+    redtape_with(desk, line, &[])
+}
+
+pub fn redtape_with(desk: &Path, line: &str, variables: &[(&str, &str)]) -> Running {
     let (mut command, started) = (Command::new(env!("CARGO_BIN_EXE_redtape")), Instant::now());
+    command.envs(variables.iter().copied());
     command.args(shlex::split(line).unwrap()).current_dir(desk).stdin(Stdio::null()).stdout(Stdio::null());
     Running { child: command.stderr(Stdio::piped()).spawn().unwrap(), started }
 }
@@ -44,6 +50,7 @@ impl Running {
             wall: self.started.elapsed(),
             cpu: time(usage.ru_utime) + time(usage.ru_stime),
             peak_kib: usage.ru_maxrss,
+            passed: libc::WEXITSTATUS(status) == 0,
         }
     }
 }

@@ -5,6 +5,7 @@ mod campsite_model;
 mod package;
 mod real_tools;
 mod sandbox;
+mod typescript;
 
 use crate::support::postgres::{PASSWORD, Postgres};
 use crate::support::process::python;

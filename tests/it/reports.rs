@@ -4,6 +4,7 @@ mod browser;
 mod compare;
 mod formats;
 mod gate;
+mod masking;
 mod merge;
 mod played;
 mod replays;

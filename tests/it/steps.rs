@@ -261,4 +261,8 @@ fn on_a_pack_the_authors_words_are_kept_but_not_its_results() {
     let line = format!("steps library --intent renew --list --author {}", author.model("author"));
     let listed = Desk::new().run(&line).exits(0).says("Your loan is renewed.").says("due_on");
     assert!(!listed.stdout.contains("invented") && !listed.stderr.contains("stand in"));
+
+    let sent = json!(author.requests()).to_string();
+    assert!(sent.contains("[members.email ") && !sent.contains("@example.org"));
+    assert!(listed.stdout.contains("@example.org") && !listed.stdout.contains("[members.email"));
 }

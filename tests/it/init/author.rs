@@ -67,7 +67,7 @@ fn answer(request: &Value, drafts: &[&str]) -> Reply {
         part if part.contains("The prompt has been edited") => NEW_POLICY.to_owned(),
         part if part.starts_with("list the policies") => POLICIES.to_owned(),
         part if part.starts_with("describe the domain") => {
-            format!("users = 'SELECT id AS user, email FROM members'\n{tools}")
+            format!("users = 'SELECT id AS user, email FROM members'\nsensitive = ['members.email']\n{tools}")
         }
         part if part.starts_with("write the SQL") => tools.to_owned(),
         part if part.starts_with("write the requests") => REQUESTS.to_owned(),
@@ -167,4 +167,15 @@ fn one_more_policy_costs_two_calls() {
     assert_eq!(report["model_calls"]["author"], 2);
     assert!(desk.read("pack/policies.toml").starts_with(&before));
     assert_eq!(policy(&desk, "no-jokes")["with"], json!({ "waiver-cap": 4 }));
+}
+
+#[test]
+fn the_author_is_sent_no_sensitive_value_and_no_value_at_all_until_it_has_named_them() {
+    let (_, server, _) = draft(&["SELECT id FROM fines WHERE id = :fine_id AND cents < 0", GOOD]);
+    let sent: Vec<_> = server.requests().iter().map(Value::to_string).collect();
+    assert!(!repairs(&server).is_empty() && sent.iter().all(|request| !request.contains("@example.org")));
+
+    let (first, later): (Vec<_>, Vec<_>) = sent.iter().partition(|request| request.contains("describe the domain"));
+    assert!(!first.is_empty() && first.iter().all(|request| !request.contains("Tide Tables")));
+    assert!(later.iter().any(|request| request.contains("Tide Tables")));
 }

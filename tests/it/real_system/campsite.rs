@@ -9,7 +9,7 @@ use crate::support::process::python;
 use crate::support::server::Server;
 use crate::support::{Desk, Ran, list, project};
 
-const SANDBOX: &str = "postgresql:///postgres";
+pub const SANDBOX: &str = "postgresql:///postgres";
 
 /// What a change to the tools' code replaces, what with, and where the rows then differ.
 const TOOL_FAULTS: [(&str, &str, &str); 4] = [
@@ -28,7 +28,7 @@ const TOOL_FAULTS: [(&str, &str, &str); 4] = [
 ];
 
 /// A copy of the example, set up as its README says, with a scripted server in the place of its model.
-fn campsite(desk: Desk) -> (Postgres, Server, Desk) {
+pub fn campsite(desk: Desk) -> (Postgres, Server, Desk) {
     let server = Postgres::start();
     let model = Server::start(answer);
     desk.copy_folder("examples/campsite", "");

@@ -28,7 +28,8 @@ impl Postgres {
                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE \
                -keyout data/server.key -out data/server.crt
              cp data/server.crt . && chmod 600 data/server.key
-             pg_ctl start -D data -l log -o '-p {port} -k . -c listen_addresses=127.0.0.1 -c ssl=on -c fsync=off'"
+             echo fsync = off >> data/postgresql.conf
+             pg_ctl start -D data -l log -o '-p {port} -k . -c listen_addresses=127.0.0.1 -c ssl=on'"
         ));
         server
     }
