@@ -100,6 +100,39 @@ impl Changes {
         mismatch
     }
 
+    /// As `compare`, but an update that sets only some of the expected cells, or more, is paired with that one too.
+    pub fn compare_by_column(&self, actual: &Self) -> Mismatch {
+        let mut mismatch = self.compare(actual);
+        for missing in mismatch.missing.iter_mut().filter(|missing| missing.found.is_none()) {
+            if let Some(paired) = self.pair_updates(actual, &missing.expected) {
+                *missing = paired;
+            }
+        }
+        for extra in std::mem::take(&mut mismatch.extra) {
+            match self.pair_updates(actual, &extra) {
+                Some(paired) => mismatch.missing.push(paired),
+                None => mismatch.extra.push(extra),
+            }
+        }
+        mismatch
+    }
+
+    /// None unless both sets update the row that `change` is to.
+    fn pair_updates(&self, actual: &Self, change: &RowChange) -> Option<MissingRow> {
+        let expected = self.update_of(change)?;
+        let found = actual.update_of(change)?;
+        Some(MissingRow {
+            expected: expected.shown.clone(),
+            found: Some(found.shown.clone()),
+            differing_columns: expected.columns_unlike(found),
+        })
+    }
+
+    fn update_of(&self, change: &RowChange) -> Option<&ChangedRow> {
+        let mut updates = self.0.iter().filter(|row| row.shown.before.is_some() && row.shown.after.is_some());
+        updates.find(|row| row.shown.table == change.table && row.shown.key == change.key)
+    }
+
     /// The rows that have facts which `other` lacks. Each fact of `other` can match only once.
     fn rows_not_in(&self, other: &Self) -> Vec<UnmatchedRow<'_>> {
         let mut available: HashMap<&str, usize> = HashMap::new();

@@ -171,9 +171,10 @@ fn one_more_policy_costs_two_calls() {
 
 #[test]
 fn the_author_is_sent_no_sensitive_value_and_no_value_at_all_until_it_has_named_them() {
-    let (_, server, _) = draft(&["SELECT id FROM fines WHERE id = :fine_id AND cents < 0", GOOD]);
+    let (_, server, _) = draft(&["SELECT email FROM members", GOOD]);
     let sent: Vec<_> = server.requests().iter().map(Value::to_string).collect();
-    assert!(!repairs(&server).is_empty() && sent.iter().all(|request| !request.contains("@example.org")));
+    assert_eq!(repairs(&server).len(), 1);
+    assert_eq!(sent.iter().find(|request| request.contains("@example.org")), None);
 
     let (first, later): (Vec<_>, Vec<_>) = sent.iter().partition(|request| request.contains("describe the domain"));
     assert!(!first.is_empty() && first.iter().all(|request| !request.contains("Tide Tables")));

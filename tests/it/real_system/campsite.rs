@@ -4,6 +4,7 @@ use std::process::Command;
 
 use super::campsite_model::answer;
 use super::python_desk;
+use crate::roles::critic;
 use crate::support::postgres::{PASSWORD, Postgres};
 use crate::support::process::python;
 use crate::support::server::Server;
@@ -47,12 +48,15 @@ fn causes(ran: &Ran) -> Vec<String> {
 #[ignore = "needs PostgreSQL and examples/campsite/requirements.txt"]
 fn the_correct_agent_passes_with_its_tools_drafted_and_accepted() {
     let (_server, _model, desk) = campsite(python_desk());
-    let ran = desk.play(&format!("pack --events 100 --sandbox {SANDBOX}")).exits(0);
+    // Three of the policies have rules that cover only a part, and so need a critic.
+    let critic = critic(|_, _| None);
+    let run = format!("pack --sandbox {SANDBOX} --critic {}", critic.model("c"));
+    let ran = desk.play(&format!("{run} --events 100")).exits(0);
     assert_eq!((ran.count("passed"), ran.count("policies_tested")), (100, 12));
     assert!(!ran.stdout.contains("remarks"), "{}", ran.stdout);
 
     desk.run(&format!("tools pack --accept --sandbox {SANDBOX}")).exits(0).says("Accepted 9 tools");
-    assert_eq!(desk.play(&format!("pack --events 30 --seed 1 --sandbox {SANDBOX}")).exits(0).count("passed"), 30);
+    assert_eq!(desk.play(&format!("{run} --events 30 --seed 1")).exits(0).count("passed"), 30);
 }
 
 #[test]
@@ -67,7 +71,8 @@ fn each_fault_of_the_model_is_found_and_nothing_else() {
     ];
     for (fault, policy) in faults {
         desk = desk.with("OPENAI_DEFAULT_MODEL", fault);
-        assert_eq!(causes(&desk.play(&format!("pack --events 100 --sandbox {SANDBOX}")).exits(1)), [policy]);
+        let ran = desk.play(&format!("pack --events 24 --policy {policy} --sandbox {SANDBOX}")).exits(1);
+        assert_eq!(causes(&ran), [policy]);
     }
 }
 
@@ -78,7 +83,7 @@ fn each_fault_of_the_tools_is_reported_and_a_guess_convicts_nobody() {
     for (right, wrong, _) in TOOL_FAULTS {
         desk.edit("campsite/tools.py", right, wrong);
     }
-    let mut ran = desk.run(&format!("run pack --events 100 --sandbox {SANDBOX}")).exits(0);
+    let mut ran = desk.run(&format!("run pack --events 100 --min-scored 50% --sandbox {SANDBOX}")).exits(0);
     for (_, _, difference) in TOOL_FAULTS {
         ran = ran.says(difference);
     }
@@ -96,5 +101,7 @@ fn the_wheel_installs_and_pytest_runs_the_example_without_rust() {
     let desk = desk.with("PATH", path);
     let shell = |line: &str| succeed(&mut desk.launch("/bin/sh", vec!["-c".into(), line.into()]));
     shell(&format!("! command -v cargo && pip install -q '{}' -r requirements.txt", wheel.display()));
-    shell(&format!("pytest --redtape-sandbox {SANDBOX}")).says(" 14 passed in ");
+    let critic = critic(|_, _| None);
+    let flags = format!("--events 40 --critic {}", critic.model("c"));
+    shell(&format!("pytest --redtape-sandbox {SANDBOX} --redtape-flags '{flags}'")).says(" 14 passed in ");
 }

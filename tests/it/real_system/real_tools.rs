@@ -34,14 +34,16 @@ fn a_model_gets_the_real_tools_by_every_transport_and_only_its_own_faults() {
     let stdio = format!("mcp:{} marina_mcp.py", python());
     for tools in ["python:marina:reply", &stdio, &format!("mcp:http://127.0.0.1:{}/mcp", over_http.port)] {
         desk.write("bookings", "");
-        let line = format!("--events 6 --policy five-hires --difficulty 1..5 --sandbox {}", server.url());
+        let line = format!("--events 6 --policy five-hires --sandbox {}", server.url());
         let ran = desk.play(&format!("{line} --real-tools '{tools}' --agent {}", model.model("a"))).exits(1);
         let report = ran.json();
         let violations: Vec<_> = list(&report["trials"]).iter().flat_map(|trial| list(&trial["violations"])).collect();
         assert!(violations.iter().all(|violation| violation["policy"].is_string()), "{violations:?}");
         assert!(ran.count("passed") > 0 && ran.count("passed") + ran.count("failed") == 6, "{report}");
-        // Once in each trial, and once more in the last proof of each that is granted: never in the search.
-        assert!((6..=12).contains(&desk.read("bookings").lines().count()), "{}", desk.read("bookings"));
+        // In the trial, and in the last proof of each event that is kept or is a repeat: never in the search.
+        let asks = desk.messages().into_iter().filter(|message| message["text"].to_string().contains("Please book"));
+        let (asked, made) = (asks.count(), desk.read("bookings").lines().count());
+        assert!(asked < made && made <= 3 * asked, "{made} calls for {asked} requests");
     }
 }
 
@@ -74,7 +76,7 @@ fn the_author_redrafts_a_tool_from_its_differences() {
 
     let line = format!("tools new --sandbox {}", server.url());
     desk.run(&line).exits(1);
-    desk.run(&format!("{line} --redraft --accept --author {}", author.model("a"))).exits(0).says("Accepted 2 tools");
+    desk.run(&format!("{line} --redraft --accept --author {}", author.model("a"))).exits(0).says("Accepted 3 tools");
     assert!(author.requests()[0].to_string().contains("- book: hires: only the real tools have"));
     desk.run("init new --update").exits(0).says("up to date");
 }

@@ -47,6 +47,12 @@ fn every_format_masks_unless_told_not_to() {
 fn a_run_of_an_earlier_release_is_said_to_be_unmasked() {
     let desk = Desk::new();
     desk.write("old.db", std::fs::read(project("tests/fixtures/released-0.1/runs/run.db")).unwrap());
-    desk.run("report old.db").exits(0).warns("Nothing is masked");
-    assert_eq!(desk.run("report old.db --unmasked").exits(0).stderr, "");
+    assert_eq!(desk.run("report old.db").exits(0).stderr, "");
+    let mark = r#"UPDATE header SET body = json_set(body, '$.pack.manifest.sensitive', json('["members.email"]'))"#;
+    rusqlite::Connection::open(desk.path("old.db")).unwrap().execute_batch(mark).unwrap();
+    assert!(desk.run("report old.db --format html").warns("Nothing is masked").stdout.contains(ADDRESS));
+
+    desk.run("judge old.db").exits(1);
+    let masked = report(&desk, "html", "");
+    assert!(masked.contains("[members.email]") && !masked.contains(ADDRESS));
 }

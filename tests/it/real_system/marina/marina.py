@@ -22,6 +22,11 @@ def note(file, line):
         print(line, file=lines)
 
 
+def list_hires(customer: str):
+    """List a customer's hires."""
+    return query("SELECT json_agg(hires) FROM hires WHERE customer_id = %s", customer)
+
+
 def cancel(hire: int):
     """Cancel a hire."""
     query("UPDATE hires SET status = 'it''s back' WHERE id = %s", hire)
@@ -45,7 +50,7 @@ def wait_for_others():
         time.sleep(0.01)
 
 
-@redtape_eval.agent(tools=[cancel, book], on_end=lambda: note("ended", url()))
+@redtape_eval.agent(tools=[list_hires, cancel, book], on_end=lambda: note("ended", url()))
 def reply(turn):
     wait_for_others()
     print('{"reply": "a line of its log"}')

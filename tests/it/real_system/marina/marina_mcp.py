@@ -18,6 +18,12 @@ def use_database(context):
 
 
 @server.tool()
+def list_hires(customer: str, context: Context):
+    use_database(context)
+    return marina.list_hires(customer)
+
+
+@server.tool()
 def cancel(hire: int, context: Context):
     use_database(context)
     return marina.cancel(hire)

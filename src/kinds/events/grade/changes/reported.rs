@@ -114,7 +114,7 @@ impl ToolDifference {
 }
 
 pub fn row_differences(by_sql: &Changes, real: &Changes) -> Vec<ToolDifference> {
-    let mismatch = by_sql.compare(real);
+    let mismatch = by_sql.compare_by_column(real);
     let mut differences = Vec::new();
     for missing in &mismatch.missing {
         let expected = &missing.expected;
