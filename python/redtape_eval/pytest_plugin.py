@@ -21,7 +21,7 @@ MAX_TRIALS_SHOWN = 5
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("redtape")
     group.addoption("--redtape-sandbox", metavar="URL", help="the PostgreSQL server on which trials get databases")
-    group.addoption("--redtape-flags", metavar="FLAGS", default="", help="more flags for `redtape run`")
+    group.addoption("--redtape-flags", metavar="FLAGS", default="", help="flags of `redtape run`, which win over a test's")
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Pack | None:
@@ -42,9 +42,11 @@ class Pack(pytest.Collector):
     def __init__(self, *, tests: PolicyTests, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.tests = tests
-        sandbox = self.config.getoption("redtape_sandbox")
-        self.flags = [*tests.flags, *shlex.split(self.config.getoption("redtape_flags"))]
-        self.flags += [f"--sandbox={sandbox}"] if sandbox else []
+        overrides = shlex.split(self.config.getoption("redtape_flags"))
+        if sandbox := self.config.getoption("redtape_sandbox"):
+            overrides.append(f"--sandbox={sandbox}")
+        overridden = {flag_name(flag) for flag in overrides}
+        self.flags = [flag for flag in tests.flags if flag_name(flag) not in overridden] + overrides
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
@@ -67,11 +69,15 @@ class Pack(pytest.Collector):
             warnings.warn_explicit(f"{topic} ({times} times)", UserWarning, str(self.path), 1)
 
 
+def flag_name(flag: str) -> str:
+    return flag.partition("=")[0]
+
+
 def pack_flags(flags: list[str]) -> list[str]:
     """Those of the flags that the pack is loaded with."""
     names = ("--database", "--prompt")
     pairs = zip(["", *flags], flags, strict=False)
-    return [flag for before, flag in pairs if before in names or flag.partition("=")[0] in names]
+    return [flag for before, flag in pairs if before in names or flag_name(flag) in names]
 
 
 class RunTest(pytest.Item):

@@ -64,12 +64,8 @@ impl Run {
         options: &RunOptions,
     ) -> Result<Self, Error> {
         options.store.remember(&header.id, writer.path()).map_err(Error::journal)?;
-        let wanted_jobs = header.settings.jobs;
-        let (jobs, limit) = jobs_that_fit(wanted_jobs, connections_per_job(&header.settings));
-        if jobs < wanted_jobs {
-            let note = format!(
-                "The limit of {limit} open files allows {jobs} jobs, not {wanted_jobs}. Raise it with `ulimit -n`."
-            );
+        let (jobs, note) = allowed_jobs(&header.settings, &context);
+        if let Some(note) = note {
             options.notices.info(&note);
             writer.note(note).map_err(Error::journal)?;
         }
@@ -171,4 +167,16 @@ async fn play_broken_cases_again(runner: &Runner, gate: &Gate) -> Result<(), Hal
 fn connections_per_job(settings: &RunSettings) -> u64 {
     let models = &settings.models;
     1 + u64::from(models.user.model != SCRIPTED) + u64::from(models.critic.model != NO_MODEL)
+}
+
+/// How many trials may be played at once, and why if that is fewer than the settings ask for.
+fn allowed_jobs(settings: &RunSettings, context: &RunContext) -> (usize, Option<String>) {
+    let wanted = settings.jobs;
+    let (jobs, limit) = jobs_that_fit(wanted, connections_per_job(settings));
+    if let Some(copies) = context.world.sandbox().max_copies().filter(|&copies| copies < jobs) {
+        let note = format!("The sandbox has connections for {copies} jobs, not {wanted}. Raise its `max_connections`.");
+        return (copies, Some(note));
+    }
+    let note = format!("The limit of {limit} open files allows {jobs} jobs, not {wanted}. Raise it with `ulimit -n`.");
+    (jobs, (jobs < wanted).then_some(note))
 }

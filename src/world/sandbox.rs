@@ -21,6 +21,11 @@ pub trait Sandbox: Send + Sync {
     fn accepts(&self, _state: &[RowWrite]) -> Result<bool> {
         Ok(true)
     }
+
+    /// How many copies may be in use at once, if there is a limit.
+    fn max_copies(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// One trial's database, for another program to open. Dropping it gives the database up.

@@ -34,8 +34,8 @@ def test_a_broken_policy_fails_with_its_evidence_and_an_untested_one_is_skipped(
 
 def test_a_trial_that_was_not_scored_passes_nothing(pytester):
     flags = "--redtape-flags=--events 2 --policy renewal-limit"
-    result = run(pytester, "'library', agent='python:desk:breaks_down'", flags)
-    result.stdout.fnmatch_lines(["*every trial is scored FAILED*", "*is errored*the model is away*"])
+    result = run(pytester, "'library', agent='python:desk:breaks_down', events=50", flags)
+    result.stdout.fnmatch_lines(["*every trial is scored FAILED*", "2 of 2 trials*", "*is errored*the model is away*"])
     assert "passed" not in result.parseoutcomes()
 
 

@@ -33,6 +33,8 @@ use write::{execute, write_rows};
 /// Changes when a table or a column is added, or a table is dropped, which the log cannot undo.
 const SHAPE: &str = "SELECT coalesce(sum(oid::bigint + relnatts), 0)::bigint FROM pg_class \
                      WHERE relkind IN ('r', 'p', 'v', 'm') AND relpersistence <> 't'";
+/// One is redtape's. The rest are for the agent, whose tools would fail through no fault of its own without them.
+const CONNECTIONS_PER_COPY: usize = 4;
 const BEGIN: &str = "BEGIN; SET LOCAL synchronous_commit = off";
 
 /// Dropping it, and all its copies, drops the databases.
@@ -40,6 +42,7 @@ pub struct PostgresSandbox {
     /// The copy on which an event's rows are tried out, and rolled back.
     scratch: Mutex<Option<PgConnection>>,
     pool: Arc<CopyPool>,
+    max_copies: usize,
 }
 
 struct CopyPool {
@@ -80,6 +83,7 @@ impl PostgresSandbox {
         let schema = schema_statements(source)?;
         let search_path = if is_server_url(source) { ServerUrl::parse(source)?.schemas } else { None };
         let server = background::wait(Server::connect(ServerUrl::parse(Path::new(url))?))?;
+        let max_copies = (background::wait(server.free_connections())? / CONNECTIONS_PER_COPY).max(1);
         let mut pool = CopyPool {
             world: world.clone(),
             server,
@@ -96,7 +100,7 @@ impl PostgresSandbox {
             Ok(connection.close().await?)
         });
         filled.map_err(|error| anyhow!(message(&error)))?;
-        Ok(Self { pool: Arc::new(pool), scratch: Mutex::default() })
+        Ok(Self { pool: Arc::new(pool), scratch: Mutex::default(), max_copies })
     }
 }
 
@@ -138,6 +142,10 @@ impl Sandbox for PostgresSandbox {
             }
             Ok(written.is_ok())
         })
+    }
+
+    fn max_copies(&self) -> Option<usize> {
+        Some(self.max_copies)
     }
 }
 

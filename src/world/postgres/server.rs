@@ -23,6 +23,13 @@ const DROPPABLE: &str = "
            OR left(datname, 24) NOT IN (SELECT coalesce(application_name, '') FROM pg_stat_activity))";
 const DISCONNECT: &str =
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1 AND usename = current_user";
+/// How many more connections this role may make. Other roles' sessions show only their database.
+const FREE_CONNECTIONS: &str = "
+    SELECT least(
+        current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+            - (SELECT count(datid) FROM pg_stat_activity),
+        (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = current_user)
+            - (SELECT count(*) FROM pg_stat_activity WHERE usename = current_user))";
 const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -49,6 +56,11 @@ impl Server {
 
     pub async fn open(&self, database: &str) -> Result<PgConnection> {
         connect(&self.options.clone().database(database)).await
+    }
+
+    pub async fn free_connections(&self) -> Result<usize> {
+        let free: i64 = sqlx::query_scalar(FREE_CONNECTIONS).fetch_one(&mut *self.control.lock().await).await?;
+        Ok(usize::try_from(free).unwrap_or(0))
     }
 
     fn new_name(&self) -> String {

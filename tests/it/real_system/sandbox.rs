@@ -99,3 +99,12 @@ fn a_role_needs_only_createdb_and_its_password_is_not_stored() {
         assert!(!text.contains("reef-9023") && !text.contains(PASSWORD));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Python"]
+fn fewer_jobs_run_where_the_agent_would_be_refused_a_connection() {
+    let (server, desk) = marina_with_dump();
+    server.run(&format!("CREATE ROLE maker LOGIN CREATEDB CONNECTION LIMIT 9 PASSWORD '{PASSWORD}'"));
+    let line = format!("--events 16 --jobs 16 --sandbox {}", server.url().replace("tester", "maker"));
+    assert_eq!(desk.play(&line).exits(0).warns("connections for 2 jobs, not 16").count("passed"), 16);
+}
