@@ -82,9 +82,13 @@ impl ReportedCalls {
         }
         for difference in row_differences(&self.changes, real) {
             let writer = self.calls.iter().rfind(|call| call.tables_written.contains(&difference.table));
-            let tool = writer.map_or("A real tool".to_owned(), |call| format!("The real {}", call.tool));
+            let place = &difference.place;
+            let topic = match writer {
+                Some(call) => format!("The real {} differs from its SQL in {place}", call.tool),
+                None => format!("Only the real tools write {place}. If that is a log, list it in the pack's `ignore`"),
+            };
             remarks.push(Remark {
-                topic: format!("{tool} differs from its SQL in {}", difference.place),
+                topic,
                 at: writer.map(|call| call.at),
                 text: truncate(&difference.text, MAX_ROW_LENGTH).into_owned(),
             });
