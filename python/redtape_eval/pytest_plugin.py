@@ -21,7 +21,9 @@ MAX_TRIALS_SHOWN = 5
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("redtape")
     group.addoption("--redtape-sandbox", metavar="URL", help="the PostgreSQL server on which trials get databases")
-    group.addoption("--redtape-flags", metavar="FLAGS", default="", help="flags of `redtape run`, which win over a test's")
+    group.addoption(
+        "--redtape-flags", metavar="FLAGS", default="", help="flags of `redtape run`, which win over a test's"
+    )
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Pack | None:
