@@ -43,8 +43,8 @@ fn what_is_ignored_is_neither_a_stray_write_nor_the_end_of_a_request() {
         |names: &str| Ferry::new().edited("redtape.toml", "secret =", &format!("ignore = {names}\nsecret ="));
     play(ignoring("['vouchers', 'Tickets.fare']"), PAY_IN, BOOKKEEPING, reports(40)).exits(0);
     play(ignoring("['vouchers']"), PAY_IN, BOOKKEEPING, reports(40)).exits(1).says("fare");
-    let logged = format!("{PAY_IN}; INSERT INTO vouchers DEFAULT VALUES");
-    play(Ferry::new(), &logged, "", reports(40)).exits(1).says("write vouchers. If that is a log, list it in");
+    let logged = "INSERT INTO payments (traveller_id, amount) VALUES (@user, 40); INSERT INTO vouchers DEFAULT VALUES";
+    play(Ferry::new(), logged, "", reports(40)).exits(1).says("write vouchers. If that is a log, list it in");
     ignoring("['voucher']").desk.run("check pack").exits(2).says("redtape.toml:8: `ignore`").says("vouchers");
 }
 
