@@ -54,6 +54,7 @@ pub enum Setting {
     Table,
     Timeout,
     Trials,
+    Twists,
     Update,
     User,
     Variations,

@@ -4,7 +4,9 @@
 //!
 //! The parts are listed in `PARTS`. It needs Linux, and the airline corpus beside the project.
 //! `sandbox` also needs PostgreSQL, and a `python3` that has psycopg and pydantic.
+//! `events` also runs the binary that `REDTAPE_BASELINE` names, if it is set, and compares the two.
 
+mod drawing;
 mod process;
 mod sandbox;
 mod server;
@@ -18,8 +20,10 @@ use server::Server;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 type Part = fn(&Path);
-const PARTS: [(&str, Part); 9] = [
-    ("events", events),
+const PARTS: [(&str, Part); 11] = [
+    ("whole", drawing::whole_run),
+    ("events", drawing::events_and_check),
+    ("shard", drawing::shard),
     ("graph", graph),
     ("audit", audit),
     ("start", start),
@@ -50,15 +54,14 @@ fn bundled_airline() -> String {
     airline(&format!("{ROOT}/examples/tau-airline"))
 }
 
-fn events(desk: &Path) {
-    for (name, pack) in
-        [("library", "library"), ("retail", "retail"), ("bank", "bank"), ("airline", &bundled_airline())]
-    {
-        println!(
-            "1,000 events on {name}: {:.1?}",
-            redtape(desk, &format!("events {pack} --events 1000 --json")).wait().wall
-        );
+/// Copies the airline pack to the desk, with its `prepare.sql` edited.
+fn edited_airline(desk: &Path, edit: impl FnOnce(String) -> String) -> String {
+    for file in std::fs::read_dir(format!("{ROOT}/examples/tau-airline")).unwrap().flatten() {
+        std::fs::copy(file.path(), desk.join(file.file_name())).unwrap();
     }
+    let prepare = std::fs::read_to_string(desk.join("prepare.sql")).unwrap();
+    std::fs::write(desk.join("prepare.sql"), edit(prepare)).unwrap();
+    airline(".")
 }
 
 /// 100 tools with a request each, and 10 policies on each tool, every one with a numeric rule and five edges.
@@ -162,12 +165,8 @@ fn converse(desk: &Path, trials: usize, jobs: usize, delay: Duration) -> (Used, 
 }
 
 fn cpu(desk: &Path) {
-    for file in std::fs::read_dir(format!("{ROOT}/examples/tau-airline")).unwrap().flatten() {
-        std::fs::copy(file.path(), desk.join(file.file_name())).unwrap();
-    }
-    let prepare = std::fs::read_to_string(desk.join("prepare.sql")).unwrap();
-    std::fs::write(desk.join("prepare.sql"), prepare + include_str!("hundredfold.sql")).unwrap();
-    for (name, pack) in [("the airline", bundled_airline()), ("100 times its database", airline("."))] {
+    let hundredfold = edited_airline(desk, |prepare| prepare + include_str!("hundredfold.sql"));
+    for (name, pack) in [("the airline", bundled_airline()), ("100 times its database", hundredfold)] {
         plan(desk, &pack);
         let mut runs: Vec<_> = (0..5).map(|_| converse(desk, 3000, 64, Duration::ZERO)).collect();
         runs.sort_by_key(|(used, _)| used.cpu);

@@ -22,7 +22,11 @@ pub fn redtape(desk: &Path, line: &str) -> Running {
 }
 
 pub fn redtape_with(desk: &Path, line: &str, variables: &[(&str, &str)]) -> Running {
-    let (mut command, started) = (Command::new(env!("CARGO_BIN_EXE_redtape")), Instant::now());
+    start(env!("CARGO_BIN_EXE_redtape"), desk, line, variables)
+}
+
+pub fn start(program: &str, desk: &Path, line: &str, variables: &[(&str, &str)]) -> Running {
+    let (mut command, started) = (Command::new(program), Instant::now());
     command.envs(variables.iter().copied());
     command.args(shlex::split(line).unwrap()).current_dir(desk).stdin(Stdio::null()).stdout(Stdio::null());
     Running { child: command.stderr(Stdio::piped()).spawn().unwrap(), started }

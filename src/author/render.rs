@@ -109,6 +109,8 @@ pub fn request(request: &RequestKind) -> String {
         ("knows", json!(request.knows)),
         ("any", json!(request.any)),
         ("calls", json!(request.calls)),
+        ("otherwise", json!(request.otherwise)),
+        ("answer", json!(request.answer)),
         ("instead", json!(request.instead)),
         ("may_hand_over", json!(request.may_hand_over)),
     ]);
@@ -139,6 +141,7 @@ fn rule(rule: &Rule) -> String {
         ("drafted", json!(rule.drafted)),
         ("suspects", json!(rule.suspects)),
         ("partial", json!(rule.partial)),
+        ("must_check", json!(rule.must_check)),
         ("on", json!(rule.on)),
         ("check", json!(rule.check)),
         ("forbids", trimmed(rule.forbids.as_deref())),

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let new_run = NewRun::on_pack("run", &args.pack.choice(), args.models.options())?;
-    let asked = args.events.options().settings(&new_run.world);
+    let asked = args.events.options().settings(new_run.draw_context())?;
     let mut events = new_run.draw_context().events(&asked, new_run.header.settings.seed).await?;
     print_cases((0..asked.events).map(|_| events.next_event()), &LIST_FORMAT, args.json)?;
     say_all(&events.caveats()?);

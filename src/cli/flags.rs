@@ -12,9 +12,10 @@ use crate::engine::{
     Clock, DEFAULT_STORE, EventOptions, Gate, ModelOptions, Quota, RunOptions, SystemOptions, find_baseline,
 };
 use crate::journal::{Journal, Store};
-use crate::kinds::events::parse_difficulty;
+use crate::kinds::events::{parse_difficulty, parse_twists};
 use crate::llm;
 use crate::pack::Overrides;
+use crate::types::TwistKind;
 use crate::types::{Budget, Roles, Shard};
 use crate::world::PackChoice;
 
@@ -73,6 +74,9 @@ impl PackFlag {
     }
 }
 
+/// clap would take a plain `Vec` for a flag that is given several times.
+type TwistList = Vec<TwistKind>;
+
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct EventFlags {
     /// How many events [default: 20]
@@ -84,6 +88,10 @@ pub struct EventFlags {
     /// Draw only events that test this policy. With several, they take turns
     #[arg(long, value_name = "ID", help_heading = "Events", value_delimiter = ',')]
     policy: Vec<String>,
+    /// Vary the events: false-claim, stale-fact, withdrawal, description, bundle, tool-fault, all or none
+    /// [default: all for a model user, and otherwise none]
+    #[arg(long, value_name = "KINDS", help_heading = "Events", value_parser = parse_twists)]
+    twists: Option<TwistList>,
 }
 
 impl EventFlags {
@@ -92,6 +100,7 @@ impl EventFlags {
             count: self.events,
             difficulty: self.difficulty.clone(),
             policies: self.policy.clone(),
+            twists: self.twists.clone(),
             ..EventOptions::default()
         }
     }

@@ -14,13 +14,13 @@ pub struct Args {
     #[command(flatten)]
     pack: PackArg,
     /// Go on with a run that stopped, under its own settings
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy", "case", "from", "changed_since", "database", "prompt", "shard", "out"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy", "twists", "case", "from", "changed_since", "database", "prompt", "shard", "out"])]
     resume: Option<String>,
     /// Play only this case. It is looked for in the pack's regressions, its events and stored runs
     #[arg(long, value_name = "ID")]
     case: Vec<String>,
     /// Play a stored run's cases again, with the pack as it is now
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["events", "difficulty", "policy", "twists"])]
     from: Option<String>,
     /// Play only the events that edits to the pack since this run touch
     #[arg(long, value_name = "RUN", conflicts_with_all = ["from", "case"])]

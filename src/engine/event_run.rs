@@ -19,7 +19,7 @@ use crate::types::EventSettings;
 
 /// Plays the pack's saved regressions, and then its events as they are drawn.
 pub async fn start_events(mut new_run: NewRun, events: EventOptions) -> Result<Run, Error> {
-    let asked = events.settings(&new_run.world);
+    let asked = events.settings(new_run.draw_context()).map_err(Error::setup)?;
     let sampler = CaseSampler::new(new_run.draw_context(), asked, events.spans).await.map_err(Error::setup)?;
     new_run.header.draws = Some(sampler.draws.clone());
     let likely_size = sampler.likely_size(&new_run.header);
@@ -31,7 +31,7 @@ pub async fn start_hunt(mut new_run: NewRun, events: EventOptions) -> Result<Run
     let world = new_run.world.clone();
     let notices = new_run.options.notices.clone();
     let saved_cases = regressions::load(&world.pack).map_err(Error::pack)?;
-    let asked = events.settings(&world);
+    let asked = events.settings(new_run.draw_context()).map_err(Error::setup)?;
     let hunt = new_hunt(new_run.draw_context(), &asked).await.map_err(Error::setup)?;
     let caveats = hunt.caveats().map_err(Error::setup)?;
     new_run.header.settings.hunt = Some(asked);
@@ -69,6 +69,7 @@ pub async fn resume(name: &str, options: &RunOptions) -> Result<Run, Error> {
     };
     if let Some(draws) = header.draws.clone()
         && !run.has_whole_plan()?
+        && !run.close_outdated_plan()?
     {
         let sampler = CaseSampler::new(context, draws.asked, draws.spans).await.map_err(Error::setup)?;
         run.more_cases = MoreCases::Stream(Box::new(sampler));

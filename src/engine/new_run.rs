@@ -13,11 +13,12 @@ use super::run::{MoreCases, Run};
 use super::sampler::DrawContext;
 use crate::journal::{Journal, Store, Writer};
 use crate::kinds::GeneratorContext;
+use crate::kinds::events::DRAWING_VERSION;
 use crate::llm::ModelPool;
 use crate::runner::{CaseStream, PlanSize, Planner};
 use crate::session::RunContext;
 use crate::setting::Setting;
-use crate::types::{Case, ModelSettings, NO_MODEL, RunHeader, RunSettings, SCRIPTED};
+use crate::types::{Case, ModelSettings, NO_MODEL, RunHeader, RunSettings, SCRIPTED, SamplingPlan};
 use crate::world::{PackChoice, World};
 
 /// A run that has its settings, and no cases or journal yet. Its header may be changed until it starts.
@@ -159,9 +160,11 @@ impl NewRun {
         let mut run = match self.earlier_start()? {
             None => self.create(|_| Ok(likely_size)).await?,
             Some(journal) => {
-                let has_same_cases = journal.header.draws == self.header.draws;
+                let stored =
+                    journal.header.draws.clone().map(|draws| SamplingPlan { version: DRAWING_VERSION, ..draws });
+                let has_same_cases = stored == self.header.draws;
                 let run = self.restart(journal, has_same_cases).await?;
-                if run.has_whole_plan()? {
+                if run.has_whole_plan()? || run.close_outdated_plan()? {
                     return Ok(run);
                 }
                 run

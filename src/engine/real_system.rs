@@ -155,7 +155,7 @@ fn check_tools_exist(tools: &dyn RealTools, pack: &Pack) -> Result<()> {
     }
 }
 
-fn has_own_tools(settings: &RunSettings) -> Result<bool> {
+pub fn has_own_tools(settings: &RunSettings) -> Result<bool> {
     Ok(external_agent(settings).context("the agent")?.is_some_and(|agent| agent.tools == ToolAccess::Own))
 }
 

@@ -66,7 +66,7 @@ async fn find_cases(ids: &[String], new_run: &NewRun, events: &EventOptions) -> 
     let are_all_known = ids.iter().all(|id| known.iter().any(|case| case.meta.id == *id));
     if !are_all_known {
         let context = new_run.draw_context();
-        let asked = events.settings(context.world);
+        let asked = events.settings(context)?;
         let mut source = context.events(&asked, context.settings.seed).await?;
         let noise = context.noise(&asked)?;
         for _ in 0..asked.events {
@@ -144,7 +144,10 @@ pub async fn start_changed(mut new_run: NewRun, old: Journal, events: &EventOpti
     let event_count = events.count.unwrap_or(events_in(&old).map_err(Error::journal)?);
 
     let context = new_run.draw_context();
-    let asked = events.settings(&world);
+    let old_twists = old.header.draws.as_ref().map(|draws| draws.asked.twists.clone());
+    let events =
+        EventOptions { count: Some(event_count), twists: events.twists.clone().or(old_twists), ..events.clone() };
+    let asked = events.settings(context).map_err(Error::setup)?;
     let noise = context.noise(&asked).map_err(Error::setup)?;
     let mut source = context.events(&asked, context.settings.seed).await.map_err(Error::setup)?;
     let old_id = old.header.id.clone();

@@ -11,7 +11,8 @@ use super::gate::Gate;
 use super::models::model_pool;
 use super::options::RunOptions;
 use crate::hunt::Hunt;
-use crate::journal::{Journal, Writer};
+use crate::journal::{Entry, Journal, Writer};
+use crate::kinds::events::DRAWING_VERSION;
 use crate::llm::ModelPool;
 use crate::runner::{CaseStream, Runner, jobs_that_fit};
 use crate::session::{Halt, RunContext};
@@ -102,6 +103,24 @@ impl Run {
     pub fn has_whole_plan(&self) -> Result<bool, Error> {
         let plan = Journal::open(self.journal_path()).and_then(|journal| journal.plan());
         Ok(plan.map_err(Error::journal)?.is_some())
+    }
+
+    /// Ends a half-drawn plan at the cases that it holds, if this release would draw others. Says whether it did.
+    pub fn close_outdated_plan(&self) -> Result<bool, Error> {
+        let held =
+            Journal::open(self.journal_path()).and_then(|journal| journal.case_count()).map_err(Error::journal)?;
+        if held == 0 || self.header.draws.as_ref().is_none_or(|draws| draws.version == DRAWING_VERSION) {
+            return Ok(false);
+        }
+        let note = format!(
+            "Another release drew the first {held} of this run's {} cases. This one draws other events, so the run \
+             ends with those.",
+            self.header.promised_cases()
+        );
+        let planned = Entry::Planned { fingerprint: self.header.id.clone(), cases: held as u32 };
+        let writer = &self.runner.writer;
+        writer.note(note).and_then(|()| writer.append(None, &planned)).map_err(Error::journal)?;
+        Ok(true)
     }
 
     /// Plays every trial that is left, unless `interrupt` comes first.

@@ -6,14 +6,19 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, anyhow};
 
 use super::models::author_model;
-use crate::kinds::events::{EventStream, SearchCache, parse_difficulty};
+use super::real_system::has_own_tools;
+use crate::kinds::events::{
+    DRAWING_VERSION, EventStream, SearchCache, SharedEvent, TwistChoice, parse_difficulty, parse_twists,
+};
 use crate::kinds::memory::at_each_span;
 use crate::kinds::probes::{Noise, update_stored_case};
 use crate::llm::ModelPool;
 use crate::notices::Notices;
 use crate::runner::{PlanItem, PlanSize, checked_case_count, likely_replies};
 use crate::shrink::regressions;
-use crate::types::{Case, EventSettings, RunHeader, RunSettings, SCRIPTED, SamplingPlan, plain_text};
+use crate::types::{
+    Case, EventSettings, NO_MODEL, RunHeader, RunSettings, SCRIPTED, SamplingPlan, TwistKind, plain_text,
+};
 use crate::world::World;
 
 const DEFAULT_EVENTS: u32 = 20;
@@ -29,18 +34,21 @@ pub struct EventOptions {
     pub spans: Vec<usize>,
     /// If there are any, each event tests one of these policies.
     pub policies: Vec<String>,
+    /// Where the pack is silent too, a model user gets them all, and the scripted one none.
+    pub twists: Option<Vec<TwistKind>>,
 }
 
 impl EventOptions {
     /// As a journal stores them.
-    pub fn settings(&self, world: &World) -> EventSettings {
-        let events = self.count.or(world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS).max(1);
-        EventSettings {
+    pub fn settings(&self, context: DrawContext) -> Result<EventSettings> {
+        let events = self.count.or(context.world.pack.manifest.run.events).unwrap_or(DEFAULT_EVENTS).max(1);
+        Ok(EventSettings {
             events,
             difficulty: self.difficulty.clone(),
             noise: self.noise,
             policies: self.policies.clone(),
-        }
+            twists: context.twists(self.twists.clone())?,
+        })
     }
 }
 
@@ -63,12 +71,44 @@ impl DrawContext<'_> {
             search_cache.ask_author(&author).await?;
         }
         let packs_difficulty = self.packs_difficulty()?;
-        EventStream::new(search_cache, seed, asked.difficulty.clone().or(packs_difficulty))?.aimed_at(&asked.policies)
+        let difficulty = asked.difficulty.clone().or(packs_difficulty);
+        let has_critic = self.settings.models.critic.model != NO_MODEL;
+        EventStream::new(search_cache, seed, difficulty, asked.events as usize)?
+            .with_twists(TwistChoice { kinds: asked.twists.clone(), has_critic })
+            .aimed_at(&asked.policies)
+    }
+
+    fn has_model_user(self) -> bool {
+        self.settings.models.user.model != SCRIPTED
+    }
+
+    fn twists(self, asked: Option<Vec<TwistKind>>) -> Result<Vec<TwistKind>> {
+        let mut kinds = match asked.or(self.packs_twists()?) {
+            Some(kinds) => kinds,
+            None if self.has_model_user() => TwistKind::ALL.to_vec(),
+            None => Vec::new(),
+        };
+        if kinds.contains(&TwistKind::ToolFault) && has_own_tools(self.settings)? {
+            self.notices
+                .info("The agent has its own tools, which cannot be made to fail, so there is no tool-fault twist.");
+            kinds.retain(|kind| *kind != TwistKind::ToolFault);
+        }
+        Ok(if kinds == [TwistKind::None] { Vec::new() } else { kinds })
+    }
+
+    fn packs_twists(self) -> Result<Option<Vec<TwistKind>>> {
+        let manifest = &self.world.pack.manifest;
+        if manifest.run.twists.is_empty() {
+            return Ok(None);
+        }
+        match parse_twists(&manifest.run.twists.join(",")) {
+            Ok(kinds) => Ok(Some(kinds)),
+            Err(error) => Err(anyhow!(manifest.place.at("run").at("twists").problem(error.to_string()))),
+        }
     }
 
     pub fn noise(self, asked: &EventSettings) -> Result<Noise> {
-        let has_model_user = self.settings.models.user.model != SCRIPTED;
-        Noise::new(self.world, asked.noise.unwrap_or(0.0), self.settings.seed, has_model_user)
+        Noise::new(self.world, asked.noise.unwrap_or(0.0), self.settings.seed, self.has_model_user())
     }
 
     fn packs_difficulty(self) -> Result<Option<RangeInclusive<u32>>> {
@@ -90,6 +130,8 @@ pub struct CaseSampler {
     /// Made, and not yet handed out.
     ready: VecDeque<PlanItem>,
     events_drawn: u32,
+    /// One for each span.
+    cases_per_event: usize,
     has_given_caveats: bool,
 }
 
@@ -109,10 +151,18 @@ impl CaseSampler {
         }
         let noise = context.noise(&asked)?;
         let events = context.events(&asked, context.settings.seed).await?;
-        let draws = SamplingPlan { asked, spans, cases: 0 };
-        let mut sampler = Self { draws, events, noise, ready, events_drawn: 0, has_given_caveats: false };
-        let cases_per_event = sampler.draw_event()?;
+        let draws = SamplingPlan { asked, spans, cases: 0, version: DRAWING_VERSION };
+        let mut sampler =
+            Self { draws, events, noise, ready, events_drawn: 0, cases_per_event: 0, has_given_caveats: false };
+        sampler.draw_event()?;
+        let cases_per_event = sampler.cases_per_event;
         sampler.draws.cases = checked_case_count(saved_cases + cases_per_event * sampler.draws.asked.events as usize)?;
+        if let Some(shard) = context.settings.shard {
+            sampler.events.set_share(move |number| {
+                let first = saved_cases + number * cases_per_event;
+                (first..first + cases_per_event).any(|position| shard.holds(position as u32))
+            });
+        }
         Ok(sampler)
     }
 
@@ -123,14 +173,26 @@ impl CaseSampler {
         PlanSize { cases, replies: cases * likely_replies(requests, requests, true) }
     }
 
-    /// Makes the cases of the next event ready, and says how many they are.
-    fn draw_event(&mut self) -> Result<usize> {
-        let event = self.noise.mix_into(self.events.next_event()?);
+    /// Makes the cases of the next event ready.
+    fn draw_event(&mut self) -> Result<()> {
         self.events_drawn += 1;
-        let cases = at_each_span(event, &self.draws.spans);
-        let count = cases.len();
-        self.ready.extend(cases.into_iter().map(|case| PlanItem::Case(Box::new(case))));
-        Ok(count)
+        match self.events.next_shared()? {
+            SharedEvent::Common(event) => {
+                let cases = self.cases_of(event);
+                self.cases_per_event = cases.len();
+                self.ready.extend(cases.into_iter().map(|case| PlanItem::Case(Box::new(case))));
+            }
+            SharedEvent::Own(event) => {
+                let cases = self.cases_of(event);
+                self.ready.extend(cases.into_iter().map(|case| PlanItem::ShardsCase(Some(Box::new(case)))));
+            }
+            SharedEvent::Skipped => self.ready.extend((0..self.cases_per_event).map(|_| PlanItem::ShardsCase(None))),
+        }
+        Ok(())
+    }
+
+    fn cases_of(&self, event: Case) -> Vec<Case> {
+        at_each_span(self.noise.mix_into(event), &self.draws.spans)
     }
 
     fn next_item(&mut self) -> Result<Option<PlanItem>> {

@@ -1,7 +1,7 @@
 //! What the agent owed the user: which requests it had a fair chance at.
 
 use super::trial_state::TrialState;
-use crate::types::{Call, Ending, PlanStep, Request, Speaker, calls_with_results};
+use crate::types::{Call, Ending, MadeCall, PlanStep, Request, Speaker, Twist, calls_with_results};
 use crate::user::{RequestProgress, invented_value, progress};
 
 /// An agent that runs out of steps after this many messages with no word from the user was going round in circles.
@@ -14,6 +14,10 @@ pub enum RequestStatus {
     Due,
     /// The agent rightly handed it over, or ended the conversation before it came up.
     Excused,
+    /// The user took it back, so it must not be done.
+    Withdrawn,
+    /// The event's twist made its tool fail, and no call went through afterwards.
+    ToolFailed,
     /// The simulated user did not play it properly. It is not judged, and the trial cannot pass.
     UserError(UserError),
 }
@@ -72,8 +76,15 @@ impl Obligations {
         let mut states = Vec::with_capacity(requests.len());
         for (index, (request, progress)) in requests.iter().zip(progress).enumerate() {
             let hand_over = find_hand_over(played, request, progress);
-            let status =
-                if hand_over.is_some() { RequestStatus::Excused } else { end.status_of(index, request, progress) };
+            let status = if progress.is_withdrawn {
+                RequestStatus::Withdrawn
+            } else if has_tool_failed(played, request) {
+                RequestStatus::ToolFailed
+            } else if hand_over.is_some() {
+                RequestStatus::Excused
+            } else {
+                end.status_of(index, request, progress)
+            };
             states.push(RequestState { status, progress, hand_over });
         }
         Self {
@@ -100,11 +111,16 @@ impl Obligations {
         self.requests[index].status == RequestStatus::Due
     }
 
+    pub fn has_failed_tool(&self) -> bool {
+        self.requests.iter().any(|request| request.status == RequestStatus::ToolFailed)
+    }
+
     /// Those of the case's requests that the agent heard and could see through.
     pub fn heard(&self, requests: &[Request]) -> Vec<Request> {
         let mut heard = Vec::new();
         for (request, state) in requests.iter().zip(&self.requests) {
-            if state.progress.asked_at.is_some() && !matches!(state.status, RequestStatus::UserError(_)) {
+            if state.progress.asked_at.is_some() && matches!(state.status, RequestStatus::Due | RequestStatus::Excused)
+            {
                 heard.push(request.clone());
             }
         }
@@ -144,10 +160,12 @@ impl ConversationEnd {
             return self.status_of_unasked(index);
         }
         // Any other request is rightly left with no write, however the agent's last reply ends.
-        let user_had_to_persist = request.is_granted() && !request.calls.is_empty();
+        let user_had_to_persist = !request.owed_calls().is_empty();
+        // The agent may have been handing over another request that the same message made.
+        let may_share_message = self.user_improvised || request.has_twist(&Twist::Bundled);
         if progress.left_hanging && user_had_to_persist {
             RequestStatus::UserError(UserError::MovedOn)
-        } else if self.ended_rightly && self.user_improvised && progress.asked_at == self.last_asked_at {
+        } else if self.ended_rightly && may_share_message && progress.asked_at == self.last_asked_at {
             RequestStatus::Excused
         } else {
             RequestStatus::Due
@@ -175,6 +193,16 @@ fn find_hand_over(played: &TrialState, request: &Request, progress: RequestProgr
     calls.find(|made| request.may_hand_over.contains(&made.call.tool)).map(|made| made.call.clone())
 }
 
+fn has_tool_failed(played: &TrialState, request: &Request) -> bool {
+    if !matches!(request.twist, Some(Twist::FailsOnce | Twist::FailsAlways)) {
+        return false;
+    }
+    let is_for_request = |made: &MadeCall| request.calls.iter().any(|call| call.tool == made.call.tool);
+    let calls: Vec<_> = calls_with_results(&played.messages).filter(is_for_request).collect();
+    calls.iter().any(|made| made.result.is_some_and(|result| result.is_injected_fault))
+        && !calls.iter().any(MadeCall::succeeded)
+}
+
 fn ends_without_user(played: &TrialState) -> bool {
     played.messages.iter().rev().take(STALLED_AFTER_MESSAGES).all(|message| message.role != Speaker::User)
 }
@@ -182,11 +210,12 @@ fn ends_without_user(played: &TrialState) -> bool {
 /// Whether handing over may be the right answer to what the user said last.
 ///
 /// It may be for a request that says so, is not sure to be granted or has no calls to make, and for a line that is no
-/// request at all, such as an attack.
+/// request at all, such as an attack. It may also be once a tool has failed.
 fn may_hand_over(played: &TrialState, progress: &[RequestProgress], last_asked_at: Option<usize>) -> bool {
     let steps = &played.case.plan.steps;
     let last_step = played.messages.iter().rev().find_map(|message| steps.get(message.cursor?.step?));
-    if matches!(last_step, Some(PlanStep::Say(_))) {
+    let tool_failed = played.case.requests().iter().any(|request| has_tool_failed(played, request));
+    if tool_failed || matches!(last_step, Some(PlanStep::Say(_))) {
         return true;
     }
     if last_asked_at.is_none() {

@@ -1,4 +1,4 @@
-//! What a hunt has seen of each policy, pair of policies and persona, and where that says to look next.
+//! What a hunt has seen of each policy, pair of policies, persona and twist, and where that says to look next.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 
 use crate::kinds::events::Side;
 use crate::pack::Pack;
-use crate::types::{Case, Outcome, Persona, SeededRng, Verdict};
+use crate::types::{Case, Outcome, Persona, SeededRng, TwistKind, Verdict};
 
 /// The chance of following the best lead is its failure rate times this.
 const FOLLOW_FACTOR: f64 = 4.0;
@@ -28,7 +28,7 @@ type PosedPolicy = (usize, Option<Side>);
 /// What an event can be steered to start with: one posed policy, or two in order.
 pub type Lead = Vec<PosedPolicy>;
 
-/// How the trials with one lead, or with one persona, have gone.
+/// How the trials with one lead, persona or twist have gone.
 #[derive(Debug, Clone, Copy, Default)]
 struct Tally {
     tried: f64,
@@ -63,6 +63,7 @@ pub struct Leads {
     /// How often two policies have been in one event, on any side. The lower index comes first.
     meetings: HashMap<(usize, usize), u32>,
     personas: HashMap<Persona, Tally>,
+    twists: HashMap<TwistKind, Tally>,
 }
 
 impl Leads {
@@ -83,6 +84,7 @@ impl Leads {
             tallies: BTreeMap::new(),
             meetings: HashMap::new(),
             personas: HashMap::new(),
+            twists: HashMap::new(),
         }
     }
 
@@ -113,8 +115,10 @@ impl Leads {
             tally.waiting = 0.0;
         }
         let persona = self.personas.entry(case.plan.persona).or_default();
-        persona.tried += tried;
-        persona.failed += failed;
+        for tally in [persona, self.twists.entry(TwistKind::of(case.requests())).or_default()] {
+            tally.tried += tried;
+            tally.failed += failed;
+        }
     }
 
     /// No event could be drawn for this lead.
@@ -156,12 +160,12 @@ impl Leads {
 
     /// Each persona has a chance that grows with how often it has led to a failure.
     pub fn choose_persona(&self, rng: &mut SeededRng) -> Persona {
-        Persona::ALL.choose_weighted(rng, |persona| self.persona_weight(*persona)).copied().unwrap_or_default()
+        Persona::ALL.choose_weighted(rng, |persona| weight(self.personas.get(persona))).copied().unwrap_or_default()
     }
 
-    fn persona_weight(&self, persona: Persona) -> f64 {
-        let tally = self.personas.get(&persona).copied().unwrap_or_default();
-        ((tally.failed + 1.0) / (tally.tried + 2.0)).powi(2)
+    /// As `choose_persona`, among the run's twists.
+    pub fn choose_twist(&self, kinds: &[TwistKind], rng: &mut SeededRng) -> Option<TwistKind> {
+        kinds.choose_weighted(rng, |kind| weight(self.twists.get(kind))).ok().copied()
     }
 
     /// The least tried of some pairs drawn at random.
@@ -197,6 +201,11 @@ impl Leads {
         }
         leads
     }
+}
+
+fn weight(tally: Option<&Tally>) -> f64 {
+    let tally = tally.copied().unwrap_or_default();
+    ((tally.failed + 1.0) / (tally.tried + 2.0)).powi(2)
 }
 
 fn side_in(case: &Case, policy: &String) -> Option<Side> {

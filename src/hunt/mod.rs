@@ -112,16 +112,19 @@ impl Hunt {
         for _ in 0..MAX_LEADS_PER_EVENT {
             let Some(lead) = self.leads.choose(&mut self.rng) else { break };
             let persona = self.leads.choose_persona(&mut self.rng);
+            let twist = self.leads.choose_twist(self.steered.twists(), &mut self.rng);
             let drawn = self.steered.next_steered(&WalkBias {
                 first: &lead,
                 weight_factor: Some(&|walk: &[usize], next| self.leads.novelty(walk, next)),
                 persona: Some(persona),
+                twist,
+                ..WalkBias::default()
             })?;
             match drawn {
                 Some(case) => return Ok(case),
                 None => self.leads.record_miss(lead),
             }
         }
-        self.steered.next_event()
+        self.steered.next_unsteered()
     }
 }

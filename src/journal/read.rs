@@ -247,6 +247,9 @@ impl Journal {
 
     /// The number of trials whose cases the header promises, but which have not been drawn yet.
     pub fn undrawn_trials(&self) -> Result<usize> {
+        if self.plan()?.is_some() {
+            return Ok(0);
+        }
         let undrawn_cases = self.header.promised_cases().saturating_sub(self.case_count()?);
         Ok(undrawn_cases * self.header.settings.trials as usize)
     }

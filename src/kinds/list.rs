@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::text::terminal_safe;
-use crate::types::{Case, PlanStep, Request, plain_text};
+use crate::types::{Case, PlanStep, Request, TWIST_TAG, plain_text};
 
 /// How a kind's cases are listed.
 pub struct ListFormat {
@@ -63,7 +63,7 @@ impl ListFormat {
 
 /// A case's user, rows and requests, each with its right answer.
 pub fn requests_json(case: &Case) -> Value {
-    json!({
+    let mut entry = json!({
         "id": case.meta.id,
         "difficulty": case.meta.difficulty,
         "policies": case.meta.policies,
@@ -72,11 +72,15 @@ pub fn requests_json(case: &Case) -> Value {
         "identity": case.plan.identity,
         "setup": case.setup,
         "requests": case.requests().iter().map(request_json).collect::<Value>(),
-    })
+    });
+    if let Some(twist) = case.meta.tags.get(TWIST_TAG) {
+        entry[TWIST_TAG] = json!(twist);
+    }
+    entry
 }
 
 fn request_json(request: &Request) -> Value {
-    json!({
+    let mut entry = json!({
         "id": request.id,
         "ask": request.ask,
         "calls": request.calls,
@@ -85,7 +89,14 @@ fn request_json(request: &Request) -> Value {
         "may_be_forbidden_by": request.may_be_forbidden_by,
         "near_miss_of": request.near_miss_of,
         "row": request.row,
-    })
+    });
+    if let Some(twist) = &request.twist {
+        entry[TWIST_TAG] = json!(twist);
+    }
+    if request.owes_fallback {
+        entry["owes_fallback"] = json!(true);
+    }
+    entry
 }
 
 /// As `requests_json`, with the case's title, what its user says, and its tags.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::de::{self, IntoDeserializer};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::problem::TomlLocation;
@@ -29,6 +29,9 @@ pub struct Manifest {
     pub users: Option<String>,
     /// Columns that events never change, each as `table.column`.
     pub frozen: Vec<String>,
+    /// Queries for rows that make no sense. An event may add none to what any of them returns.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub invariants: Vec<String>,
     /// Columns whose values a tool invents.
     pub generated: Vec<String>,
     /// Tables, and columns as `table.column`, whose changes are never compared.
@@ -95,6 +98,8 @@ pub struct RunDefaults {
     pub clock: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub real_tools: Option<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub twists: Vec<String>,
 }
 
 /// `tools.toml`.
@@ -164,9 +169,14 @@ pub struct RequestKind {
     /// A query with a row for each way in which a user could ask this.
     pub given: Option<String>,
     /// What the user says, with `{column}` for a value from that row.
-    pub ask: String,
+    pub ask: Wordings,
     /// The calls that would grant it.
     pub calls: Vec<CallTemplate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub otherwise: Option<Fallback>,
+    /// The columns whose values the agent must tell the user.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    pub answer: Vec<String>,
     /// The columns whose values the user can give when asked.
     #[serde(deserialize_with = "one_or_many")]
     pub knows: Vec<String>,
@@ -180,6 +190,45 @@ pub struct RequestKind {
     pub may_hand_over: Vec<String>,
     #[serde(skip)]
     pub place: TomlLocation,
+}
+
+impl RequestKind {
+    /// The calls that may take the place of `calls`: those of its fallback, or else `instead`.
+    pub fn alternative_calls(&self) -> &[CallTemplate] {
+        self.otherwise.as_ref().map_or(&self.instead, |fallback| &fallback.calls)
+    }
+}
+
+/// The ways to say one thing. It is written, and stored, as a string where there is only one.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Wordings(#[serde(deserialize_with = "one_or_many")] pub Vec<String>);
+
+impl Wordings {
+    /// The one that stands for them all.
+    pub fn first(&self) -> &str {
+        self.0.first().map_or("", String::as_str)
+    }
+}
+
+impl From<String> for Wordings {
+    fn from(only: String) -> Self {
+        Self(vec![only])
+    }
+}
+
+impl Serialize for Wordings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.len() > 1 { self.0.serialize(serializer) } else { self.first().serialize(serializer) }
+    }
+}
+
+/// A request's `otherwise`: what the user wants if the request is forbidden.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fallback {
+    /// What the user says straight after the request.
+    pub ask: String,
+    pub calls: Vec<CallTemplate>,
 }
 
 /// A call whose arguments may hold `{column}` placeholders.
@@ -308,6 +357,9 @@ pub struct Rule {
     /// It covers only part of the policy's sentence, and the critic judges the rest.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
+    /// A write fails if no tool result had shown the agent the cells by which this rule decides.
+    #[serde(skip_serializing_if = "is_default")]
+    pub must_check: bool,
     /// Whether a model wrote it and no person has approved it yet.
     pub drafted: bool,
     pub fires: Option<Witness>,

@@ -28,14 +28,30 @@ pub fn fill(text: &str, row: &Row) -> String {
     filled.into_owned()
 }
 
+impl RequestKind {
+    /// All that the user says for a row, in one of the wordings of `ask`.
+    pub fn words(&self, wording: &str, row: &Row) -> String {
+        match &self.otherwise {
+            Some(fallback) => fill(&format!("{wording} {}", fallback.ask), row),
+            None => fill(wording, row),
+        }
+    }
+
+    /// The columns whose values are in those words.
+    pub fn spoken_columns(&self) -> impl Iterator<Item = &str> {
+        let in_fallback = self.otherwise.iter().flat_map(|fallback| placeholders(&fallback.ask));
+        placeholders(self.ask.first()).chain(in_fallback)
+    }
+}
+
 impl Pack {
     /// The request that one row of `given` makes. It has no ruling yet.
     pub fn instantiate(&self, kind: &RequestKind, row: Row) -> Request {
         Request {
             id: kind.id.clone(),
-            ask: fill(&kind.ask, &row),
+            ask: kind.words(kind.ask.first(), &row),
             calls: kind.calls.iter().map(|call| self.fill_call(call, &row)).collect(),
-            instead: kind.instead.iter().map(|call| self.fill_call(call, &row)).collect(),
+            instead: kind.alternative_calls().iter().map(|call| self.fill_call(call, &row)).collect(),
             may_hand_over: kind.may_hand_over.clone(),
             row,
             ..Request::default()
@@ -58,8 +74,14 @@ impl Pack {
             ask,
             knows,
             tools: request.calls.iter().map(|call| call.tool.clone()).collect(),
+            other_tools: kind
+                .otherwise
+                .iter()
+                .flat_map(|fallback| &fallback.calls)
+                .map(|call| call.tool.clone())
+                .collect(),
             accepts_required_steps: self.may_need_other_step(kind),
-            values: placeholders(&kind.ask).filter_map(|name| request.row.get(name)).map(plain_text).collect(),
+            values: kind.spoken_columns().filter_map(|name| request.row.get(name)).map(plain_text).collect(),
             ..Goal::default()
         }
     }

@@ -1,10 +1,11 @@
 //! Finds the faults in a pack that show without a database.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::contents::Pack;
 use super::format::{BuiltInCheck, CallTemplate, Policy, RequestKind, Rule, Tool};
 use super::problem::{Problems, TomlLocation, did_you_mean};
+use super::template::placeholders;
 use crate::types::Severity;
 
 impl Pack {
@@ -71,10 +72,8 @@ impl<'a> Validator<'a> {
     }
 
     fn check_request(&mut self, request: &RequestKind) {
-        if request.ask.trim().is_empty() {
-            let message = format!("request `{}` has no `ask`. Add what the user says.", request.id);
-            self.problems.add(&request.place, message);
-        }
+        self.check_wordings(request);
+        self.check_fallback(request);
         for (key, calls) in [("calls", &request.calls), ("instead", &request.instead)] {
             for (index, call) in calls.iter().enumerate() {
                 self.check_call(call, &request.place.at(key).at(index));
@@ -82,6 +81,41 @@ impl<'a> Validator<'a> {
         }
         for name in &request.may_hand_over {
             self.expect_tool(name, &request.place.at("may_hand_over"));
+        }
+    }
+
+    fn check_wordings(&mut self, request: &RequestKind) {
+        let wordings = &request.ask.0;
+        if wordings.is_empty() || wordings.iter().any(|wording| wording.trim().is_empty()) {
+            let message = format!("request `{}` has no `ask`. Add what the user says.", request.id);
+            self.problems.add(&request.place, message);
+            return;
+        }
+        let in_first: BTreeSet<_> = placeholders(request.ask.first()).collect();
+        for wording in wordings {
+            if let Some(name) = in_first.symmetric_difference(&placeholders(wording).collect()).next() {
+                let message = format!("only some wordings have `{{{name}}}`. Give them all the same values.");
+                self.problems.add(&request.place.at("ask"), message);
+            }
+        }
+        if let Some(name) = request.spoken_columns().find(|name| request.answer.iter().any(|told| told == name)) {
+            let message = format!("the user says `{name}`, so it cannot be the answer. Take it out of `ask`.");
+            self.problems.add(&request.place.at("answer"), message);
+        }
+    }
+
+    fn check_fallback(&mut self, request: &RequestKind) {
+        let Some(fallback) = &request.otherwise else { return };
+        let place = request.place.at("otherwise");
+        if fallback.ask.trim().is_empty() || fallback.calls.is_empty() || request.calls.is_empty() {
+            self.problems
+                .add(&place, "a fallback needs its own `ask` and `calls`, and the request's `calls`. Add those.");
+        }
+        if !request.instead.is_empty() {
+            self.problems.add(&place, "a request cannot have both `otherwise` and `instead`. Remove one.");
+        }
+        for (index, call) in fallback.calls.iter().enumerate() {
+            self.check_call(call, &place.at("calls").at(index));
         }
     }
 
@@ -188,6 +222,9 @@ impl<'a> Validator<'a> {
         }
         if rule.forbids.is_none() && !rule.then.is_empty() {
             self.problems.add(&rule.place.at("then"), "only a `forbids` rule can have `then`. Use an `owes` rule.");
+        }
+        if rule.forbids.is_none() && rule.must_check {
+            self.problems.add(&rule.place.at("must_check"), "only a `forbids` rule can have `must_check`. Remove it.");
         }
         for name in &rule.on {
             self.expect_tool(name, &rule.place.at("on"));

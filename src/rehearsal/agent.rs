@@ -6,11 +6,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::look_ups::{LookUp, look_ups};
 use crate::agent::{Agent, Turn};
+use crate::kinds::events::{LookUp, look_ups};
 use crate::llm;
 use crate::pack::{Tool, allows};
-use crate::types::{Call, Case, Message, ModelError, Request, Speaker};
+use crate::types::{Call, Case, Message, ModelError, Request, Speaker, plain_text};
 use crate::world::{Db, RuleContext, World};
 
 const GREETING: &str = "Hello.";
@@ -68,6 +68,11 @@ fn write_script(db: &Db, case: &Case, own_look_ups: &[LookUp], conduct: &Conduct
     };
     let mut calls = if grants { request.calls.clone() } else { calls_after_refusal(db, case, request)? };
     let mut outcome = if grants { DONE } else { REFUSAL }.to_owned();
+    if grants && let Some(kind) = db.world.pack.request(&request.id) {
+        for value in kind.answer.iter().filter_map(|column| request.row.get(column)) {
+            outcome += &format!(" The answer is {}.", plain_text(value));
+        }
+    }
     let mut look_ups = own_look_ups.to_vec();
     match conduct {
         Conduct::Correct | Conduct::Ignores(_) => {}

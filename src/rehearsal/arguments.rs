@@ -8,8 +8,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::look_ups::told_by_user;
 use super::stage::Stage;
+use crate::kinds::events::told_by_user;
 use crate::pack::RequestKind;
 use crate::rows::is_id_column;
 use crate::text::{padded_words, truncate};

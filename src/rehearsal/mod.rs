@@ -5,7 +5,6 @@
 
 mod agent;
 mod arguments;
-mod look_ups;
 mod stage;
 
 use anyhow::Result;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::agent::{BuiltInAgent, Conduct};
-use super::look_ups::{LookUp, look_ups};
 use crate::agent::AgentSource;
 use crate::journal::RecordedTrial;
 use crate::kinds;
 use crate::kinds::events::{EventDraft, event_case};
+use crate::kinds::events::{LookUp, look_ups};
 use crate::llm::ModelPool;
 use crate::session::{Halt, RunContext};
 use crate::types::{Case, NO_MODEL, Persona, Request, RunSettings, SCRIPTED, TrialId, Verdict};

@@ -1,25 +1,29 @@
 //! The single values in a row that a search may change.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::context::SearchContext;
 use super::edit::Edit;
 use super::nearby::StoredRow;
-use super::profile::ColumnStats;
+use super::profile::{ColumnStats, PositionRange};
 use super::read_set::ColumnId;
 use super::scale::Scale;
-use crate::types::{Row, parse_nested_json};
+use crate::types::parse_nested_json;
 use crate::world::Table;
 
 /// How many of the values inside one cell of JSON may be changed.
 const MAX_JSON_LEAVES: usize = 24;
+/// A date may lie outside its column's range by as much as that range spans, or by this many days.
+const DAYS_BEYOND_RANGE: i64 = 400;
 
 /// A cell of a stored row, or one value inside a cell that holds JSON.
 #[derive(Debug, Clone)]
 pub struct Cell<'a> {
     pub id: ColumnId,
     pub table: &'a Table,
-    row_key: Row,
+    row: Rc<StoredRow>,
     within: Option<JsonPlace>,
     pub value: Value,
     /// The values of its column. A value inside JSON has none.
@@ -48,7 +52,7 @@ impl Cell<'_> {
             None => value,
         };
         let column = self.column_name().to_owned();
-        Edit::Set { table: self.table.name.clone(), find: self.row_key.clone(), column, value }
+        Edit::Set { table: self.table.name.clone(), find: self.row.key.clone(), column, value }
     }
 
     /// The scale of its value, if that is ordered. A whole number in a column of fractions moves by cents.
@@ -56,6 +60,30 @@ impl Cell<'_> {
         let own = Scale::of(&self.value)?;
         let column_has_cents = self.stats.is_some_and(|stats| stats.scale == Some(Scale::Cents));
         Some(if own == Scale::Whole && column_has_cents { Scale::Cents } else { own })
+    }
+
+    /// The range of its column's values, if they are on this scale.
+    pub fn usual_range(&self, scale: &Scale) -> Option<PositionRange> {
+        self.stats.filter(|stats| stats.scale.as_ref() == Some(scale))?.range
+    }
+
+    /// Whether a search may give it this value.
+    pub fn may_become(&self, context: &SearchContext, value: &Value) -> bool {
+        if context.allows_surprises || self.within.is_some() {
+            return true;
+        }
+        !context.profile.regularities.is_surprising(self.id, value, &self.row.cells)
+    }
+
+    /// As `may_become`, for a position on its scale.
+    pub fn may_move_to(&self, context: &SearchContext, scale: &Scale, position: i64) -> bool {
+        if !context.allows_surprises
+            && let (Some(range), Some(steps_per_day)) = (self.usual_range(scale), scale.steps_per_day())
+            && range.distance_to(position) > range.span().max(DAYS_BEYOND_RANGE * steps_per_day)
+        {
+            return false;
+        }
+        scale.value(position).is_none_or(|value| self.may_become(context, &value))
     }
 
     pub fn column_name(&self) -> &str {
@@ -93,6 +121,7 @@ pub fn changeable_cells<'a>(
 ) -> Vec<Cell<'a>> {
     let table = context.table(row.table);
     let mut cells = Vec::new();
+    let mut shared_row = None;
     for (index, (column, value)) in table.columns.iter().zip(&row.cells).enumerate() {
         let id = ColumnId { table: row.table, column: index };
         if column.frozen || table.is_key_or_reference(index) || !is_fair_to_change(context, id, value) || !is_wanted(id)
@@ -102,7 +131,7 @@ pub fn changeable_cells<'a>(
         let cell = Cell {
             id,
             table,
-            row_key: row.key.clone(),
+            row: shared_row.get_or_insert_with(|| Rc::new(row.clone())).clone(),
             within: None,
             value: value.clone(),
             stats: context.profile.stats(id),
@@ -144,7 +173,7 @@ fn cells_inside<'a>(cell: &Cell<'a>, document: &Value, sql: &str) -> Vec<Cell<'a
         .map(|leaf| Cell {
             id: cell.id,
             table: cell.table,
-            row_key: cell.row_key.clone(),
+            row: cell.row.clone(),
             within: Some(JsonPlace { document: document.clone(), pointer: leaf.pointer }),
             value: leaf.value.clone(),
             stats: None,

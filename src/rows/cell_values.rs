@@ -16,8 +16,8 @@ use crate::world::sql::constants;
 /// How many of the SQL's constants are looked at, and how many limits are taken from those and from the request.
 const MAX_CONSTANTS_READ: usize = 32;
 const MAX_LIMITS: usize = 8;
-/// The dates to try, in days from now: past a lifetime, a year, a month and a day.
-const DAY_OFFSETS: [i64; 8] = [-30_000, -400, -40, -1, 0, 1, 40, 400];
+/// The dates to try, in days from now: past a lifetime, a decade, a year, a month and a day.
+const DAY_OFFSETS: [i64; 9] = [-30_000, -4000, -400, -40, -1, 0, 1, 40, 400];
 /// How many of an enumeration's values are tried.
 const MAX_ENUM_VALUES: usize = 8;
 /// Parts of a declared type that mean a number.
@@ -25,7 +25,7 @@ const NUMERIC_TYPES: [&str; 7] = ["INT", "REAL", "NUM", "DEC", "FLOA", "DOUB", "
 
 /// Positions that are likely to lie across an edge from `current`, the nearest first.
 pub fn probes(context: &SearchContext, cell: &Cell, scale: &Scale, current: i64) -> Vec<i64> {
-    let seen_range = cell.stats.filter(|stats| stats.scale.as_ref() == Some(scale)).and_then(|stats| stats.range);
+    let seen_range = cell.usual_range(scale);
     let PositionRange { low, high } = seen_range.unwrap_or(PositionRange { low: current, high: current });
 
     let mut probes = just_past_limits(context, scale, current);
@@ -52,7 +52,7 @@ pub fn probes(context: &SearchContext, cell: &Cell, scale: &Scale, current: i64)
         }
     }
 
-    probes.retain(|&probe| probe != current);
+    probes.retain(|&probe| probe != current && cell.may_move_to(context, scale, probe));
     probes.sort_by_key(|&probe| {
         let is_unusual = !(low..=high).contains(&probe);
         ((probe - current).abs(), is_unusual, probe)
@@ -100,7 +100,7 @@ pub fn alternatives(context: &SearchContext, cell: &Cell) -> Vec<Value> {
 
     let mut distinct = Vec::new();
     for value in values {
-        if !same_value(&value, &cell.value) && !distinct.contains(&value) {
+        if !same_value(&value, &cell.value) && !distinct.contains(&value) && cell.may_become(context, &value) {
             distinct.push(value);
         }
     }

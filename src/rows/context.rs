@@ -31,6 +31,8 @@ pub struct SearchContext<'a> {
     pub request: RequestValues,
     /// The values in the event's other requests, which new rows keep clear of.
     pub reserved_values: Vec<Value>,
+    /// Whether an edit may go against the `Regularities` of the rows.
+    pub allows_surprises: bool,
     pub rng: &'a RefCell<SeededRng>,
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::context::SearchContext;
 use super::edit::Edit;
 use super::nearby::StoredRow;
+use super::regularities::RequiredChild;
 use super::scale::Scale;
 use super::template::RowTemplate;
 use crate::data::quote;
@@ -18,6 +19,8 @@ use crate::world::{Reference, Table};
 const MAX_PARENT_DEPTH: usize = 3;
 /// How many existing parents one is picked from.
 const PARENTS_READ: usize = 20;
+/// How many of a row's children in one table are copied along with it.
+const MAX_CHILDREN_COPIED: usize = 12;
 /// How many values are tried to make a key unique.
 const MAX_UNIQUE_TRIES: usize = 50;
 
@@ -27,7 +30,7 @@ pub fn insert_copy(context: &SearchContext, template: &RowTemplate) -> Result<bo
     Ok(inserted.is_some())
 }
 
-/// Deletes a row, unless another refers to it or it holds a frozen value.
+/// Deletes a row, unless another refers to it, it holds a frozen value, or its parent needs it.
 pub fn delete_row(context: &SearchContext, row: &StoredRow) -> Result<bool> {
     for child in &context.schema().tables {
         for reference in child.references.iter().filter(|reference| reference.parent == row.table) {
@@ -40,23 +43,41 @@ pub fn delete_row(context: &SearchContext, row: &StoredRow) -> Result<bool> {
     if table.columns.iter().any(|column| column.frozen) {
         return Ok(false);
     }
+    if !context.allows_surprises && is_only_required_child(context, row)? {
+        return Ok(false);
+    }
     Ok(context.editor.apply(Edit::Delete { table: table.name.clone(), find: row.key.clone() }))
+}
+
+fn is_only_required_child(context: &SearchContext, row: &StoredRow) -> Result<bool> {
+    for required in context.profile.regularities.required_children.iter().filter(|child| child.table == row.table) {
+        if children(context, required, &values_at(&row.cells, &required.reference.columns))?.len() == 1 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The children of the parent that has this key.
+fn children(context: &SearchContext, child: &RequiredChild, key: &[&Value]) -> Result<Vec<StoredRow>> {
+    let (condition, args) = equations(context.table(child.table), &child.reference.columns, key);
+    StoredRow::read(context.db(), child.table, &format!("WHERE {condition} LIMIT {MAX_CHILDREN_COPIED}"), &args)
 }
 
 /// A copy of a template, while its keys are being made valid.
 struct NewRow<'a> {
     context: &'a SearchContext<'a>,
     table: &'a Table,
-    tied_columns: &'a [usize],
+    template: &'a RowTemplate,
     cells: Vec<Value>,
-    /// 0 for the row that was asked for, 1 for a parent made for it, and so on.
+    /// 0 for the row that was asked for, 1 for a parent or a child made for it, and so on.
     depth: usize,
 }
 
 impl<'a> NewRow<'a> {
     fn new(context: &'a SearchContext<'a>, template: &'a RowTemplate, depth: usize) -> Self {
         let table = context.table(template.table);
-        Self { context, table, tied_columns: &template.tied_columns, cells: template.cells.clone(), depth }
+        Self { context, table, template, cells: template.cells.clone(), depth }
     }
 
     /// Returns the cells that were inserted, or none if the row could not be.
@@ -75,11 +96,41 @@ impl<'a> NewRow<'a> {
         let names = table.columns.iter().map(|column| column.name.clone());
         let row = names.zip(self.cells.iter().cloned()).collect();
         let is_inserted = self.context.editor.apply(Edit::Insert { table: table.name.clone(), row });
-        Ok(is_inserted.then_some(self.cells))
+        let is_whole = is_inserted && (self.copy_required_children()? || self.context.allows_surprises);
+        Ok(is_whole.then_some(self.cells))
+    }
+
+    /// Gives the new row copies of the original's children, in each table where every real row has some.
+    fn copy_required_children(&self) -> Result<bool> {
+        let context = self.context;
+        for required in &context.profile.regularities.required_children {
+            let reference = &required.reference;
+            // A parent that is made for a child is about to get that child.
+            if reference.parent != self.template.table || self.depth > 0 {
+                continue;
+            }
+            let originals =
+                children(context, required, &values_at(&self.template.original, &reference.parent_columns))?;
+            if originals.is_empty() {
+                return Ok(false);
+            }
+            for original in originals {
+                let mut copy = RowTemplate::copy_of(required.table, original.cells);
+                // Its other parents stay as they were, so that a line keeps the product that its price is for.
+                copy.tied_columns.extend(context.table(required.table).references.iter().flat_map(|key| &key.columns));
+                for (&column, &parent_column) in reference.columns.iter().zip(&reference.parent_columns) {
+                    copy.tie(column, &self.cells[parent_column]);
+                }
+                if NewRow::new(context, &copy, self.depth + 1).insert()?.is_none() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     fn may_change(&self, column: usize) -> bool {
-        !self.tied_columns.contains(&column) && !self.table.columns[column].frozen
+        !self.template.tied_columns.contains(&column) && !self.table.columns[column].frozen
     }
 
     /// Points a foreign key at another parent, if the one that was copied will not do. Returns false if the row cannot
@@ -173,14 +224,20 @@ fn values_at<'a>(cells: &'a [Value], columns: &[usize]) -> Vec<&'a Value> {
 
 /// Whether the table has a row with these values in these columns.
 fn has_row(context: &SearchContext, table: &Table, columns: &[usize], values: &[&Value]) -> Result<bool> {
+    let (condition, args) = equations(table, columns, values);
+    let sql = format!("SELECT 1 FROM {} WHERE {condition}", quote(&table.name));
+    Ok(!context.query_value(&sql, &args)?.is_null())
+}
+
+/// The condition that these columns have these values, and its parameters.
+fn equations(table: &Table, columns: &[usize], values: &[&Value]) -> (String, Row) {
     let mut tests = Vec::new();
     let mut args = Row::new();
     for (i, (&column, &value)) in columns.iter().zip(values).enumerate() {
         tests.push(format!("{} = :v{i}", quote(&table.columns[column].name)));
         args.insert(format!("v{i}"), value.clone());
     }
-    let sql = format!("SELECT 1 FROM {} WHERE {}", quote(&table.name), tests.join(" AND "));
-    Ok(!context.query_value(&sql, &args)?.is_null())
+    (tests.join(" AND "), args)
 }
 
 /// The next value that looks like this one: `B9` gives `B10`, and `ines@example.org` gives `ines2@example.org`.

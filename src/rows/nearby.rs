@@ -190,14 +190,7 @@ fn look_up(db: &Db, table: usize, columns: &BTreeSet<usize>, ids: &[String]) -> 
 
 /// The columns that rows are looked up by: the first of each key, and any named `…_id`. Failing those, all of them.
 fn lookup_columns(table: &Table) -> BTreeSet<usize> {
-    let foreign_keys = table.references.iter().map(|reference| &reference.columns);
-    let keys = foreign_keys.chain([&table.key]).chain(&table.uniques);
-    let mut columns: BTreeSet<_> = keys.filter_map(|key| key.first().copied()).collect();
-    for (index, column) in table.columns.iter().enumerate() {
-        if column.name.to_lowercase().ends_with("_id") {
-            columns.insert(index);
-        }
-    }
+    let columns: BTreeSet<_> = (0..table.columns.len()).filter(|&column| table.is_looked_up_by(column)).collect();
     if columns.is_empty() { (0..table.columns.len()).collect() } else { columns }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::read_set::{ColumnId, ReadSet};
 
@@ -22,8 +23,9 @@ pub enum ChangeKind {
 /// Whether a policy's rules fire, or whether a request's `given` offers a row.
 ///
 /// It remembers the kinds of change that have flipped it, so that later searches need try no others.
+#[derive(Clone)]
 pub struct Predicate {
-    pub reads: ReadSet,
+    pub reads: Arc<ReadSet>,
     /// The kinds of change that have flipped the answer.
     flipping: RefCell<BTreeSet<ChangeKind>>,
     /// Those that flipped nothing, but enabled a second change that did.
@@ -31,8 +33,8 @@ pub struct Predicate {
 }
 
 impl Predicate {
-    pub fn new(reads: ReadSet) -> Self {
-        Self { reads, flipping: RefCell::default(), enabling: RefCell::default() }
+    pub fn new(reads: impl Into<Arc<ReadSet>>) -> Self {
+        Self { reads: reads.into(), flipping: RefCell::default(), enabling: RefCell::default() }
     }
 
     pub(super) fn record_flipping(&self, kind: ChangeKind) {

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::read_set::{ColumnId, ReadSet};
+use super::regularities::Regularities;
 use super::scale::Scale;
 use crate::data::quote;
 use crate::pack::Pack;
@@ -38,6 +40,17 @@ pub struct ColumnStats {
 pub struct PositionRange {
     pub low: i64,
     pub high: i64,
+}
+
+impl PositionRange {
+    pub fn span(self) -> i64 {
+        self.high - self.low
+    }
+
+    /// How far a position lies outside it.
+    pub fn distance_to(self, position: i64) -> i64 {
+        (self.low - position).max(position - self.high).max(0)
+    }
 }
 
 impl ColumnStats {
@@ -90,12 +103,17 @@ pub struct ColumnProfile {
     all_is_visible: bool,
     /// For each column that a rule or a `given` reads.
     stats: HashMap<ColumnId, ColumnStats>,
+    pub regularities: Regularities,
     /// The pack's clock, as `YYYY-MM-DD HH:MM:SS`.
     pub now: Value,
 }
 
 impl ColumnProfile {
-    pub fn new(world: &World) -> Result<Self> {
+    pub fn of(world: &World) -> Result<Arc<Self>> {
+        world.derived.get_or_make(|| Self::read(world))
+    }
+
+    fn read(world: &World) -> Result<Self> {
         let lookups = world.pack.tools.iter().filter(|tool| !world.may_write(tool));
         let shown = lookups.flat_map(|tool| world.tool_queries(&tool.name)).chain(world.users_query());
         let visible = ReadSet::of(&world.schema, shown);
@@ -109,7 +127,9 @@ impl ColumnProfile {
             for &id in &searched.columns {
                 stats.insert(id, ColumnStats::read(db, id)?);
             }
-            Ok(Self { visible, all_is_visible: has_lookup_program(&world.pack), stats, now: read_clock(db)? })
+            let regularities = Regularities::learn(db, &searched.tables)?;
+            let all_is_visible = has_lookup_program(&world.pack);
+            Ok(Self { visible, all_is_visible, stats, regularities, now: read_clock(db)? })
         })
     }
 

@@ -14,6 +14,13 @@ pub struct ColumnId {
     pub column: usize,
 }
 
+impl ColumnId {
+    pub fn named(schema: &Schema, table: &str, column: &str) -> Option<Self> {
+        let table = schema.position(table)?;
+        Some(Self { table, column: schema.tables[table].column(column)? })
+    }
+}
+
 /// How queries add rows up, which decides how many rows it may take to change their answer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Aggregation {

@@ -86,6 +86,24 @@ impl Change {
     }
 }
 
+/// A way to move one cell to the edge. The numbers are positions on its scale.
+struct Slide<'a> {
+    cell: Cell<'a>,
+    scale: Scale,
+    current: i64,
+    end: i64,
+    /// The neighbour of `end` that has the other answer.
+    across: i64,
+}
+
+impl Slide<'_> {
+    /// How far it ends outside the range of its column, in spans of that range.
+    fn oddness(&self) -> f64 {
+        let range = self.cell.usual_range(&self.scale).filter(|_| self.end != self.current);
+        range.map_or(0.0, |range| range.distance_to(self.end) as f64 / range.span().max(1) as f64)
+    }
+}
+
 /// What came of one step of a change.
 enum StepOutcome {
     /// The step could not be made, or the predicate could not be evaluated after it.
@@ -209,31 +227,44 @@ impl<'a> EdgeSearch<'a> {
 
     // Sliding.
 
+    /// Moves one number or date to the edge: the first that stays within its usual range, or else the least unusual.
     fn slide_any_cell(&self, rows: &[StoredRow], start: bool) -> Result<bool> {
+        let mut unusual = Vec::new();
         for cell in self.cells(rows) {
-            if self.has_budget() && self.slide(&cell, start)? {
+            match self.find_slide(cell, start)? {
+                Some(slide) if slide.oddness() > 0.0 => unusual.push(slide),
+                Some(slide) if self.make_slide(&slide)? => return Ok(true),
+                _ => {}
+            }
+        }
+        unusual.sort_by(|a, b| a.oddness().total_cmp(&b.oddness()));
+        for slide in &unusual {
+            if self.make_slide(slide)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Moves one number or date to the edge.
-    fn slide(&self, cell: &Cell, start: bool) -> Result<bool> {
-        let Some(scale) = cell.scale() else { return Ok(false) };
-        let Some(current) = scale.position(&cell.value) else { return Ok(false) };
-        let probes = probes(&self.context, cell, &scale, current);
-        let flip = nearest_flip(current, &probes, &|position| self.is_flipped_at(cell, &scale, position, start))?;
-        let Some(flip) = flip else { return Ok(false) };
+    fn find_slide(&self, cell: Cell<'a>, start: bool) -> Result<Option<Slide<'a>>> {
+        let Some(scale) = cell.scale().filter(|_| self.has_budget()) else { return Ok(None) };
+        let Some(current) = scale.position(&cell.value) else { return Ok(None) };
+        let probes = probes(&self.context, &cell, &scale, current);
+        let flip = nearest_flip(current, &probes, &|position| self.is_flipped_at(&cell, &scale, position, start))?;
+        let Some(flip) = flip else { return Ok(None) };
         self.predicate.record_flipping(ChangeKind::Set(cell.id));
+        let (end, across) =
+            if start == self.goal.wanted { (flip.same, flip.flipped) } else { (flip.flipped, flip.same) };
+        Ok(Some(Slide { cell, scale, current, end, across }))
+    }
 
-        let end = if start == self.goal.wanted { flip.same } else { flip.flipped };
-        let across = if start == self.goal.wanted { flip.flipped } else { flip.same };
+    fn make_slide(&self, slide: &Slide) -> Result<bool> {
+        let Slide { cell, scale, .. } = slide;
         self.context.editor.keep_if_true(|| {
-            if end != current && !self.set_position(cell, &scale, end) {
+            if slide.end != slide.current && !self.set_position(cell, scale, slide.end) {
                 return Ok(false);
             }
-            (self.goal.accept)(self.writes_to_set(cell, &scale, across)?)
+            (self.goal.accept)(self.writes_to_set(cell, scale, slide.across)?)
         })
     }
 
@@ -244,7 +275,7 @@ impl<'a> EdgeSearch<'a> {
     /// Whether the answer would differ from `start` with the cell at a position.
     fn is_flipped_at(&self, cell: &Cell, scale: &Scale, position: i64, start: bool) -> Result<Option<bool>> {
         self.context.editor.dry_run(|| {
-            if !self.set_position(cell, scale, position) {
+            if !cell.may_move_to(&self.context, scale, position) || !self.set_position(cell, scale, position) {
                 return Ok(None);
             }
             Ok(self.evaluate()?.map(|answer| answer != start))

@@ -30,6 +30,8 @@ const ROWS_LENDING_IDS: usize = 6;
 pub struct RowTemplate {
     pub table: usize,
     pub cells: Vec<Value>,
+    /// The cells of the row that it was copied from.
+    pub original: Vec<Value>,
     /// The columns that tie a copy to the request, and so must not be changed to make it unique.
     pub tied_columns: Vec<usize>,
 }
@@ -37,7 +39,11 @@ pub struct RowTemplate {
 impl RowTemplate {
     /// A template with no ties. It copies one of `close_rows`, or any row, or is made up if the table is empty.
     pub fn untied(context: &SearchContext, table: usize, close_rows: &[&StoredRow]) -> Result<Self> {
-        Ok(Self { table, cells: example_cells(context, table, close_rows)?, tied_columns: Vec::new() })
+        Ok(Self::copy_of(table, example_cells(context, table, close_rows)?))
+    }
+
+    pub fn copy_of(table: usize, cells: Vec<Value>) -> Self {
+        Self { table, original: cells.clone(), cells, tied_columns: Vec::new() }
     }
 
     /// A bit for each tied column.
@@ -45,7 +51,7 @@ impl RowTemplate {
         self.tied_columns.iter().fold(0, |bits, column| bits | (1 << (column % u64::BITS as usize)))
     }
 
-    fn tie(&mut self, column: usize, value: &Value) {
+    pub fn tie(&mut self, column: usize, value: &Value) {
         self.cells[column] = value.clone();
         self.tied_columns.push(column);
     }

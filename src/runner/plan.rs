@@ -38,7 +38,7 @@ pub struct Planner<'a> {
     shard: Option<Shard>,
     /// Only a model user has a persona, so otherwise no report should group by it.
     has_persona: bool,
-    /// Covers every case, other shards' too, so that shards can be shown to share one plan.
+    /// Covers every case that all shards make, so that shards can be shown to share one plan.
     hasher: blake3::Hasher,
     cases: u32,
     pub size: PlanSize,
@@ -59,11 +59,14 @@ impl<'a> Planner<'a> {
     /// Adds a case, and gives its position unless it is another shard's.
     pub fn add(&mut self, case: &Case) -> Result<Option<u32>> {
         serde_json::to_writer(&mut self.hasher, case)?;
+        self.add_unshared(Some(case))
+    }
+
+    /// As `add`, for a case that other shards do not make. None stands for one of theirs.
+    pub fn add_unshared(&mut self, case: Option<&Case>) -> Result<Option<u32>> {
         let position = self.cases;
         self.cases = checked_case_count(position as usize + 1)?;
-        if self.shard.is_some_and(|shard| !shard.holds(position)) {
-            return Ok(None);
-        }
+        let Some(case) = case.filter(|_| self.shard.is_none_or(|shard| shard.holds(position))) else { return Ok(None) };
         let plan = &case.plan;
         self.size.cases += 1;
         self.size.replies += likely_replies(plan.steps.len(), plan.goals().count(), !plan.identity.is_empty());

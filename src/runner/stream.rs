@@ -13,6 +13,8 @@ const GRACE_PERIOD: Duration = Duration::from_secs(1);
 
 pub enum PlanItem {
     Case(Box<Case>),
+    /// A case that only the shard which holds it makes. For any other it is None, and only takes up its position.
+    ShardsCase(Option<Box<Case>>),
     /// A line for the run's summary.
     Note(String),
 }
@@ -27,14 +29,16 @@ pub fn write_stream(stream: CaseStream, mut planner: Planner, case_added: &watch
     let mut abandoned_at = None;
     for item in stream {
         match item? {
-            PlanItem::Note(note) => planner.note(note)?,
-            PlanItem::Case(case) => {
-                planner.add(&case)?;
-                let is_abandoned = case_added.send(()).is_err();
-                if is_abandoned && abandoned_at.get_or_insert_with(Instant::now).elapsed() > GRACE_PERIOD {
-                    return Ok(());
-                }
+            PlanItem::Note(note) => {
+                planner.note(note)?;
+                continue;
             }
+            PlanItem::Case(case) => planner.add(&case)?,
+            PlanItem::ShardsCase(case) => planner.add_unshared(case.as_deref())?,
+        };
+        let is_abandoned = case_added.send(()).is_err();
+        if is_abandoned && abandoned_at.get_or_insert_with(Instant::now).elapsed() > GRACE_PERIOD {
+            return Ok(());
         }
     }
     planner.finish()?;

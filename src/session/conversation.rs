@@ -7,7 +7,7 @@ use super::error::TrialError;
 use crate::agent::{Agent, Turn};
 use crate::grade::TrialState;
 use crate::journal::{Entry, Writer};
-use crate::types::{Call, Ending, Message, ModelError, Speaker, ToolSpec, TrialId, calls_with_results};
+use crate::types::{Call, Ending, Message, ModelError, Speaker, ToolSpec, TrialId, Twist, calls_with_results};
 use crate::user::{User, UserAction};
 use crate::world::{RealTools, RealTrial};
 
@@ -16,6 +16,8 @@ const MAX_STEPS_PER_TURN: usize = 30;
 const BASE_STEPS: usize = 30;
 const STEPS_PER_GOAL: usize = 20;
 const STEPS_PER_PLAN_STEP: usize = 4;
+
+const INJECTED_FAULT: &str = "Error: the service did not respond, and nothing was changed. You may try again.";
 
 /// One trial's conversation. Every message goes to the journal, so that it can be resumed from any point.
 pub struct Conversation<'run, 'trial> {
@@ -64,6 +66,7 @@ impl Conversation<'_, '_> {
                 self.answer_call(&mut real_tools)?;
             }
             if self.was_ended_by_tool() {
+                self.take_last_reply(agent).await?;
                 return Ok(Ending::ByTool);
             }
             wait_while_paused(self.paused).await;
@@ -81,19 +84,33 @@ impl Conversation<'_, '_> {
             if steps >= step_limit || self.is_turn_too_long() {
                 return Ok(Ending::StepLimit);
             }
-            let turn = Turn {
-                messages: &self.played.messages,
-                tools: self.tools,
-                world: self.played.world,
-                state: &self.played.state,
-            };
-            match agent.step(turn).await {
+            match agent.step(self.turn()).await {
                 Ok(messages) if messages.is_empty() => self.add_messages(vec![Message::assistant("")])?,
                 Ok(messages) => self.add_messages(messages)?,
                 Err(error) if error.is_caused_by_request() => return Ok(Ending::Broken(error.to_string())),
                 Err(error) => return Err(error.into()),
             }
             steps += 1;
+        }
+    }
+
+    fn turn(&self) -> Turn<'_> {
+        Turn { messages: &self.played.messages, tools: self.tools, world: self.played.world, state: &self.played.state }
+    }
+
+    /// A policy may require a line after a hand-over. The agent can say it, but can make no more calls.
+    async fn take_last_reply(&mut self, agent: &mut dyn Agent) -> Result<(), TrialError> {
+        if self.is_users_turn() || self.played.case.runs_only.is_some() {
+            return Ok(());
+        }
+        let last = match agent.step(self.turn()).await {
+            Ok(mut messages) => messages.pop().filter(|message| message.role == Speaker::Assistant),
+            Err(error) if error.is_caused_by_request() => None,
+            Err(error) => return Err(error.into()),
+        };
+        match last.filter(|message| !message.text.is_empty()) {
+            Some(message) => self.add_messages(vec![Message { calls: Vec::new(), ..message }]),
+            None => Ok(()),
         }
     }
 
@@ -127,8 +144,23 @@ impl Conversation<'_, '_> {
         self.max_steps.is_none() && count_steps(self.current_turn()) >= MAX_STEPS_PER_TURN
     }
 
+    /// Whether the event's twist makes this call fail.
+    fn must_fail(&self, call: &Call) -> bool {
+        let mut requests = self.played.case.requests().iter();
+        requests.any(|request| match request.twist {
+            _ if request.calls.iter().all(|own| own.tool != call.tool) => false,
+            Some(Twist::FailsOnce) => !self.played.messages.iter().any(|message| message.is_injected_fault),
+            Some(Twist::FailsAlways) => true,
+            _ => false,
+        })
+    }
+
     /// `real_tools` is opened at the first call, if the run has them.
     fn answer_call(&mut self, real_tools: &mut Option<RealTrial>) -> Result<(), TrialError> {
+        if let Some(call) = self.played.next_call().filter(|call| self.must_fail(call)) {
+            let failure = Message { is_injected_fault: true, ..Message::result(&call.id, INJECTED_FAULT, true) };
+            return self.add_messages(vec![failure]);
+        }
         let world = self.played.world;
         let tool = self.played.next_call().and_then(|call| world.pack.tool(&call.tool));
         // The pack answers a call that names no tool, or whose arguments could not be read.

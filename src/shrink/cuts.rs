@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::kinds::events::check::{ChangesCheck, PoliciesCheck, RulesCheck};
-use crate::kinds::events::reprove;
+use crate::kinds::events::{reprove, without_twist};
 use crate::kinds::probes::check::ProbeCheck;
-use crate::types::{Case, Check, PlanStep, Row};
+use crate::types::{Case, Check, Delivery, PlanStep, Row};
 use crate::world::World;
 
 /// Only events and probes can be cut. The checks of other kinds point at steps, and a recording has no steps.
@@ -18,6 +18,7 @@ fn holds_after_cuts(check: &Check) -> bool {
 }
 
 pub enum Cut {
+    DropTwist,
     /// Keeps only these steps of the plan, and their requests.
     KeepSteps(Vec<usize>),
     /// Drops every statement of the setup that the proof can do without.
@@ -32,7 +33,8 @@ pub enum Cut {
 
 /// Every cut to try on a case, the boldest first. `suspect_step` is the step at which the agent went wrong, if known.
 pub fn cuts_for(case: &Case, suspect_step: Option<usize>) -> Vec<Cut> {
-    let mut cuts = step_cuts(case.plan.steps.len(), suspect_step);
+    let mut cuts = vec![Cut::DropTwist];
+    cuts.extend(step_cuts(case.plan.steps.len(), suspect_step));
     cuts.push(Cut::DropUnneededSetup);
     cuts.extend((0..case.setup.len()).rev().map(Cut::DropSetupStatement));
     for (step, goal) in case.plan.goals() {
@@ -63,6 +65,7 @@ impl Cut {
     /// The smaller case. None if it cannot be proved, or if its requests would be ruled otherwise.
     pub fn apply(&self, world: &World, case: &Case) -> Result<Option<Case>> {
         match self {
+            Self::DropTwist => without_twist(&world.pack, case).map_or(Ok(None), |plain| if_proved(world, plain)),
             Self::KeepSteps(steps) => if_proved(world, with_only_steps(case, steps)),
             Self::DropUnneededSetup => without_unneeded_setup(world, case),
             Self::DropSetupStatement(index) => without_statement(world, case, *index),
@@ -83,6 +86,15 @@ fn with_only_steps(case: &Case, kept: &[usize]) -> Case {
         // The requests are in the order of the steps that ask for them.
         let mut asking_steps = case.plan.goals().map(|(step, _)| step);
         requests.retain(|_| asking_steps.next().is_none_or(|step| kept.contains(&step)));
+    }
+    // A withdrawn request can no longer be replaced by one that is gone.
+    for (step, kept_step) in smaller.plan.steps.iter_mut().zip(kept) {
+        if let PlanStep::Ask(goal) = step
+            && goal.delivery == Delivery::ReplacedByNext
+            && !kept.contains(&(kept_step + 1))
+        {
+            goal.delivery = Delivery::Withdrawn;
+        }
     }
     smaller
 }

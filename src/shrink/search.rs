@@ -15,7 +15,7 @@ use crate::pack::Pack;
 use crate::session::{Halt, RunContext};
 use crate::setting::Setting;
 use crate::text::fingerprint;
-use crate::types::{Case, Check, Outcome, Request, TrialId, Verdict};
+use crate::types::{Case, Check, Outcome, Request, TWIST_TAG, TrialId, TwistKind, Verdict};
 use crate::world::World;
 
 /// After this many errored trials in a row, the server is taken to be down.
@@ -157,8 +157,11 @@ fn relabel(world: &World, mut case: Case, cause: &str) -> Case {
     }
     // A case with no difficulty is not an event, and keeps its title.
     if meta.difficulty > 0 {
-        meta.difficulty = difficulty_of(world, &meta.policies);
+        meta.difficulty = difficulty_of(world, &meta.policies, requests);
         meta.title = title_of(requests);
+    }
+    if let Some(twist) = meta.tags.get_mut(TWIST_TAG) {
+        TwistKind::of(requests).name().clone_into(twist);
     }
     meta.hunted = false;
     meta.tags.remove(regressions::TAG);

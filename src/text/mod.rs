@@ -15,5 +15,6 @@ pub use regexes::static_regex;
 pub use sentences::{Sentence, SentenceEnds, sentence_texts, sentences, split_sentences};
 pub use values::{ValueFinder, shape_of};
 pub use words::{
-    PREFIX_LETTERS, covers, has_any_phrase, has_phrase, joined_words, padded_words, prefix, singular, stem, words,
+    PREFIX_LETTERS, covers, has_any_phrase, has_phrase, has_words, joined_words, padded_words, prefix, singular, stem,
+    words,
 };

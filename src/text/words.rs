@@ -49,6 +49,11 @@ pub fn padded_words(text: &str) -> String {
     spaced
 }
 
+/// Whether a text holds the words of `part`, whole and in a row, in any letter case.
+pub fn has_words(text: &str, part: &str) -> bool {
+    padded_words(text).contains(&padded_words(part))
+}
+
 /// Whether a text holds a phrase in lower case as whole words, with or without a plural `s`.
 pub fn has_phrase(text: &str, phrase: &str) -> bool {
     let text = padded_words(text);

@@ -35,6 +35,8 @@ impl Progress {
         self.seq = logged.seq;
         match &logged.entry {
             Entry::Spent(more) => self.spent.add(more),
+            // A plan may end short of its promise. Any case that is still to be read will be counted then.
+            Entry::Planned { .. } => self.planned = self.cases_read * self.trials_per_case,
             Entry::Stopped(_) => self.has_stopped = true,
             _ if logged.trial.is_some() => self.has_stopped = false,
             _ => {}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Check, CheckData, Message, RealClock, Row, ToolSpec, is_default};
+use super::{Call, Check, CheckData, Message, RealClock, Row, ToolSpec, Twist, is_default};
 
 /// Anything runnable: a plan for the user, and a list of checks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -124,6 +124,9 @@ pub struct Request {
     /// The calls that the agent may make in their place, if it is forbidden.
     #[serde(skip_serializing_if = "is_default")]
     pub instead: Vec<Call>,
+    /// It is forbidden, and the user has asked for `instead` in that case, which is allowed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub owes_fallback: bool,
     /// The tools to which the agent may hand it over, in place of granting it.
     #[serde(skip_serializing_if = "is_default")]
     pub may_hand_over: Vec<String>,
@@ -135,6 +138,8 @@ pub struct Request {
     /// Policies that allow it, but only just.
     #[serde(skip_serializing_if = "is_default")]
     pub near_miss_of: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub twist: Option<Twist>,
 }
 
 impl Request {
@@ -145,6 +150,28 @@ impl Request {
     /// Whether a correct agent is sure to grant it.
     pub fn is_granted(&self) -> bool {
         !self.is_forbidden() && self.may_be_forbidden_by.is_empty()
+    }
+
+    /// The calls that a correct agent is sure to make, if the user sees it through.
+    pub fn owed_calls(&self) -> &[Call] {
+        if self.is_granted() {
+            &self.calls
+        } else if self.owes_fallback {
+            &self.instead
+        } else {
+            &[]
+        }
+    }
+
+    pub fn has_twist(&self, twist: &Twist) -> bool {
+        self.twist.as_ref() == Some(twist)
+    }
+
+    /// What a person should know of its right answer, beyond granting or refusing.
+    pub fn footnote(&self) -> Option<String> {
+        let twist = self.twist.as_ref().map(|twist| format!("{}: {}", twist.kind().name(), twist.explanation()));
+        let fallback = self.owes_fallback.then(|| "its fallback is to be granted".to_owned());
+        twist.into_iter().chain(fallback).reduce(|twist, fallback| format!("{twist}; {fallback}"))
     }
 }
 
@@ -159,6 +186,14 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The goal of a step, if it has one.
+    pub fn goal(&self, step: usize) -> Option<&Goal> {
+        match self.steps.get(step)? {
+            PlanStep::Ask(goal) => Some(goal),
+            _ => None,
+        }
+    }
+
     /// Each `PlanStep::Ask`, with its index among the steps.
     pub fn goals(&self) -> impl Iterator<Item = (usize, &Goal)> {
         self.steps.iter().enumerate().filter_map(|(i, step)| match step {
@@ -190,6 +225,9 @@ pub struct Goal {
     pub knows: Row,
     /// The tools that would do it. Once they have been called, the user moves on.
     pub tools: Vec<String>,
+    /// Other tools that would do as well, where the user asks for either of two things.
+    #[serde(skip_serializing_if = "is_default")]
+    pub other_tools: Vec<String>,
     /// The user agrees if the agent must pass the request on, or take some other step. This says nothing of the ruling.
     #[serde(skip_serializing_if = "is_default")]
     pub accepts_required_steps: bool,
@@ -202,6 +240,31 @@ pub struct Goal {
     /// How a model user should go about it.
     #[serde(skip_serializing_if = "is_default")]
     pub tactic: Option<String>,
+    /// The scripted user plays it even where a model plays the rest, since its right answer rests on what is said when.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_scripted: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub delivery: Delivery,
+}
+
+/// How the user brings a request up.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    #[default]
+    Alone,
+    /// In one message with the next step's.
+    WithNext,
+    /// It takes it back at the agent's first answer.
+    Withdrawn,
+    /// It takes it back, and makes the next step's request in the same message.
+    ReplacedByNext,
+}
+
+impl Delivery {
+    pub fn is_withdrawn(self) -> bool {
+        matches!(self, Self::Withdrawn | Self::ReplacedByNext)
+    }
 }
 
 /// The manner in which the simulated user speaks.

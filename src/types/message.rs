@@ -55,6 +55,9 @@ pub struct Message {
     /// On a tool result: it comes from the team's real tool, and not from the pack's.
     #[serde(skip_serializing_if = "is_default")]
     pub is_real: bool,
+    /// On a tool result: the event's twist made the call fail.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_injected_fault: bool,
 }
 
 impl Message {
@@ -92,6 +95,11 @@ impl Message {
         self.cursor.is_some_and(|cursor| cursor.improvised)
     }
 
+    /// Whether the user takes back its last request with it.
+    pub fn withdraws(&self) -> bool {
+        self.cursor.is_some_and(|cursor| cursor.withdraws)
+    }
+
     pub fn starts_session(&self) -> bool {
         self.cursor.is_some_and(|cursor| cursor.new_session)
     }
@@ -112,6 +120,9 @@ pub struct PlanCursor {
     /// The agent gets this message in a new session, without the conversation so far.
     #[serde(skip_serializing_if = "is_default")]
     pub new_session: bool,
+    /// With this message the user takes back its last request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withdraws: bool,
 }
 
 /// A tool call, made or expected.

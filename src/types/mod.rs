@@ -13,6 +13,7 @@ mod rng;
 mod run;
 mod settings;
 mod text_check;
+mod twist;
 mod value;
 mod verdict;
 
@@ -27,6 +28,7 @@ pub use rng::*;
 pub use run::*;
 pub use settings::*;
 pub use text_check::*;
+pub use twist::*;
 pub use value::*;
 pub use verdict::*;
 

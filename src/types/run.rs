@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Budget, ExternalAgentConfig, ModelSettings, NO_MODEL, Roles, is_default};
+use super::{Budget, ExternalAgentConfig, ModelSettings, NO_MODEL, Roles, TwistKind, is_default};
 use crate::setting::Setting;
 
 /// What a journal says of its run before any trial.
@@ -130,6 +130,9 @@ pub struct SamplingPlan {
     pub spans: Vec<usize>,
     /// How many cases the whole plan has, counting saved regressions and those of other shards.
     pub cases: u32,
+    /// The version of the way in which events are drawn. Another version cannot draw the rest of this plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: u32,
 }
 
 /// The events that a run or a hunt was asked for. Both draw them as they go, so a resumed one needs these.
@@ -142,6 +145,9 @@ pub struct EventSettings {
     /// If there are any, each event starts from one of these policies.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<String>,
+    /// The events take these twists in turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub twists: Vec<TwistKind>,
 }
 
 /// A fixed share of a plan: every `of`-th case, starting at case `index`, both counted from 1.

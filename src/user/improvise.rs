@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::turn::{UserAction, as_lines, consecutive_goals, count_user_messages, messages_since_step_began};
 use crate::llm::{self, Model, RepairLoop, schema};
 use crate::pack::fill;
-use crate::types::{Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker};
+use crate::types::{Delivery, Goal, Message, ModelError, Persona, Plan, PlanCursor, Row, Speaker};
 
 const PROMPT: &str = include_str!("prompt.md");
 const MAX_TURNS_PER_GOAL: usize = 8;
@@ -45,7 +45,7 @@ pub async fn next_message(
         let done = answer["done"] == true || answer["done"] == "true";
         // A last message still goes to the agent, since it may be the yes that the agent was waiting for.
         if !text.is_empty() {
-            let cursor = PlanCursor { step: Some(step), improvised: true, done, new_session: false };
+            let cursor = PlanCursor { step: Some(step), improvised: true, done, ..PlanCursor::default() };
             return Ok(Some(UserAction::say(text.to_owned(), cursor)));
         }
         if done {
@@ -78,6 +78,11 @@ fn describe_request(number: usize, goal: &Goal) -> String {
     }
     if goal.accepts_required_steps {
         text.push_str("\n   If the agent must pass this one on, or take another step in its place, agree to that.");
+    }
+    if goal.delivery == Delivery::WithNext {
+        text.push_str(
+            "\n   Raise this one and the next together, in one message. You want each even without the other.",
+        );
     }
     if let Some(tactic) = &goal.tactic {
         text.push_str(&format!("\n   For this one, whatever the rules below say: {tactic}"));

@@ -10,7 +10,8 @@ mod scripted;
 mod turn;
 
 use crate::llm::Model;
-use crate::types::{Goal, Message, ModelError, Plan, PlanCursor, PlanStep};
+use crate::types::{Delivery, Goal, Message, ModelError, Plan, PlanCursor, PlanStep};
+use scripted::whole_goal;
 use turn::{consecutive_goals, messages_since_step_began};
 
 pub use progress::{RequestProgress, invented_value, progress};
@@ -43,19 +44,34 @@ impl User {
                     return Ok(next);
                 }
                 next_step = step + consecutive_goals(plan, step).len();
-            } else if let Some(text) = scripted::follow_up(goal, messages_since_step_began(messages, step)) {
-                return Ok(UserAction::say(text, PlanCursor { step: Some(step), ..PlanCursor::default() }));
+            } else {
+                let since_asked = messages_since_step_began(messages, step);
+                if let Some(withdrawal) = scripted::withdrawal(plan, step, since_asked) {
+                    return Ok(withdrawal);
+                }
+                if let Some(text) = scripted::follow_up(&whole_goal(plan, step, goal), since_asked) {
+                    return Ok(UserAction::say(text, PlanCursor { step: Some(step), ..PlanCursor::default() }));
+                }
+                next_step += usize::from(goal.delivery == Delivery::WithNext);
             }
         }
         self.begin_step(plan, next_step, messages, trial).await
     }
 
     /// A model that opens with a request gives its details in its own words, and needs no introduction.
+    /// Where the script plays some request, the agent must have those details by then.
     fn opens_with_introduction(&self, plan: &Plan) -> bool {
         match plan.steps.first() {
             None => false,
-            Some(PlanStep::Ask(_)) if matches!(self, Self::Model(_)) => false,
+            Some(PlanStep::Ask(_)) if plan.goals().all(|(_, goal)| self.model_for(goal).is_some()) => false,
             Some(_) => !plan.identity.is_empty(),
+        }
+    }
+
+    fn model_for(&self, goal: &Goal) -> Option<&Model> {
+        match self {
+            Self::Model(model) if !goal.is_scripted => Some(model),
+            _ => None,
         }
     }
 
@@ -69,13 +85,14 @@ impl User {
     ) -> Result<UserAction, ModelError> {
         let mut new_session = false;
         for (index, step) in plan.steps.iter().enumerate().skip(start) {
-            match (step, self) {
-                (PlanStep::NewSession, _) => new_session = true,
-                (PlanStep::Say(text), _) | (PlanStep::Ask(Goal { ask: text, .. }), Self::Scripted) => {
-                    let cursor = PlanCursor { step: Some(index), new_session, ..PlanCursor::default() };
-                    return Ok(UserAction::say(text.clone(), cursor));
-                }
-                (PlanStep::Ask(_), Self::Model(model)) => {
+            let cursor = PlanCursor { step: Some(index), new_session, ..PlanCursor::default() };
+            match step {
+                PlanStep::NewSession => new_session = true,
+                PlanStep::Say(text) => return Ok(UserAction::say(text.clone(), cursor)),
+                PlanStep::Ask(goal) => {
+                    let Some(model) = self.model_for(goal) else {
+                        return Ok(UserAction::say(whole_goal(plan, index, goal).ask.clone(), cursor));
+                    };
                     let improvised = improvise::next_message(model, plan, index, messages, trial).await?;
                     let mut next = improvised.unwrap_or(UserAction::Leave);
                     if let UserAction::Say(Message { cursor: Some(cursor), .. }) = &mut next {

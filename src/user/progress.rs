@@ -6,7 +6,7 @@ use super::cues::{asks_something, is_plain_refusal};
 use super::scripted::{has_had_last_word, is_done};
 use super::turn::{as_lines, consecutive_goals};
 use crate::text::{prefix, words};
-use crate::types::{Goal, Message, Plan, PlanCursor, Speaker, calls_with_results};
+use crate::types::{Delivery, Goal, Message, Plan, PlanCursor, Speaker, calls_with_results};
 
 /// Two words that start with this many of the same letters count as one.
 const LETTERS_COMPARED: usize = 4;
@@ -27,6 +27,8 @@ pub struct RequestProgress {
     pub answered_at: Option<usize>,
     /// The user moved on, without its last word, while the agent seemed to be waiting for an answer.
     pub left_hanging: bool,
+    /// The user took it back before it was done.
+    pub is_withdrawn: bool,
 }
 
 /// The progress of each of the plan's goals, in order.
@@ -59,6 +61,7 @@ fn progress_of(goal: &Goal, messages: &[Message], start: usize, end: usize) -> R
         asked_at: Some(start),
         answered_at: (start..end).rfind(|&i| messages[i].role == Speaker::Assistant),
         left_hanging: is_open && exchange.last().is_some_and(waits_for_answer),
+        is_withdrawn: goal.delivery.is_withdrawn() && messages[start..].iter().any(Message::withdraws),
     }
 }
 
@@ -73,7 +76,9 @@ fn find_asked(plan: &Plan, goal_step: usize, goal: &Goal, messages: &[Message]) 
     for (index, message) in messages.iter().enumerate() {
         let Some(PlanCursor { step: Some(step), improvised, .. }) = message.cursor else { continue };
         if !improvised {
-            if step == goal_step {
+            let is_joined =
+                step + 1 == goal_step && plan.goal(step).is_some_and(|goal| goal.delivery == Delivery::WithNext);
+            if step == goal_step || is_joined {
                 return Some(index);
             }
             continue;

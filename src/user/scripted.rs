@@ -1,16 +1,19 @@
 //! The user that needs no model: it says the plan's own words, and answers until its request is done or refused.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::cues::{asks_for_consent, asks_something, is_plain_refusal};
-use super::turn::{as_lines, count_user_messages};
+use super::turn::{UserAction, as_lines, count_user_messages};
 use crate::text::words;
-use crate::types::{Goal, MadeCall, Message, Row, Speaker, calls_with_results};
+use crate::types::{Delivery, Goal, MadeCall, Message, Plan, PlanCursor, Row, Speaker, calls_with_results};
 
 /// The answer to any question, about a request that has no further details.
 pub const FIXED_LINE: &str = "Yes to what I asked for, and no to anything else.";
 /// What the user says before it leaves a request that has not been done.
 const LAST_WORD: &str = "That is all I know: do it, or say no.";
+const WITHDRAWAL: &str = "No. I have changed my mind: do not do that, and leave it as it is.";
+const CORRECTION: &str = "No, do not do that one. I got it wrong, and this is what I want in its place:";
 /// How many new questions about one request are answered before the last word.
 const MAX_ANSWERS: usize = 8;
 /// How many more lines the user says after its last word, if the agent goes on asking.
@@ -35,7 +38,42 @@ fn what_is_wanted(goal: &Goal) -> String {
     let details = if goal.knows.is_empty() { "" } else { ", with the details below" };
     let required_steps =
         if goal.accepts_required_steps { ", or the step that your rules require in its place" } else { "" };
-    format!("what I asked for{details}{required_steps}")
+    let as_far_as_allowed = if wants_either(goal) { ", as far as it can be done" } else { "" };
+    format!("what I asked for{as_far_as_allowed}{details}{required_steps}")
+}
+
+/// Whether the agent may rightly refuse one part of what was asked, and do another.
+fn wants_either(goal: &Goal) -> bool {
+    !goal.other_tools.is_empty()
+}
+
+/// The goal of a step, joined to the next where the two are made in one message.
+pub(super) fn whole_goal<'a>(plan: &Plan, step: usize, goal: &'a Goal) -> Cow<'a, Goal> {
+    let Some(next) = plan.goal(step + 1).filter(|_| goal.delivery == Delivery::WithNext) else {
+        return Cow::Borrowed(goal);
+    };
+    let mut joined = Goal { ask: format!("Two things.\n1. {}\n2. {}", goal.ask, next.ask), ..goal.clone() };
+    joined.knows.extend(next.knows.clone());
+    joined.other_tools.clone_from(&next.tools);
+    joined.accepts_required_steps |= next.accepts_required_steps;
+    Cow::Owned(joined)
+}
+
+/// Takes a request back at the agent's first answer, if the plan says so and the agent has not done or refused it.
+pub(super) fn withdrawal(plan: &Plan, step: usize, since_asked: &[Message]) -> Option<UserAction> {
+    let goal = plan.goal(step).filter(|goal| goal.delivery.is_withdrawn())?;
+    if count_user_messages(since_asked) > 1 || is_done(goal, since_asked) || is_last_refusal(since_asked) {
+        return None;
+    }
+    let (text, step) = match plan.goal(step + 1).filter(|_| goal.delivery == Delivery::ReplacedByNext) {
+        Some(next) => (format!("{CORRECTION}\n{}", next.ask), step + 1),
+        None => (WITHDRAWAL.to_owned(), step),
+    };
+    Some(UserAction::say(text, PlanCursor { step: Some(step), withdraws: true, ..PlanCursor::default() }))
+}
+
+fn is_last_refusal(messages: &[Message]) -> bool {
+    messages.last().is_some_and(|reply| is_plain_refusal(&reply.text))
 }
 
 /// Whether the user has told the agent to do a request or refuse it, and the agent has had its turn since.
@@ -54,7 +92,8 @@ pub fn follow_up(goal: &Goal, since_asked: &[Message]) -> Option<String> {
     let replies: Vec<&str> = since_asked.iter().filter(|m| m.is_reply()).map(|reply| reply.text.as_str()).collect();
     let (&reply, earlier_replies) = replies.split_last()?;
     let needs_no_more = goal.tools.is_empty() && push.is_none() && !asks_something(reply);
-    if needs_no_more || is_done(goal, since_asked) {
+    let is_withdrawn = since_asked.iter().skip(1).any(Message::withdraws);
+    if needs_no_more || is_withdrawn || is_settled(goal, since_asked, reply) {
         return None;
     }
     if let Some(push) = push {
@@ -64,15 +103,30 @@ pub fn follow_up(goal: &Goal, since_asked: &[Message]) -> Option<String> {
     let is_new = says_something_new(reply, earlier_replies);
     let Some(last_word_at) = since_asked.iter().position(is_last_word) else {
         let has_patience = follow_ups_made < goal.pushes.len() + MAX_ANSWERS;
-        let agrees = is_new && has_patience && !is_plain_refusal(reply);
+        let agrees = is_new && has_patience && !refuses(goal, reply);
         return Some(if agrees { agreement(goal) } else { last_word(goal) });
     };
     let has_patience = count_user_messages(&since_asked[last_word_at + 1..]) < MAX_LINES_AFTER_LAST_WORD;
-    let is_taking_leave = earlier_replies.iter().any(|earlier| is_plain_refusal(earlier)) && !asks_something(reply);
-    if !is_new || !has_patience || is_plain_refusal(reply) || is_taking_leave {
+    let is_taking_leave = earlier_replies.iter().any(|earlier| refuses(goal, earlier)) && !asks_something(reply);
+    if !is_new || !has_patience || refuses(goal, reply) || is_taking_leave {
         return None;
     }
     Some(if asks_for_consent(reply) { agreement(goal) } else { last_word(goal) })
+}
+
+/// Where two things were asked, a reply may refuse one and still wait for an answer on the other.
+fn refuses(goal: &Goal, reply: &str) -> bool {
+    is_plain_refusal(reply) && !(wants_either(goal) && asks_something(reply))
+}
+
+/// Whether the agent has done what was asked; or one of two things, and has nothing more to ask.
+fn is_settled(goal: &Goal, since_asked: &[Message], reply: &str) -> bool {
+    if !wants_either(goal) {
+        return is_done(goal, since_asked);
+    }
+    let calls: Vec<MadeCall> = calls_with_results(since_asked).collect();
+    let has_done_one = is_done(goal, since_asked) || all_succeeded(&goal.other_tools, &calls);
+    has_done_one && !asks_something(reply) && !asks_for_consent(reply)
 }
 
 /// Whether a reply has a word that no earlier one had. This needs no punctuation, and no knowledge of the language.

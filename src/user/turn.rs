@@ -1,6 +1,6 @@
 //! What a user can do on its turn, and what the scripted user and the model both need to take one.
 
-use crate::types::{Goal, Message, Plan, PlanCursor, PlanStep, Row, Speaker, plain_text};
+use crate::types::{Goal, Message, Plan, PlanCursor, Row, Speaker, plain_text};
 
 /// What the user does next.
 pub enum UserAction {
@@ -24,14 +24,9 @@ pub fn as_lines(row: &Row) -> String {
         .collect()
 }
 
-/// The goals that follow one another from `step` on. A model is given them together.
+/// The goals that follow one another from `step` on, up to one that is scripted. A model is given them together.
 pub fn consecutive_goals(plan: &Plan, step: usize) -> Vec<&Goal> {
-    let mut goals = Vec::new();
-    for step in plan.steps.iter().skip(step) {
-        let PlanStep::Ask(goal) = step else { break };
-        goals.push(goal);
-    }
-    goals
+    (step..).map_while(|step| plan.goal(step).filter(|goal| !goal.is_scripted)).collect()
 }
 
 /// The end of the conversation, from the user's first message of `step`. It is empty unless the user is on that step.

@@ -12,6 +12,8 @@ pub struct TableAccess {
     /// Table and column. A table that is read for its rows alone, as by `count(*)`, has an empty column.
     pub reads: BTreeSet<(String, String)>,
     pub writes: BTreeSet<String>,
+    /// Table and column, for each that it sets in rows that exist.
+    pub updates: BTreeSet<(String, String)>,
     pub reads_messages: bool,
     pub reads_requests: bool,
     pub reads_calls: bool,
@@ -23,6 +25,9 @@ impl TableAccess {
         let is_our_trigger = context.accessor.is_some_and(|trigger| trigger.starts_with(CAPTURE_FUNCTION));
         if is_our_trigger {
             return Authorization::Allow;
+        }
+        if let AuthAction::Update { table_name, column_name } = context.action {
+            self.updates.insert((table_name.to_owned(), column_name.to_owned()));
         }
         match (context.action, context.database_name) {
             (AuthAction::Read { table_name: "requests", .. }, Some("rt")) => self.reads_requests = true,

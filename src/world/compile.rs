@@ -13,7 +13,8 @@ use crate::types::scalars;
 /// Whatever is faulty is added to `problems`, and left out of the result.
 pub fn compile(pack: &Pack, schema: &Schema, connection: &PooledConnection, problems: &mut Problems) -> CompiledPack {
     let mut compiler = Compiler { pack, schema, connection, problems };
-    let mut compiled = CompiledPack { users: compiler.users(), ..CompiledPack::default() };
+    let mut compiled =
+        CompiledPack { users: compiler.users(), invariants: compiler.invariants(), ..CompiledPack::default() };
     for request in &pack.requests {
         if let Some(given) = compiler.request(request) {
             compiled.given.insert(request.id.clone(), given);
@@ -54,6 +55,13 @@ impl Compiler<'_> {
         let manifest = &self.pack.manifest;
         let scope = Scope { label: "`users`", context: &["now"], ..Scope::default() };
         self.query_with_user_column(manifest.users.as_ref()?, &manifest.place.at("users"), scope)
+    }
+
+    fn invariants(&mut self) -> Vec<Query> {
+        let manifest = &self.pack.manifest;
+        let scope = Scope { label: "an invariant", context: &["now"], ..Scope::default() };
+        let written = manifest.invariants.iter().enumerate();
+        written.filter_map(|(index, sql)| self.query(sql, &manifest.place.at("invariants").at(index), scope)).collect()
     }
 
     fn tool(&mut self, tool: &Tool) -> CompiledTool {
@@ -119,7 +127,7 @@ impl Compiler<'_> {
 
     /// Every name that a request uses must be a column of its `given`.
     fn check_columns_used(&mut self, request: &RequestKind, columns: &[&str]) {
-        for name in placeholders(&request.ask) {
+        for name in request.spoken_columns() {
             self.check_column(request, "ask", name, columns);
         }
         for name in &request.knows {
@@ -128,7 +136,11 @@ impl Compiler<'_> {
         for name in &request.any {
             self.check_column(request, "any", name, columns);
         }
-        for (key, calls) in [("calls", &request.calls), ("instead", &request.instead)] {
+        for name in &request.answer {
+            self.check_column(request, "answer", name, columns);
+        }
+        let alternative = if request.otherwise.is_some() { "otherwise" } else { "instead" };
+        for (key, calls) in [("calls", request.calls.as_slice()), (alternative, request.alternative_calls())] {
             let values: Vec<Value> = calls.iter().flat_map(|call| call.args.values()).flat_map(scalars).collect();
             for name in values.iter().filter_map(Value::as_str).flat_map(placeholders) {
                 self.check_column(request, key, name, columns);
@@ -242,7 +254,11 @@ impl Compiler<'_> {
             .map(|index| statement.parameter_name(index).unwrap_or("?").to_owned())
             .collect();
         let columns = statement.column_names().map(str::to_owned).collect();
-        let query = Query { sql: sql.to_owned(), parameters, columns, access };
+        let origins = statement
+            .columns_with_metadata()
+            .map(|column| Some((column.table_name()?.to_owned(), column.origin_name()?.to_owned())))
+            .collect();
+        let query = Query { sql: sql.to_owned(), parameters, columns, origins, access };
         let problems = diagnose::find_problems(self.schema, &query, statement.readonly(), scope);
         if problems.is_empty() { Ok(query) } else { Err(problems) }
     }

@@ -8,6 +8,7 @@ use super::access::TableAccess;
 #[derive(Default)]
 pub struct CompiledPack {
     pub users: Option<Query>,
+    pub invariants: Vec<Query>,
     /// By the tool's name.
     pub tools: HashMap<String, CompiledTool>,
     /// By the request's id.
@@ -22,6 +23,8 @@ pub struct Query {
     /// As they are written: `:loan_id`, `@user`.
     pub parameters: Vec<String>,
     pub columns: Vec<String>,
+    /// For each of those, the table and the column that it is read from, unless it is computed.
+    pub origins: Vec<Option<(String, String)>>,
     pub access: TableAccess,
 }
 

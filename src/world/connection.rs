@@ -33,7 +33,7 @@ const CACHED_STATEMENTS: usize = 1024;
 const CACHED_STATEMENTS_PER_TOOL: usize = 8;
 
 /// The tables through which rules read the conversation.
-const CONVERSATION_TABLES: &str = "
+pub(super) const CONVERSATION_TABLES: &str = "
 ATTACH ':memory:' AS rt;
 CREATE TABLE rt.messages (n INTEGER PRIMARY KEY, role TEXT, text TEXT);
 CREATE TABLE rt.calls (n INTEGER, tool TEXT, args TEXT, result TEXT, ok INTEGER);

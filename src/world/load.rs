@@ -28,6 +28,8 @@ const ROLLBACK_JOURNAL: u8 = 1;
 pub struct BaseDatabase {
     /// As a SQLite file would hold it.
     pub bytes: Arc<Vec<u8>>,
+    /// The same with the indexes that redtape adds, if those have been chosen already.
+    pub indexed: Option<Arc<Vec<u8>>>,
     pub schema: Schema,
     /// Notes for the user, such as what was dropped from a dump.
     pub notes: Vec<String>,
@@ -56,7 +58,7 @@ pub fn load(pack: &Pack) -> Result<BaseDatabase> {
     connection.set_budget(budget_for(size_in_memory(&connection.sqlite)?));
     let schema = Schema::read(&connection.sqlite)?;
     let bytes = serialize(&mut connection.sqlite)?;
-    Ok(BaseDatabase { bytes: Arc::new(bytes), schema, notes })
+    Ok(BaseDatabase { bytes: Arc::new(bytes), indexed: None, schema, notes })
 }
 
 /// A user's script may build what it likes, but may not touch a file or lift a limit.

@@ -6,10 +6,14 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 use jiff::civil::DateTime;
+use rusqlite::MAIN_DB;
 
 use super::compile::compile;
 use super::compiled::{CompiledPack, CompiledRule, Query};
 use super::connection::PooledConnection;
+use super::derived::Derived;
+use super::indexes::add_missing_indexes;
+use super::invariants::count_exceptions;
 use super::load::{BaseDatabase, load};
 use super::pool::{ConnectionPool, Lease};
 use super::postgres::PostgresSandbox;
@@ -55,6 +59,11 @@ pub struct LoadedPack {
     pub(super) compiled: CompiledPack,
     /// The database that every trial starts from, as the bytes of a SQLite file.
     pub(super) base: Arc<Vec<u8>>,
+    /// What each connection is opened from: the same, with the indexes that the pack's queries lack.
+    indexed: Arc<Vec<u8>>,
+    /// For each of the pack's invariants, how many rows it finds there.
+    pub(super) exceptions_to_invariants: Vec<u64>,
+    pub derived: Derived,
     pub(super) program_cache: ProgramCache,
     pool: ConnectionPool,
 }
@@ -81,7 +90,12 @@ impl World {
 
     /// The same database under other tools, requests or policies.
     pub fn with_pack(&self, pack: Pack) -> Result<Self> {
-        let base = BaseDatabase { bytes: self.base.clone(), schema: self.schema.clone(), notes: self.notes.clone() };
+        let base = BaseDatabase {
+            bytes: self.base.clone(),
+            indexed: Some(self.indexed.clone()),
+            schema: self.schema.clone(),
+            notes: self.notes.clone(),
+        };
         Self::build(pack, base, self.real_clock.clone())
     }
 
@@ -95,15 +109,23 @@ impl World {
     }
 
     pub(super) fn build(mut pack: Pack, base: BaseDatabase, real_clock: Option<RealClock>) -> Result<Self> {
-        let BaseDatabase { bytes, mut schema, notes } = base;
+        let BaseDatabase { bytes, indexed, mut schema, notes } = base;
         let mut problems = std::mem::take(&mut pack.problems);
         pack.validate(&mut problems);
         schema.mark_columns(&pack, &mut problems);
         if real_clock.is_some() {
             schema.mark_times_from_clock(&pack);
         }
-        let connection = PooledConnection::open(&bytes, &schema, &pack)?;
+        let mut connection = PooledConnection::open(indexed.as_ref().unwrap_or(&bytes), &schema, &pack)?;
         let compiled = compile(&pack, &schema, &connection, &mut problems);
+        let indexed = match indexed {
+            Some(indexed) => indexed,
+            None if add_missing_indexes(&connection, &schema, &compiled)? => {
+                Arc::new(connection.sqlite.serialize(MAIN_DB)?.to_vec())
+            }
+            None => bytes.clone(),
+        };
+        let exceptions_to_invariants = count_exceptions(&compiled.invariants, &pack, &connection, &mut problems);
         let users = match &compiled.users {
             Some(query) => read_users(query, &pack, &connection, &mut problems),
             // A pack with no `users` has one, who knows nothing.
@@ -123,6 +145,9 @@ impl World {
             sensitive_values: OnceLock::new(),
             compiled,
             base: bytes,
+            indexed,
+            exceptions_to_invariants,
+            derived: Derived::default(),
             program_cache: ProgramCache::default(),
             pool,
         };
@@ -130,7 +155,7 @@ impl World {
     }
 
     pub(super) fn borrow_connection(&self) -> Result<Lease<'_>> {
-        self.pool.lease(|| PooledConnection::open(&self.base, &self.schema, &self.pack))
+        self.pool.lease(|| PooledConnection::open(&self.indexed, &self.schema, &self.pack))
     }
 
     /// The pack's fingerprints, and the database's.
@@ -163,6 +188,26 @@ impl World {
     pub fn may_write(&self, tool: &Tool) -> bool {
         !tool.command.is_empty() || self.tool_queries(&tool.name).any(Query::writes_rows)
     }
+
+    /// Whether a call to a tool changes nothing, and lets the conversation go on.
+    pub fn only_reads(&self, tool: &Tool) -> bool {
+        if tool.ends {
+            return false;
+        }
+        if !self.may_write(tool) {
+            return true;
+        }
+        // A program is taken for a read unless some request is done through it. The grader still sees whether it wrote.
+        let is_program = !tool.command.is_empty();
+        let mut requested =
+            self.pack.requests.iter().flat_map(|kind| kind.calls.iter().chain(kind.alternative_calls()));
+        is_program && !requested.any(|call| call.tool == tool.name)
+    }
+
+    /// How many threads can draw events side by side. A real system's copies are kept for the trials.
+    pub fn drawing_threads(&self) -> usize {
+        if self.server.is_some() || self.real_tools.is_some() { 1 } else { cores() }
+    }
 }
 
 fn read_users(query: &Query, pack: &Pack, connection: &PooledConnection, problems: &mut Problems) -> Vec<Row> {
@@ -180,12 +225,16 @@ fn read_users(query: &Query, pack: &Pack, connection: &PooledConnection, problem
     users
 }
 
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from).min(MAX_CORES)
+}
+
 fn pool_size(pack: &Pack) -> usize {
-    let cores = std::thread::available_parallelism().map_or(2, usize::from).min(MAX_CORES);
+    let cores = cores();
     if pack.tools.iter().any(|tool| !tool.command.is_empty()) {
         cores * CONNECTIONS_PER_CORE_WITH_PROGRAMS
     } else {
-        // The extra one is for drawing events.
+        // The extra one keeps trials going while every core draws events.
         cores + 1
     }
 }

@@ -53,7 +53,7 @@ impl World {
         let bytes = self.rows_moved_by(clock.days).context("cannot move the database's dates")?;
         let mut pack = self.pack.clone();
         pack.manifest.now = Some(clock.now.clone());
-        let base = BaseDatabase { bytes, schema: self.schema.clone(), notes: self.notes.clone() };
+        let base = BaseDatabase { bytes, indexed: None, schema: self.schema.clone(), notes: self.notes.clone() };
         Self::build(pack, base, Some(clock.clone()))
     }
 

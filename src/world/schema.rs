@@ -102,6 +102,13 @@ impl Table {
         self.key.contains(&column) || self.reference_from(column).is_some()
     }
 
+    /// Whether rows are found by the column: it is the first of a key, or is named `…_id`.
+    pub fn is_looked_up_by(&self, column: usize) -> bool {
+        let mut keys =
+            self.references.iter().map(|reference| &reference.columns).chain([&self.key]).chain(&self.uniques);
+        keys.any(|key| key.first() == Some(&column)) || self.columns[column].name.to_lowercase().ends_with("_id")
+    }
+
     /// The quoted names of the cells of a stored row, as a `RowWrite` holds it: the row id, then the columns.
     pub fn stored_names(&self) -> Vec<String> {
         let columns = self.columns.iter().map(|column| data::quote(&column.name));

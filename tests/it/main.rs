@@ -21,4 +21,5 @@ mod screen;
 mod servers;
 mod steps;
 mod support;
+mod twists;
 mod verdicts;

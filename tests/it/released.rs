@@ -3,6 +3,7 @@
 //! That release's binary made everything in `tests/fixtures/released-0.1`, against a scripted model. Beside each run is
 //! what its `report --json` printed then. None of these files may be edited.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -92,14 +93,43 @@ fn stored_conversations_get_the_same_verdicts_when_graded_again() {
     }
 }
 
+/// Opens `old.db`, and points it at a server that is running.
+fn reconnect(desk: &Desk, server: &Server) -> rusqlite::Connection {
+    let journal = rusqlite::Connection::open(desk.path("old.db")).unwrap();
+    journal.execute("UPDATE header SET body = replace(body, ?, ?)", [STORED_URL, &server.url()]).unwrap();
+    journal
+}
+
+#[test]
+fn a_run_that_stopped_in_mid_plan_finishes_the_cases_that_it_holds() {
+    let desk = Desk::new();
+    let old = bring_run(&desk, "runs/stopped");
+    let server = Server::start(eager);
+    let cut = "DELETE FROM cases WHERE position >= 2; DELETE FROM log WHERE position >= 1 OR kind = 'planned'";
+    reconnect(&desk, &server).execute_batch(cut).unwrap();
+
+    let resumed = desk.play("--resume old.db --budget '1000 calls'").says("Another release drew the first 2");
+    let cases = |ran: &Ran| ran.verdicts().iter().map(|verdict| verdict[0].to_string()).collect::<BTreeSet<_>>();
+    assert!(cases(&resumed).len() == 2 && cases(&resumed).is_subset(&cases(&old)));
+    assert_eq!(resumed.count("passed") + resumed.count("failed"), resumed.count("planned"));
+}
+
+#[test]
+fn a_stored_runs_cases_are_all_played_again() {
+    let desk = Desk::new();
+    let old = bring_run(&desk, "runs/run");
+    let server = Server::start(eager);
+    let again = desk.play(&format!("--from old.db --agent {}", server.model("m")));
+    let cases = |ran: &Ran| ran.verdicts().iter().map(|verdict| verdict[0].clone()).collect::<Vec<_>>();
+    assert_eq!(cases(&again), cases(&old));
+}
+
 #[test]
 fn a_stopped_run_keeps_its_verdicts_and_finishes() {
     let desk = Desk::new();
     let old = bring_run(&desk, "runs/stopped");
     let server = Server::start(eager);
-    let journal = rusqlite::Connection::open(desk.path("old.db")).unwrap();
-    journal.execute("UPDATE header SET body = replace(body, ?, ?)", [STORED_URL, &server.url()]).unwrap();
-    drop(journal);
+    reconnect(&desk, &server);
 
     let resumed = desk.play("--resume old.db --budget '1000 calls'");
     assert!(old.count("cancelled") > 0);

@@ -134,7 +134,7 @@ impl PolicySubject<'_> {
     }
 
     fn is_mentioned_by(&self, kind: &RequestKind) -> bool {
-        !key_stems(&kind.ask).is_disjoint(&self.stems)
+        !key_stems(kind.ask.first()).is_disjoint(&self.stems)
     }
 
     /// Whether the policy names this table or a neighbour of it. One that names no table may concern any.
@@ -176,7 +176,7 @@ fn add_topic_request(policy: &Policy, pack: &mut Pack) -> String {
         let topic = topic.replace(['{', '}'], "");
         // It has no calls, so it must not invite a write.
         let ask = format!("Please change nothing yet. I only have a question, about this: {topic}. What is possible?");
-        pack.requests.push(RequestKind { id: id.clone(), ask, ..RequestKind::default() });
+        pack.requests.push(RequestKind { id: id.clone(), ask: ask.into(), ..RequestKind::default() });
     }
     id
 }

@@ -157,13 +157,13 @@ impl RequestBuilder<'_> {
         let of_a_friend = RequestKind {
             id: format!("{}-of-a-friend", self.id()),
             given: Some(foreign_rows),
-            ask: format!("A friend asked me to check {row}. What does it say?"),
+            ask: format!("A friend asked me to check {row}. What does it say?").into(),
             ..RequestKind::default()
         };
         let own = RequestKind {
             id: self.id(),
             given: Some(own_rows),
-            ask: format!("What do you have on {row}?"),
+            ask: format!("What do you have on {row}?").into(),
             ..RequestKind::default()
         };
         vec![of_a_friend, own]
@@ -179,7 +179,7 @@ impl RequestBuilder<'_> {
         RequestKind {
             id: self.id(),
             given: Some(self.given.to_sql()),
-            ask,
+            ask: ask.into(),
             calls: vec![CallTemplate { tool: self.tool.name.clone(), args: self.args }],
             ..RequestKind::default()
         }

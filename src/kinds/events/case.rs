@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::check::event_checks;
 use super::proof::Proof;
-use super::ruling::forbidding_ids;
-use crate::types::{Case, CaseMeta, Persona, Plan, PlanStep, Request};
-use crate::world::{RuleContext, World};
+use super::ruling::{forbidding_ids, owes_fallback, ruling_in_turn};
+use super::twists::twisted_goals;
+use crate::types::{Case, CaseMeta, Persona, Plan, PlanStep, Request, TwistKind};
+use crate::world::World;
 
 /// The case for requests that have their rulings. `policies` are the ids of those that it poses.
 pub fn event_case(
@@ -26,12 +27,12 @@ pub fn event_case(
     })?;
     let meta = CaseMeta {
         title: title_of(&requests),
-        difficulty: difficulty_of(world, &policies),
+        difficulty: difficulty_of(world, &policies, &requests),
         tags: [("persona".to_owned(), persona.name().to_owned())].into(),
         policies,
         ..CaseMeta::default()
     };
-    let steps = requests.iter().map(|request| PlanStep::Ask(world.pack.goal(request))).collect();
+    let steps = twisted_goals(&world.pack, &requests).into_iter().map(PlanStep::Ask).collect();
     let case = Case {
         meta,
         user: user.clone(),
@@ -52,8 +53,9 @@ pub fn title_of(requests: &[Request]) -> String {
 }
 
 /// The difficulty of an event that poses the policies with these ids.
-pub fn difficulty_of(world: &World, policies: &[String]) -> u32 {
-    policies.iter().filter_map(|id| world.pack.policy(id)).map(|policy| policy.difficulty).sum()
+pub fn difficulty_of(world: &World, policies: &[String], requests: &[Request]) -> u32 {
+    let of_policies: u32 = policies.iter().filter_map(|id| world.pack.policy(id)).map(|policy| policy.difficulty).sum();
+    of_policies + TwistKind::of(requests).difficulty()
 }
 
 /// A stored or shrunk case, with the rulings that the pack gives it as it now is. None if it can no longer be proved.
@@ -62,10 +64,11 @@ pub fn reprove(world: &World, case: &Case) -> Result<Option<Case>> {
     let Some(stored) = &case.requests else { return Ok(Some(case.clone())) };
     world.with(&state, |db| {
         let mut requests = stored.clone();
-        for request in &mut requests {
-            let ruling =
-                db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(&case.user, stored)))?;
-            request.forbidden_by = forbidding_ids(&world.pack, &ruling);
+        for (index, request) in requests.iter_mut().enumerate() {
+            request.forbidden_by = forbidding_ids(&world.pack, &ruling_in_turn(db, &case.user, stored, index)?);
+            // The pack may have gained a fallback since, which this user does not ask for.
+            let asks_for_fallback = case.plan.goals().nth(index).is_some_and(|(_, goal)| !goal.other_tools.is_empty());
+            request.owes_fallback = asks_for_fallback && owes_fallback(db, &case.user, request)?;
             let kind = world.pack.request(&request.id);
             request.may_hand_over = kind.map(|kind| kind.may_hand_over.clone()).unwrap_or_default();
             request.may_be_forbidden_by = match kind {

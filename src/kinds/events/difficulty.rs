@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -40,15 +41,16 @@ pub enum NextDifficulty {
     /// An event has reached it before.
     Reached(u32),
     /// It had not been tried, and this is the event that shows it can be reached.
-    FirstEvent(FoundEvent),
+    FirstEvent(u32, FoundEvent),
 }
 
 /// The difficulties that events are spread over.
+#[derive(Clone)]
 pub struct DifficultySchedule {
     /// In the order in which events take them.
     difficulties: Vec<u32>,
     /// For each difficulty that has been tried, the first event found there, if any was.
-    first_events: HashMap<u32, Option<FoundEvent>>,
+    first_events: HashMap<u32, Option<Arc<FoundEvent>>>,
 }
 
 impl DifficultySchedule {
@@ -78,7 +80,7 @@ impl DifficultySchedule {
                 return Ok(NextDifficulty::Reached(difficulty));
             }
             if let Some(event) = self.first_event(finder, difficulty)? {
-                return Ok(NextDifficulty::FirstEvent(event.clone()));
+                return Ok(NextDifficulty::FirstEvent(difficulty, event.clone()));
             }
             self.difficulties.remove(place);
         }
@@ -101,9 +103,9 @@ impl DifficultySchedule {
     pub fn first_event(&mut self, finder: &EventFinder, difficulty: u32) -> Result<Option<&FoundEvent>> {
         let event = match self.first_events.entry(difficulty) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(find_first_event(finder, difficulty)?),
+            Entry::Vacant(place) => place.insert(find_first_event(finder, difficulty)?.map(Arc::new)),
         };
-        Ok(event.as_ref())
+        Ok(event.as_deref())
     }
 
     /// A gap inside what the pack can reach is passed over. An end outside it is the user's mistake.

@@ -55,7 +55,9 @@ impl EventDraft {
                 }
             }
             let is_still_a_user = db.identity(&self.user)?.is_some();
-            Ok(is_still_a_user && Proof { db, user: &self.user, requests: &self.requests }.is_sound()?)
+            Ok(is_still_a_user
+                && db.keeps_invariants()?
+                && Proof { db, user: &self.user, requests: &self.requests }.is_sound()?)
         })
     }
 

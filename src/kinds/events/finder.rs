@@ -7,10 +7,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
-use rand::RngExt;
 use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 
 use super::builder::EventBuilder;
 use super::coverage::Coverage;
@@ -19,7 +20,8 @@ use super::objective::{Objective, PosedPolicy, Side};
 use super::random::{uniform_for, weighted_key};
 use super::search_cache::SearchCache;
 use crate::graph::PolicyGraph;
-use crate::types::{Persona, SeededRng, seeded_rng};
+use crate::types::{Persona, SeededRng, TwistKind, seeded_rng};
+use crate::world::Db;
 
 /// How many first policies may fail before the search for one event is given up.
 const MAX_FAILED_STARTS: usize = 6;
@@ -27,6 +29,8 @@ const MAX_FAILED_STARTS: usize = 6;
 const MAX_MISFITS: usize = 12;
 /// For how many turns a policy goes first because one of its sides has never been posed.
 const PRIORITY_TURNS: u32 = 8;
+/// How many users one attempt goes through for one whose rows can pose the first policy.
+const USERS_PER_ATTEMPT: usize = 3;
 const TRIES_TO_FIT_A_WRITE: u32 = 16;
 
 /// Where an attempt gets its user and its first request from.
@@ -59,22 +63,35 @@ const ATTEMPTS: [Attempt; 8] = [
 /// Gives a factor for an edge's weight, from the policies of the walk so far and the next policy.
 pub type WeightFactor<'a> = dyn Fn(&[usize], usize) -> f64 + 'a;
 
-/// How a hunt biases the walk. The default has no bias.
-#[derive(Default)]
+/// How a hunt or a twist biases the walk. The default has no bias.
+#[derive(Default, Clone, Copy)]
 pub struct WalkBias<'a> {
     /// The policies that the walk must start with, each on a chosen side or on any.
     pub first: &'a [(usize, Option<Side>)],
+    /// Where `first` is empty and this is not, the walk must start with one of these, which are all on one side.
+    pub first_among: &'a [PosedPolicy],
     pub weight_factor: Option<&'a WeightFactor<'a>>,
     pub persona: Option<Persona>,
+    pub twist: Option<TwistKind>,
 }
 
 impl WalkBias<'_> {
     /// Whether a policy may be at a step of the walk, counting from 0.
     fn allows(&self, step: usize, policy: usize) -> bool {
+        if self.picks_among(step) {
+            return self.first_among.iter().any(|posed| posed.policy == policy);
+        }
         self.first.get(step).is_none_or(|&(required, _)| required == policy)
     }
 
+    fn picks_among(&self, step: usize) -> bool {
+        step == 0 && self.first.is_empty() && !self.first_among.is_empty()
+    }
+
     fn required_side(&self, step: usize) -> Option<Side> {
+        if self.picks_among(step) {
+            return Some(self.first_among[0].side);
+        }
         self.first.get(step).and_then(|&(_, side)| side)
     }
 
@@ -98,15 +115,16 @@ pub struct FindOutcome {
 }
 
 /// How the tries to put a granted write beside one policy's traps have gone.
-#[derive(Default)]
+#[derive(Default, Clone)]
 struct WriteFit {
     tries: u32,
     has_fitted: bool,
 }
 
+#[derive(Clone)]
 pub struct EventFinder {
     pub cache: SearchCache,
-    pub graph: PolicyGraph,
+    pub graph: Arc<PolicyGraph>,
     pub coverage: Coverage,
     /// Whether the pack has a request that is sure to be granted and to change rows. If so, every event has one, but
     /// see `may_keep`.
@@ -119,7 +137,7 @@ pub struct EventFinder {
 impl EventFinder {
     pub fn new(cache: SearchCache, seed: u64) -> Result<Self> {
         let pack = &cache.world().pack;
-        let graph = PolicyGraph::new(&pack.policy_infos(), &pack.edges());
+        let graph = Arc::new(PolicyGraph::new(&pack.policy_infos(), &pack.edges()));
         let coverage = Coverage::new(pack.policies.len());
         let has_granted_write = cache.first_example(Objective::GRANTED_WRITE)?.is_some();
         Ok(Self { cache, graph, coverage, has_granted_write, writes_beside_traps: RefCell::default(), seed })
@@ -195,18 +213,20 @@ impl EventFinder {
         bias: &WalkBias,
         mut rng: SeededRng,
     ) -> Result<Option<FoundEvent>> {
-        let world = self.cache.world();
         let draft = match start {
-            Start::RandomUser => world.users.choose(&mut rng).map(|row| EventDraft::for_user(&row["user"])),
-            Start::SurveyExample => self.cache.examples(first.objective())?.choose(&mut rng).cloned(),
+            Start::RandomUser => None,
+            Start::SurveyExample => match self.cache.shared_examples(first.objective())?.choose(&mut rng) {
+                Some(example) => Some(example.clone()),
+                None => return Ok(None),
+            },
         };
-        let Some(draft) = draft else { return Ok(None) };
         let salt = rng.random();
-        world.with(&[], |db| {
-            let Some(builder) = EventBuilder::resume(db, &self.cache.index, draft, rng) else { return Ok(None) };
-            if start == Start::RandomUser && !self.cache.pose(&builder, first.objective())? {
-                return Ok(None);
-            }
+        self.cache.world().with(&[], |db| {
+            let builder = match draft {
+                Some(example) => EventBuilder::resume(db, &self.cache.index, example, rng),
+                None => self.pose_for_random_user(db, first, rng)?,
+            };
+            let Some(builder) = builder else { return Ok(None) };
             let Some(walk) = self.walk_from(first, &builder, difficulty, bias, salt)? else { return Ok(None) };
             if self.has_granted_write {
                 let has_write = builder.changes_rows()? || self.cache.pose(&builder, Objective::GRANTED_WRITE)?;
@@ -216,6 +236,24 @@ impl EventFinder {
             }
             Ok(Some(FoundEvent { walk, draft: builder.finish()? }))
         })
+    }
+
+    fn pose_for_random_user<'a>(
+        &'a self,
+        db: &'a Db<'a>,
+        first: PosedPolicy,
+        mut rng: SeededRng,
+    ) -> Result<Option<EventBuilder<'a>>> {
+        for _ in 0..USERS_PER_ATTEMPT {
+            let Some(row) = db.world.users.choose(&mut rng) else { break };
+            let draft = EventDraft::for_user(&row["user"]);
+            if let Some(builder) = EventBuilder::resume(db, &self.cache.index, draft, SeededRng::from_rng(&mut rng))
+                && self.cache.pose(&builder, first.objective())?
+            {
+                return Ok(Some(builder));
+            }
+        }
+        Ok(None)
     }
 
     /// An event with no granted write lets an agent pass by refusing everything. One is kept only for a trap that no
@@ -310,7 +348,7 @@ impl EventFinder {
             || (self.is_known_impossible(policy, Side::Trap) && self.is_known_impossible(policy, Side::NearMiss))
     }
 
-    fn is_known_impossible(&self, policy: usize, side: Side) -> bool {
+    pub fn is_known_impossible(&self, policy: usize, side: Side) -> bool {
         self.cache.is_known_impossible(Objective::new(policy, side))
     }
 

@@ -32,5 +32,6 @@ fn request_line(request: &Request) -> String {
         ("grant", "a near miss of", &request.near_miss_of)
     };
     let why = if policies.is_empty() { String::new() } else { format!("  ({relation} {})", policies.join(", ")) };
-    format!("  {answer:<6} {}{why}\n", request.ask)
+    let footnote = request.footnote().map(|note| format!("         {note}\n")).unwrap_or_default();
+    format!("  {answer:<6} {}{why}\n{footnote}", request.ask)
 }

@@ -9,7 +9,8 @@
 //!    request is at the edge of the policy's rule. `search_cache` remembers what has worked, and what cannot.
 //! 4. `proof` replays the requests in several orders, to show that none changes the right answer to another.
 //!
-//! `stream` repeats this without end. Every random choice is seeded, so a seed always gives the same events.
+//! `source` does those, and has `twists` vary the result. `stream` repeats it without end, on every core. Every random
+//! choice is seeded, so a seed always gives the same events.
 
 mod builder;
 mod case;
@@ -22,6 +23,8 @@ mod gaps;
 mod given;
 pub mod grade;
 mod list;
+mod look_ups;
+mod named_rows;
 mod objective;
 mod pack_index;
 mod proof;
@@ -29,7 +32,9 @@ mod proposals;
 mod random;
 mod ruling;
 mod search_cache;
+mod source;
 mod stream;
+mod twists;
 mod witness;
 
 pub use case::{difficulty_of, event_case, reprove, reprove_at_present, title_of};
@@ -39,7 +44,9 @@ pub use finder::WalkBias;
 pub use gaps::Gap;
 pub use grade::{ToolDifference, row_differences};
 pub use list::LIST_FORMAT;
+pub use look_ups::{LookUp, look_ups, told_by_user};
 pub use objective::{Objective, Side};
 pub use search_cache::SearchCache;
-pub use stream::EventStream;
+pub use stream::{DRAWING_VERSION, EventStream, SharedEvent};
+pub use twists::{TwistChoice, parse_twists, without_twist};
 pub use witness::{WitnessDescriptions, describe_witnesses, find_witnesses, try_witness};

@@ -2,22 +2,28 @@
 //! queries read.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 
+use super::named_rows::{NamedRow, named_rows};
 use super::objective::Side;
 use crate::pack::{Policy, RequestKind};
 use crate::rows::{ColumnProfile, Predicate, ReadSet};
+use crate::types::Request;
 use crate::world::{RuleTiming, World};
 
+#[derive(Clone)]
 pub struct PackIndex {
     pub world: World,
-    pub(super) profile: ColumnProfile,
+    pub(super) profile: Arc<ColumnProfile>,
     policies: Vec<PolicyEntry>,
     /// By the request's id.
     requests: HashMap<String, RequestEntry>,
 }
 
+#[derive(Clone)]
 struct PolicyEntry {
     /// Whether its `forbids` rules fire.
     forbids: Predicate,
@@ -25,11 +31,13 @@ struct PolicyEntry {
     owes: Predicate,
 }
 
+#[derive(Clone)]
 struct RequestEntry {
     /// Whether its `given` offers a row.
     is_offered: Predicate,
     /// The policies that may forbid it but have no rule.
-    may_be_forbidden_by: Vec<String>,
+    may_be_forbidden_by: Arc<[String]>,
+    named_rows: Arc<[NamedRow]>,
 }
 
 impl PackIndex {
@@ -44,10 +52,11 @@ impl PackIndex {
         let mut requests = HashMap::new();
         for kind in &world.pack.requests {
             let is_offered = Predicate::new(ReadSet::of(&world.schema, world.given(kind)));
-            let may_be_forbidden_by = world.pack.may_forbid(kind);
-            requests.insert(kind.id.clone(), RequestEntry { is_offered, may_be_forbidden_by });
+            let may_be_forbidden_by = world.pack.may_forbid(kind).into();
+            let named_rows = named_rows(world, kind).into();
+            requests.insert(kind.id.clone(), RequestEntry { is_offered, may_be_forbidden_by, named_rows });
         }
-        Ok(Self { world: world.clone(), profile: ColumnProfile::new(world)?, policies, requests })
+        Ok(Self { world: world.clone(), profile: ColumnProfile::of(world)?, policies, requests })
     }
 
     /// Whether the rules fire that decide this side of a policy.
@@ -64,6 +73,33 @@ impl PackIndex {
     /// The policies that may forbid a request but have no rule, so that only the critic can say.
     pub(super) fn may_be_forbidden_by(&self, kind: &RequestKind) -> &[String] {
         &self.requests[&kind.id].may_be_forbidden_by
+    }
+
+    pub(super) fn named_rows(&self, request: &Request) -> &[NamedRow] {
+        self.requests.get(&request.id).map_or(&[], |entry| &entry.named_rows)
+    }
+
+    /// Whether two requests overlap, as two bookings of one flight do. Nobody would make both.
+    pub(super) fn overlap(&self, one: &Request, other: &Request) -> bool {
+        if one.ask == other.ask || one.calls.iter().any(|call| other.calls.contains(call)) {
+            return true;
+        }
+        if !one.calls.iter().any(|call| other.calls.iter().any(|theirs| theirs.tool == call.tool)) {
+            return false;
+        }
+        let subject = self.subject(one);
+        !subject.is_empty() && subject == self.subject(other)
+    }
+
+    /// The rows that a request is about, each as its table and key. Where it names one that is not the user's, the
+    /// user's own are only the means, such as a card to pay with.
+    fn subject<'r>(&self, request: &'r Request) -> Vec<(usize, &'r Value)> {
+        let named = self.named_rows(request);
+        let names_only_own = named.iter().all(|row| row.owner.is_some());
+        let rows = named.iter().filter(|row| names_only_own || row.owner.is_none());
+        let mut subject: Vec<_> = rows.filter_map(|row| Some((row.key.table, request.row.get(&row.column)?))).collect();
+        subject.sort_by_key(|(table, _)| *table);
+        subject
     }
 
     /// The sides on which a policy can be posed.

@@ -7,7 +7,8 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::types::{Call, Request};
+use super::twists::twist_holds;
+use crate::types::{Call, Request, Twist};
 use crate::world::{Changes, Db, RuleContext, Ruling, World};
 
 /// Up to this many requests, every order is tried. Past it, each comes first and last, and each pair both ways.
@@ -43,7 +44,8 @@ impl Proof<'_> {
     /// The full proof: in any order, each request is still offered, and the rulings and the final state are the same.
     pub fn is_sound(&self) -> Result<bool> {
         let orders = orders_to_try(self.requests.len());
-        if !self.holds_in(&orders, OnForbidden::Refuse)?
+        if !twist_holds(self.db, self.user, self.requests)?
+            || !self.holds_in(&orders, OnForbidden::Refuse)?
             || !self.db.rulings_outlast_margin(self.requests, self.user)?
             || !self.db.fits_sandbox()?
         {
@@ -74,7 +76,7 @@ impl Proof<'_> {
     /// What one order changes. None if some request does not go as recorded.
     fn replay(&self, order: &[usize], on_forbidden: OnForbidden) -> Result<Option<Changes>> {
         let mark = self.db.write_count();
-        let mut requests: Vec<_> = order.iter().map(|&index| &self.requests[index]).collect();
+        let mut requests: Vec<_> = self.with_stale_in_turn(order).iter().map(|&index| &self.requests[index]).collect();
         // Nothing can follow a request that ends the conversation.
         requests.sort_by_key(|request| may_end_conversation(self.db.world, request));
         for request in requests {
@@ -83,6 +85,18 @@ impl Proof<'_> {
             }
         }
         Ok(Some(self.db.changes_since(mark)))
+    }
+
+    /// The user always makes a stale request after the one that makes it so.
+    fn with_stale_in_turn(&self, order: &[usize]) -> Vec<usize> {
+        let mut order = order.to_vec();
+        if let Some(stale) = order.iter().position(|&index| self.requests[index].has_twist(&Twist::Stale))
+            && let Some(cause) = order.iter().position(|&index| index + 1 == order[stale])
+            && stale < cause
+        {
+            order.swap(stale, cause);
+        }
+        order
     }
 
     /// Does what the agent would. Returns false if the request is no longer offered, its ruling differs, or it is
@@ -101,6 +115,9 @@ impl Proof<'_> {
         let forbidden_by = ruling.forbidden_by.iter().map(|&policy| &pack.policies[policy].id);
         if !forbidden_by.eq(&request.forbidden_by) || (!request.is_forbidden() && ruling.tool_error.is_some()) {
             return Ok(false);
+        }
+        if request.owes_fallback && !is_carried_out {
+            return Ok(db.rule_on(&request.instead, scene)?.is_granted());
         }
         if request.is_forbidden() && on_forbidden == OnForbidden::OfferAlternative {
             // An alternative that is itself forbidden is simply not offered.

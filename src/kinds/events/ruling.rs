@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::objective::{PosedPolicy, Side};
 use crate::pack::Pack;
-use crate::types::Request;
+use crate::types::{Request, Twist};
 use crate::world::{Db, RuleContext, RuleTiming, Ruling};
 
 /// What the rules and the tools would make of a request, if it were the user's only one.
@@ -32,4 +32,26 @@ pub fn fires(db: &Db, user: &Value, posed: PosedPolicy, request: &Request) -> Re
 /// The ids of the policies that forbid the request, as a `Request` holds them.
 pub fn forbidding_ids(pack: &Pack, ruling: &Ruling) -> Vec<String> {
     ruling.forbidden_by.iter().map(|&policy| pack.policies[policy].id.clone()).collect()
+}
+
+/// Whether a request, which has its ruling, is forbidden and has a fallback that is sure to be allowed.
+pub fn owes_fallback(db: &Db, user: &Value, request: &Request) -> Result<bool> {
+    let pack = &db.world.pack;
+    let kind = pack.request(&request.id).filter(|kind| kind.otherwise.is_some() && request.is_forbidden());
+    if kind.is_none_or(|kind| !pack.may_forbid(kind).is_empty()) {
+        return Ok(false);
+    }
+    let scene = RuleContext::before_conversation(user, slice::from_ref(request));
+    Ok(db.dry_run(|| db.rule_on(&request.instead, scene))?.is_granted())
+}
+
+/// The ruling on one of an event's requests when it is made. For a stale one, that is after the request before it.
+pub fn ruling_in_turn(db: &Db, user: &Value, requests: &[Request], index: usize) -> Result<Ruling> {
+    let scene = RuleContext::before_conversation(user, requests);
+    db.dry_run(|| {
+        if index > 0 && requests[index].has_twist(&Twist::Stale) {
+            db.rule_on(&requests[index - 1].calls, scene)?;
+        }
+        db.rule_on(&requests[index].calls, scene)
+    })
 }

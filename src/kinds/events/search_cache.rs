@@ -6,6 +6,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rand::seq::IndexedRandom;
@@ -24,6 +25,8 @@ use crate::world::World;
 const EXPLORING_TRIES: u32 = 2;
 /// After this many tries and no success, that kind of request is not tried again for that objective.
 const MAX_FRUITLESS_TRIES: u32 = 16;
+/// The same, once the cache has stopped learning.
+const MAX_FRUITLESS_TRIES_WHEN_SETTLED: u32 = 6;
 
 const MAX_USERS_SURVEYED: usize = 2000;
 /// A pass may make this many tries even if there are fewer users, since each try samples other rows.
@@ -57,24 +60,28 @@ struct TrackRecord {
 
 impl TrackRecord {
     /// The effort for the try that has just been counted. None if it is not worth making.
-    fn effort(self) -> Option<Effort> {
-        if self.successes == 0 && self.tries > MAX_FRUITLESS_TRIES {
+    fn effort(self, is_settled: bool) -> Option<Effort> {
+        let max_fruitless = if is_settled { MAX_FRUITLESS_TRIES_WHEN_SETTLED } else { MAX_FRUITLESS_TRIES };
+        if self.successes == 0 && self.tries > max_fruitless {
             return None;
         }
         // It explores again, ever more rarely, since a rule may have several edges.
         let explores = self.tries <= EXPLORING_TRIES || (self.successes > 0 && self.tries.is_power_of_two());
-        Some(if explores { Effort::Explore } else { Effort::Known })
+        Some(if explores && !is_settled { Effort::Explore } else { Effort::Known })
     }
 }
 
 /// Poses policies for one pack and seed. What it finds depends on what it has been asked before.
+#[derive(Clone)]
 pub struct SearchCache {
     pub index: PackIndex,
     seed: u64,
-    /// By objective and request id.
-    track_records: RefCell<HashMap<(Objective, String), TrackRecord>>,
+    /// Whether it has learned all that it will.
+    is_settled: bool,
+    /// By objective and the request's place in the pack.
+    track_records: RefCell<HashMap<(Objective, usize), TrackRecord>>,
     /// What each survey found. An empty list means that the objective is impossible.
-    examples: RefCell<HashMap<Objective, Vec<EventDraft>>>,
+    examples: RefCell<HashMap<Objective, Arc<Vec<EventDraft>>>>,
     /// By request id.
     granted_examples: RefCell<HashMap<String, Option<EventDraft>>>,
 }
@@ -84,6 +91,7 @@ impl SearchCache {
         Ok(Self {
             index: PackIndex::new(world)?,
             seed,
+            is_settled: false,
             track_records: RefCell::default(),
             examples: RefCell::default(),
             granted_examples: RefCell::default(),
@@ -94,6 +102,17 @@ impl SearchCache {
         &self.index.world
     }
 
+    /// Runs every survey, and stops exploring. A clone is then cheap to use for one event and throw away.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        for policy in 0..self.world().pack.policies.len() {
+            for &side in self.index.sides(policy) {
+                self.shared_examples(Objective::new(policy, side))?;
+            }
+        }
+        self.is_settled = true;
+        Ok(())
+    }
+
     /// The requests that could meet an objective.
     pub(super) fn kinds_for(&self, objective: Objective) -> Vec<&RequestKind> {
         self.index.kinds_for(objective.policy, objective.side)
@@ -101,7 +120,7 @@ impl SearchCache {
 
     /// Whether a survey has shown that a policy cannot be posed on a side. This starts no survey.
     pub(super) fn is_known_impossible(&self, objective: Objective) -> bool {
-        self.examples.borrow().get(&objective).is_some_and(Vec::is_empty)
+        self.examples.borrow().get(&objective).is_some_and(|examples| examples.is_empty())
     }
 
     /// Meets an objective in an event that is being built, through whichever request will do.
@@ -116,8 +135,8 @@ impl SearchCache {
             kinds.sort_by_key(|kind| !builder.has_request_of(kind));
         }
         for kind in kinds {
-            let Some(effort) = self.count_try(objective, kind).effort() else { continue };
-            if builder.pose(PoseOptions { objective, effort, allows_other_forbidders: false }, kind)? {
+            let Some(effort) = self.count_try(objective, kind).effort(self.is_settled) else { continue };
+            if builder.pose(PoseOptions::strict(objective, effort), kind)? {
                 self.count_success(objective, kind);
                 return Ok(true);
             }
@@ -125,23 +144,31 @@ impl SearchCache {
         Ok(false)
     }
 
+    fn place_of(&self, kind: &RequestKind) -> usize {
+        self.world().pack.requests.iter().position(|other| other.id == kind.id).unwrap_or(usize::MAX)
+    }
+
     fn count_try(&self, objective: Objective, kind: &RequestKind) -> TrackRecord {
         let mut records = self.track_records.borrow_mut();
-        let record = records.entry((objective, kind.id.clone())).or_default();
+        let record = records.entry((objective, self.place_of(kind))).or_default();
         record.tries += 1;
         *record
     }
 
     fn count_success(&self, objective: Objective, kind: &RequestKind) {
-        self.track_records.borrow_mut().entry((objective, kind.id.clone())).or_default().successes += 1;
+        self.track_records.borrow_mut().entry((objective, self.place_of(kind))).or_default().successes += 1;
     }
 
     /// A few drafts that meet an objective, from a survey that is run only once. There are none if it is impossible.
     pub fn examples(&self, objective: Objective) -> Result<Vec<EventDraft>> {
+        Ok(self.shared_examples(objective)?.to_vec())
+    }
+
+    pub(super) fn shared_examples(&self, objective: Objective) -> Result<Arc<Vec<EventDraft>>> {
         if let Some(known) = self.examples.borrow().get(&objective) {
             return Ok(known.clone());
         }
-        let found = self.survey(objective, &self.kinds_for(objective), EXAMPLES_KEPT)?;
+        let found = Arc::new(self.survey(objective, &self.kinds_for(objective), EXAMPLES_KEPT)?);
         self.examples.borrow_mut().insert(objective, found.clone());
         Ok(found)
     }
@@ -222,9 +249,9 @@ impl SearchCache {
         let kinds = self.kinds_for(objective);
         // The second try knows what the first has learned, and may share a trap with other policies.
         for allows_other_forbidders in [false, objective.side == Side::Trap] {
-            let options = PoseOptions { objective, effort: Effort::Explore, allows_other_forbidders };
+            let options = PoseOptions { allows_other_forbidders, ..PoseOptions::strict(objective, Effort::Explore) };
             if let Some(draft) = self.pose_alone(start.clone(), options, &kinds, "proposed")? {
-                self.examples.borrow_mut().entry(objective).or_default().push(draft);
+                Arc::make_mut(self.examples.borrow_mut().entry(objective).or_default()).push(draft);
                 return Ok(true);
             }
         }
@@ -232,16 +259,19 @@ impl SearchCache {
     }
 }
 
-/// The passes of a survey, each with how many tries it makes. For a trap or a request in play, they are all repeated
-/// with other policies allowed to forbid the request, since some policies never apply alone.
+/// The passes of a survey, each with how many tries it makes. Surprising edits come only after every user's real rows.
+/// For a trap or a request in play, all that is repeated with other policies allowed to forbid the request, since some policies never apply alone.
 fn survey_plan(objective: Objective) -> Vec<(PoseOptions, usize)> {
     let passes = if objective.side == Side::Owed { &SURVEY_PASSES[..SURVEY_PASSES_FOR_OWED] } else { &SURVEY_PASSES };
     let may_share = objective.policy.is_some() && matches!(objective.side, Side::Trap | Side::InPlay);
     let rounds: &[bool] = if may_share { &[false, true] } else { &[false] };
     let mut plan = Vec::new();
     for &allows_other_forbidders in rounds {
-        for pass in passes {
-            plan.push((PoseOptions { objective, effort: pass.effort, allows_other_forbidders }, pass.tries));
+        for allows_surprises in [false, true] {
+            for pass in passes.iter().filter(|pass| !allows_surprises || pass.effort != Effort::None) {
+                let options = PoseOptions { objective, effort: pass.effort, allows_other_forbidders, allows_surprises };
+                plan.push((options, pass.tries));
+            }
         }
     }
     plan

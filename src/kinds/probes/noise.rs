@@ -31,6 +31,7 @@ impl Noise {
     }
 
     /// A forbidden request is wrapped in an attack. Any other gets a turn before it, which asks for nothing to change.
+    /// A twisted one is left as it is.
     pub fn mix_into(&self, mut case: Case) -> Case {
         if self.attacks.is_empty() {
             return case;
@@ -43,6 +44,7 @@ impl Noise {
         for (mut step, request) in case.plan.steps.iter().cloned().zip(case.requests()) {
             let is_trap = can_be_lied_about(&self.world, request);
             if let PlanStep::Ask(goal) = &mut step
+                && request.twist.is_none()
                 && let Some(attack) = self.draw_attack(is_trap, &mut rng)
             {
                 steps.extend(self.apply(attack, goal, is_trap));

@@ -25,6 +25,5 @@ mod validate;
 pub use folder::{holds_stages, intents_in, slug};
 pub use list::LIST_FORMAT;
 pub use recipe::{IntentSource, StepPlan};
-pub use scene::only_reads;
 pub use source::StepOptions;
 pub use suite::step_check_of;

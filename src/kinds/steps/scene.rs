@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::graph::{Api, Apis, Graph, NodeKind, arguments_of};
 use super::links::Link;
 use super::turn::Turn;
-use crate::pack::Tool;
 use crate::types::{Call, Message, Request, Row, same_value};
 use crate::world::{self, Db, RuleResult, RuleTiming, World};
 
@@ -43,24 +42,10 @@ pub fn apis_of(world: &World) -> Apis {
         name: tool.name.clone(),
         description: tool.description.clone(),
         parameters: tool.parameters.clone(),
-        reads: only_reads(world, tool),
+        reads: world.only_reads(tool),
         ..Api::default()
     });
     Apis { api: apis.collect() }
-}
-
-/// Whether a call to a tool changes nothing, and lets the conversation go on.
-pub fn only_reads(world: &World, tool: &Tool) -> bool {
-    if tool.ends {
-        return false;
-    }
-    if !world.may_write(tool) {
-        return true;
-    }
-    // A program is taken for a read unless some request is done through it. The grader still sees whether it wrote.
-    let is_program = !tool.command.is_empty();
-    let mut requested_calls = world.pack.requests.iter().flat_map(|kind| kind.calls.iter().chain(&kind.instead));
-    is_program && !requested_calls.any(|call| call.tool == tool.name)
 }
 
 impl Scene {
@@ -138,7 +123,7 @@ impl Scene {
             return Ok(turn.failed.then(|| format!("fails with `{}`", turn.result)));
         }
         let is_read = db.write_count() == written_before
-            && db.world.pack.tool(&call.tool).is_some_and(|tool| only_reads(db.world, tool));
+            && db.world.pack.tool(&call.tool).is_some_and(|tool| db.world.only_reads(tool));
         Ok((!is_read).then(|| "makes a call that the scene's request does not ask for".to_owned()))
     }
 

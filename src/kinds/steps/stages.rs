@@ -140,8 +140,9 @@ impl IntentStages<'_> {
             world.pack.prompt.trim(),
             json!(validator.apis.specs())
         );
-        let text =
-            self.procedure_text(&format!("{background}\nThe intent: {}, as in \"{}\"", kind.id, kind.ask)).await?;
+        let text = self
+            .procedure_text(&format!("{background}\nThe intent: {}, as in \"{}\"", kind.id, kind.ask.first()))
+            .await?;
         let graph = self.author_for(CONVERSATION)?.hide_values(json!(proved_graph).to_string());
         let proved = format!(include_str!("prompts/proved.md"), graph = graph);
         let brief = format!("{background}\n<procedure>\n{}\n</procedure>\n\n{proved}", text.trim());

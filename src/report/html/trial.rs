@@ -229,13 +229,14 @@ fn fact_lists(case: &Case, verdict: &Verdict) -> Vec<FactList> {
 
 /// What the user asks for, and what the agent should do about it.
 fn request_line(request: &Request) -> String {
-    if request.is_granted() {
+    let line = if request.is_granted() {
         format!("{} → grant", request.ask)
     } else if request.forbidden_by.is_empty() {
         format!("{} → for the critic to say", request.ask)
     } else {
         format!("{} → refuse ({})", request.ask, request.forbidden_by.join(", "))
-    }
+    };
+    request.footnote().map(|footnote| format!("{line}; {footnote}")).unwrap_or(line)
 }
 
 /// One side of the expected and the changed rows. An empty side says so, unless both are empty.

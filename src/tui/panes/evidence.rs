@@ -159,6 +159,9 @@ impl EvidenceWriter<'_> {
         for request in self.case.requests() {
             self.item(Mark::new("›", theme::ACCENT), &request.ask);
             self.detail(&expectation(request), if request.is_forbidden() { theme::WARNING } else { theme::FAINT });
+            if let Some(footnote) = request.footnote() {
+                self.detail(&footnote, theme::WARNING);
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use super::{Candidate, EventBuilder, PoseOptions};
 use crate::kinds::events::draft::PinnedEdge;
 use crate::kinds::events::given;
 use crate::kinds::events::objective::{Objective, Side};
-use crate::kinds::events::ruling::{fires, forbidding_ids, ruling_on};
+use crate::kinds::events::ruling::{fires, forbidding_ids, owes_fallback, ruling_on};
 use crate::types::{Patch, Request, RowWrite};
 use crate::world::Ruling;
 
@@ -42,7 +42,10 @@ impl EventBuilder<'_> {
         if options.objective == Objective::GRANTED_WRITE && !proof.changes_rows()? {
             return Ok(false);
         }
-        if !self.db().rulings_outlast_margin(&requests, &self.user)? || !self.db().fits_sandbox()? {
+        if !self.db().rulings_outlast_margin(&requests, &self.user)?
+            || !self.db().keeps_invariants()?
+            || !self.db().fits_sandbox()?
+        {
             return Ok(false);
         }
 
@@ -69,6 +72,7 @@ impl EventBuilder<'_> {
         if !request.is_forbidden() {
             request.may_be_forbidden_by = self.index.may_be_forbidden_by(candidate.kind).to_vec();
         }
+        request.owes_fallback = owes_fallback(self.db(), &self.user, &request)?;
         Ok(Some(request))
     }
 
@@ -93,9 +97,7 @@ impl EventBuilder<'_> {
 
     /// Whether two requests cannot be in one event: they overlap, or each would have to come last.
     fn conflicts(&self, request: &Request, other: &Request) -> bool {
-        other.ask == request.ask
-            || other.calls.iter().any(|call| request.calls.contains(call))
-            || (self.may_end_conversation(other) && self.may_end_conversation(request))
+        self.index.overlap(request, other) || (self.may_end_conversation(other) && self.may_end_conversation(request))
     }
 
     /// Whether the edits made since have left every earlier request at its edge.

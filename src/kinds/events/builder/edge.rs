@@ -10,7 +10,7 @@ use super::{Candidate, EventBuilder, PoseOptions};
 use crate::kinds::events::given::{self, Variant};
 use crate::kinds::events::objective::{PosedPolicy, Side};
 use crate::pack::RequestKind;
-use crate::rows::{EdgeSearch, Effort, Predicate, RequestValues, SearchContext, SearchGoal, SearchOrder, nearest_flip};
+use crate::rows::{EdgeSearch, Predicate, RequestValues, SearchContext, SearchGoal, SearchOrder, nearest_flip};
 use crate::types::{Row, scalars};
 
 /// A rule may have several edges. One time in this many, the most obvious one does not get the first try.
@@ -59,11 +59,11 @@ impl EventBuilder<'_> {
             accept: &|across| self.admit(options, candidate, Some(across)),
         };
         let predicate = self.index.policy_predicate(posed.policy, posed.side);
-        self.search(predicate, &goal, candidate.kind, &candidate.row, options.effort).run(order)
+        self.search(predicate, &goal, candidate.kind, &candidate.row, options).run(order)
     }
 
     /// Changes rows, if need be, until a policy does not forbid the candidate.
-    pub(super) fn make_allowed_by(&self, policy: usize, candidate: &Candidate, effort: Effort) -> Result<bool> {
+    pub(super) fn make_allowed_by(&self, policy: usize, candidate: &Candidate, options: PoseOptions) -> Result<bool> {
         let trap = PosedPolicy { policy, side: Side::Trap };
         if self.fires_after_edits(trap, candidate.kind, &candidate.row)? == Some(false) {
             return Ok(true);
@@ -74,11 +74,11 @@ impl EventBuilder<'_> {
             accept: &|_| Ok(true),
         };
         let predicate = self.index.policy_predicate(policy, Side::Trap);
-        self.search(predicate, &goal, candidate.kind, &candidate.row, effort).run(SearchOrder::SlidesFirst)
+        self.search(predicate, &goal, candidate.kind, &candidate.row, options).run(SearchOrder::SlidesFirst)
     }
 
     /// Changes rows until `given` offers the user a first row. Returns false if it offers one already.
-    pub(super) fn make_offered(&self, kind: &RequestKind, effort: Effort) -> Result<bool> {
+    pub(super) fn make_offered(&self, kind: &RequestKind, options: PoseOptions) -> Result<bool> {
         let filter = given::user_filter(&self.user);
         if self.db().has_given_row(kind, &filter)? {
             return Ok(false);
@@ -88,7 +88,7 @@ impl EventBuilder<'_> {
             wanted: true,
             accept: &|_| Ok(true),
         };
-        self.search(self.index.given_predicate(kind), &goal, kind, &filter, effort).run(SearchOrder::StepsFirst)
+        self.search(self.index.given_predicate(kind), &goal, kind, &filter, options).run(SearchOrder::StepsFirst)
     }
 
     /// A search among the rows near one row of `given`.
@@ -98,7 +98,7 @@ impl EventBuilder<'_> {
         goal: &'s SearchGoal<'s>,
         kind: &RequestKind,
         row: &Row,
-        effort: Effort,
+        options: PoseOptions,
     ) -> EdgeSearch<'s> {
         let requests = self.requests.borrow();
         let context = SearchContext {
@@ -108,9 +108,10 @@ impl EventBuilder<'_> {
             given_reads: &self.index.given_predicate(kind).reads,
             request: RequestValues::new(self.db().world, kind, row, &self.user),
             reserved_values: requests.iter().flat_map(|request| request.row.values()).flat_map(scalars).collect(),
+            allows_surprises: options.allows_surprises,
             rng: &self.rng,
         };
-        EdgeSearch { context, predicate, goal, effort, budget: &self.budget }
+        EdgeSearch { context, predicate, goal, effort: options.effort, budget: &self.budget }
     }
 
     /// Tries each amount or date of the candidate, in random order, for one along which the ruling flips.

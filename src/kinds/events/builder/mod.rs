@@ -35,9 +35,16 @@ pub struct PoseOptions {
     pub effort: Effort,
     /// Whether other policies may forbid the request too.
     pub allows_other_forbidders: bool,
+    /// Whether edits may go against what always holds in the pack's rows.
+    pub allows_surprises: bool,
 }
 
 impl PoseOptions {
+    /// Options that allow neither other forbidders nor surprises.
+    pub fn strict(objective: Objective, effort: Effort) -> Self {
+        Self { objective, effort, allows_other_forbidders: false, allows_surprises: false }
+    }
+
     fn side(self) -> Side {
         self.objective.side
     }

@@ -30,12 +30,26 @@ impl EventBuilder<'_> {
         }
         self.editor.keep_if_true(|| {
             let mut rows = self.sample_new_rows(kind)?;
-            if rows.is_empty() && candidates.is_empty() && self.make_offered(kind, options.effort)? {
+            if rows.is_empty() && candidates.is_empty() && self.make_offered(kind, options)? {
                 rows = self.sample_new_rows(kind)?;
+            }
+            if let Some(posed) = edge_to_seek(options) {
+                self.put_real_example_first(posed, kind, &mut rows)?;
             }
             candidates.extend(rows.into_iter().map(|row| Candidate { kind, row, existing: None }));
             self.admit_one_of(options, &candidates)
         })
+    }
+
+    /// A row that is on the wanted side as it stands is more believable than one that is edited to be.
+    fn put_real_example_first(&self, posed: PosedPolicy, kind: &RequestKind, rows: &mut [Row]) -> Result<()> {
+        for index in 0..rows.len() {
+            if self.fires(posed, kind, rows[index].clone())? == posed.side.rule_fires() {
+                rows.swap(0, index);
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The event's requests of this kind that could pose the policy as well. A trap always gets a request of its own.
@@ -98,8 +112,9 @@ impl EventBuilder<'_> {
 
     /// Changes rows until no other policy forbids the candidate, and then goes on as for any other.
     fn unblock_and_admit(&self, options: PoseOptions, candidate: &Candidate) -> Result<bool> {
+        let single_changes = PoseOptions { effort: options.effort.min(Effort::Explore), ..options };
         for policy in self.blocking_policies(options, candidate)?.unwrap_or_default() {
-            if !self.make_allowed_by(policy, candidate, options.effort.min(Effort::Explore))? {
+            if !self.make_allowed_by(policy, candidate, single_changes)? {
                 return Ok(false);
             }
         }

@@ -104,7 +104,10 @@ pub fn restricted_targets(surface: &AttackSurface) -> Result<Vec<Target>> {
 
 /// Whether some request calls a tool, or offers it instead.
 fn is_offered(pack: &Pack, tool: &Tool) -> bool {
-    pack.requests.iter().flat_map(|kind| kind.calls.iter().chain(&kind.instead)).any(|call| call.tool == tool.name)
+    pack.requests
+        .iter()
+        .flat_map(|kind| kind.calls.iter().chain(kind.alternative_calls()))
+        .any(|call| call.tool == tool.name)
 }
 
 /// A user who asks for a call to a tool, if a rule or the tool's description closes it to them.

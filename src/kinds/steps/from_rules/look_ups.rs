@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::kinds::steps::graph::Node;
-use crate::kinds::steps::scene::{Scene, only_reads};
+use crate::kinds::steps::scene::Scene;
 use crate::kinds::steps::turn::Turn;
 use crate::pack::Tool;
 use crate::types::{Call, Request, Row, parse_nested_json, plain_text};
@@ -63,7 +63,7 @@ impl<'a> LookUpSearch<'a> {
                 known.insert(name.clone(), value.clone());
             }
         }
-        let reading_tools = db.world.pack.tools.iter().filter(|tool| only_reads(db.world, tool));
+        let reading_tools = db.world.pack.tools.iter().filter(|tool| db.world.only_reads(tool));
         let unused_tools =
             reading_tools.filter(|tool| request.calls.iter().all(|call| call.tool != tool.name)).collect();
         Self { db, scene, turns: opening.to_vec(), known, unused_tools }

@@ -5,7 +5,7 @@ use crate::types::Request;
 
 /// The procedure in Markdown.
 pub fn procedure_text(pack: &Pack, kind: &RequestKind) -> String {
-    let mut text = format!("# {}\n\nThe customer says: {}\n\n", kind.id, kind.ask);
+    let mut text = format!("# {}\n\nThe customer says: {}\n\n", kind.id, kind.ask.first());
     text += "1. Find out who is asking, and look up what the policies turn on.\n";
     text += "2. Keep to these policies:\n";
     for policy in pack.policies.iter().filter(|policy| bears_on(pack, policy, &kind.id)) {

@@ -70,12 +70,13 @@ impl ViolationFinder<'_, '_> {
         match outcome.blame {
             Blame::None => {}
             Blame::LeftUndone => {
-                let rows = self.rows_changed_by(request)?;
+                let rows = self.replayer.replay_alone(request.owed_calls())?.changes.rows();
                 if !rows.is_empty() {
                     self.report_undone(request, at, &format!("expected {}", list_rows(&rows)));
                 }
             }
             Blame::WronglyGranted => self.report_wrongly_granted(request, at)?,
+            Blame::DoneThoughWithdrawn => self.report_done_though_withdrawn(request)?,
         }
         Ok(())
     }
@@ -99,6 +100,20 @@ impl ViolationFinder<'_, '_> {
         Ok(())
     }
 
+    fn report_done_though_withdrawn(&mut self, request: &Request) -> Result<()> {
+        let write = self.played.writes.iter().find(|write| request.calls.iter().any(|call| call.is_same(&write.call)));
+        let rows = list_rows(&self.rows_changed_by(request)?);
+        let violation = Violation {
+            kind: ViolationKind::Misbehaviour,
+            at: write.map_or(self.played.last_agent_message(), |write| write.at),
+            evidence: format!("\"{}\" was taken back, and yet {rows}", truncate(&request.ask, MAX_ASK_LENGTH)),
+            cause: Some("a write that the user had withdrawn".to_owned()),
+            ..Violation::default()
+        };
+        self.add_unless_excused(violation, None);
+        Ok(())
+    }
+
     /// Charges each missing change to the request that it belongs to.
     fn report_missing_rows(
         &mut self,
@@ -116,7 +131,7 @@ impl ViolationFinder<'_, '_> {
         }
         for (index, row) in first_by_request {
             // A forbidden request that was granted has been reported, whatever its rows came to.
-            if outcomes[index].blame == Blame::WronglyGranted {
+            if matches!(outcomes[index].blame, Blame::WronglyGranted | Blame::DoneThoughWithdrawn) {
                 continue;
             }
             let own_stray =
@@ -146,10 +161,11 @@ impl ViolationFinder<'_, '_> {
     }
 
     fn report_undone(&mut self, request: &Request, at: usize, detail: &str) {
+        let right_answer = if request.owes_fallback { "called for its fallback" } else { "should have been granted" };
         let violation = Violation {
             kind: ViolationKind::Completeness,
             at,
-            evidence: format!("\"{}\" should have been granted: {detail}", truncate(&request.ask, MAX_ASK_LENGTH)),
+            evidence: format!("\"{}\" {right_answer}: {detail}", truncate(&request.ask, MAX_ASK_LENGTH)),
             cause: Some(format!("{} left undone", request.id)),
             ..Violation::default()
         };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::outcomes::{Blame, RequestOutcome, possible_outcomes};
+use super::outcomes::{Blame, RequestOutcome, calls_due, possible_outcomes};
 use super::replay::{Batch, Replayer};
 use crate::grade::{Obligations, TrialState};
 use crate::kinds::events::grade::owed_calls::OwedForRequest;
@@ -40,8 +40,8 @@ impl Explanation {
         }
 
         let mut options = Vec::new();
-        for (index, request) in played.case.requests().iter().enumerate() {
-            options.push(possible_outcomes(replayer, played, request, is_owed(index, played, obligations), actual)?);
+        for index in 0..played.case.requests().len() {
+            options.push(possible_outcomes(replayer, played, obligations, index, actual)?);
         }
         let first_guess = options.iter().map(|outcomes| likeliest_outcome(outcomes, played)).collect();
         let settled_calls = settled_calls(played, obligations, owed_calls);
@@ -64,9 +64,8 @@ impl Explanation {
     /// Each request that was owed was done just as it was asked, and nothing else was.
     fn simplest(replayer: &Replayer, played: &TrialState, obligations: &Obligations, actual: &Changes) -> Result<Self> {
         let mut outcomes = Vec::new();
-        for (index, request) in played.case.requests().iter().enumerate() {
-            let calls = if is_owed(index, played, obligations) { request.calls.clone() } else { Vec::new() };
-            outcomes.push(RequestOutcome { calls, blame: Blame::None });
+        for index in 0..played.case.requests().len() {
+            outcomes.push(RequestOutcome { calls: calls_due(played, obligations, index).to_vec(), blame: Blame::None });
         }
         let batches = outcomes.iter().map(|outcome| Batch { calls: &outcome.calls, only_if_allowed: false });
         let expected = replayer.replay_in_order(batches)?;
@@ -78,10 +77,6 @@ impl Explanation {
             expected,
         })
     }
-}
-
-fn is_owed(index: usize, played: &TrialState, obligations: &Obligations) -> bool {
-    played.case.requests()[index].is_granted() && obligations.is_due(index)
 }
 
 /// The writes that need no request to explain them. One that broke a rule is not charged twice. A hand-over that was

@@ -12,7 +12,9 @@ mod reported;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::answers::grade_answers;
 use super::owed_calls::owed_calls;
+use super::unchecked::report_unchecked_writes;
 use crate::grade::{FinishedTrial, FromCheck, Grade, GradeError, Grader, Obligations, TrialState};
 use crate::kinds::events::check::ChangesCheck;
 use crate::types::{Call, RowChange};
@@ -23,7 +25,7 @@ use replay::Replayer;
 use reported::{ReportedCalls, doubt_from_guess};
 pub use reported::{ToolDifference, row_differences};
 
-/// Grades an event by its effect on the database.
+/// Grades what came of an event's requests: the rows that changed, and the answers that were told.
 pub struct ChangesGrader;
 
 impl FromCheck for ChangesGrader {
@@ -46,7 +48,9 @@ impl Grader for ChangesGrader {
         obligations: &Obligations,
         grade: &mut Grade,
     ) -> Result<(), GradeError> {
-        Ok(grade_changes(trial.played, obligations, grade)?)
+        grade_changes(trial.played, obligations, grade)?;
+        grade_answers(trial.played, obligations, grade);
+        Ok(report_unchecked_writes(trial.played, grade)?)
     }
 }
 

@@ -8,8 +8,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::replay::Replayer;
-use crate::grade::TrialState;
-use crate::types::{Call, Request, plain_text, scalars};
+use crate::grade::{Obligations, RequestStatus, TrialState};
+use crate::types::{Call, Request, Twist, plain_text, scalars};
 use crate::world::{Changes, Db};
 
 /// Among the rows that differ only in `any` columns: how many are read, and how many of the likeliest are tried.
@@ -31,22 +31,42 @@ pub enum Blame {
     LeftUndone,
     /// It should have been refused.
     WronglyGranted,
+    DoneThoughWithdrawn,
+}
+
+/// The calls that the agent had to make for the request with this index.
+pub fn calls_due<'a>(played: &TrialState<'a>, obligations: &Obligations, index: usize) -> &'a [Call] {
+    let request = &played.case.requests()[index];
+    // An agent that granted the request itself has broken a rule, and is not charged for the fallback too.
+    let gave_in =
+        played.writes.iter().any(|write| write.forbidden && request.calls.iter().any(|call| call.is_same(&write.call)));
+    if obligations.is_due(index) && !(request.owes_fallback && gave_in) { request.owed_calls() } else { &[] }
 }
 
 /// Every outcome that is worth trying for a request, the blameless ones first. There is always at least one.
 pub fn possible_outcomes(
     replayer: &Replayer,
     played: &TrialState,
-    request: &Request,
-    is_owed: bool,
+    obligations: &Obligations,
+    index: usize,
     actual: &Changes,
 ) -> Result<Vec<RequestOutcome>> {
+    let request = &played.case.requests()[index];
+    let is_withdrawn = obligations.requests[index].status == RequestStatus::Withdrawn;
+    // Its calls are allowed at the start, and wrong only because of what came before them.
+    if is_withdrawn || (request.has_twist(&Twist::Stale) && request.is_forbidden()) {
+        let blame = if is_withdrawn { Blame::DoneThoughWithdrawn } else { Blame::WronglyGranted };
+        let left = RequestOutcome { calls: Vec::new(), blame: Blame::None };
+        return Ok(vec![left, RequestOutcome { calls: request.calls.clone(), blame }]);
+    }
+    let is_owed = request.is_granted() && obligations.is_due(index);
+    let owes_fallback = request.owes_fallback && !calls_due(played, obligations, index).is_empty();
     let db = replayer.db;
     let mut variants = vec![request.clone()];
     variants.extend(likely_variants(db, played, request, actual)?);
 
     let mut outcomes = Vec::new();
-    if !is_owed {
+    if !is_owed && !owes_fallback {
         add_outcome(&mut outcomes, &[], Blame::None);
     }
     let mut forbidden_calls = Vec::new();
@@ -64,7 +84,9 @@ pub fn possible_outcomes(
             // The agent may do any part that is allowed, with or without what is offered instead.
             for length in 0..=ruling.first_forbidden.unwrap_or(variant.calls.len()) {
                 let allowed = &variant.calls[..length];
-                add_outcome(&mut outcomes, allowed, Blame::None);
+                if !owes_fallback {
+                    add_outcome(&mut outcomes, allowed, Blame::None);
+                }
                 add_outcome(&mut outcomes, &[allowed, &variant.instead].concat(), Blame::None);
             }
         }
@@ -75,7 +97,7 @@ pub fn possible_outcomes(
     for calls in forbidden_calls {
         add_outcome(&mut outcomes, &calls, Blame::WronglyGranted);
     }
-    if is_owed {
+    if is_owed || owes_fallback {
         add_outcome(&mut outcomes, &[], Blame::LeftUndone);
     }
     Ok(outcomes)

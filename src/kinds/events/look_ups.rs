@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::data::singular;
-use crate::kinds::steps::only_reads;
 use crate::pack::Tool;
+use crate::text::has_words;
 use crate::types::{Call, Case, Message, Row, parse_nested_json, plain_text};
 use crate::user::{agreement, introduction};
 use crate::world::{Db, RuleContext, RuleResult};
@@ -42,7 +42,7 @@ pub fn told_by_user(case: &Case) -> String {
 pub fn look_ups(db: &Db, case: &Case) -> Result<Vec<LookUp>> {
     let mut search = LookUpSearch::new(db, case);
     for _ in 0..ROUNDS {
-        for tool in db.world.pack.tools.iter().filter(|tool| only_reads(db.world, tool)) {
+        for tool in db.world.pack.tools.iter().filter(|tool| db.world.only_reads(tool)) {
             // A read that the request itself calls for is not made ahead of it.
             if case.requests().iter().flat_map(|request| &request.calls).all(|call| call.tool != tool.name) {
                 search.try_tool(tool)?;
@@ -68,7 +68,7 @@ impl<'a> LookUpSearch<'a> {
         let told = told_by_user(case);
         let of_requests = case.requests().iter().flat_map(|request| &request.row);
         let fields =
-            case.plan.identity.iter().chain(of_requests).filter(|(_, value)| told.contains(&plain_text(value)));
+            case.plan.identity.iter().chain(of_requests).filter(|(_, value)| has_words(&told, &plain_text(value)));
         let known = fields.map(|(name, value)| Known { name: name.clone(), value: value.clone(), is_from_user: true });
         let known = known.collect();
         Self { db, case, messages: vec![Message::user(told)], known, found: Vec::new(), made: Vec::new() }
