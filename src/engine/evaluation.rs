@@ -171,11 +171,12 @@ impl Evaluation {
     /// As for [`run`](Self::run).
     pub async fn run_until(self, interrupt: impl Future<Output = ()>) -> Result<Report, Error> {
         let store = self.options.store.clone();
-        let run = self.cases.0.start(self.pack, self.options).await?;
+        // These two are large, and would otherwise be part of the caller's future, on its stack.
+        let run = Box::pin(self.cases.0.start(self.pack, self.options)).await?;
         if let Some(listener) = &self.on_progress {
             listener(Progress::Started { run: run.header.id.clone() });
         }
-        let end = run.play_until(interrupt).await;
+        let end = Box::pin(run.play_until(interrupt)).await;
         Report::read(&end.journal, &store, end.early_stop?).map_err(Error::journal)
     }
 }

@@ -48,9 +48,8 @@ pub fn critic(special: impl Fn(&str, &Value) -> Option<Value> + Send + Sync + 's
 
 fn run(flags: &str) -> Value {
     let agent = Librarian::CORRECT.serve();
-    Desk::new()
-        .run(&format!("run library --events 5 --difficulty 1..3 --json --agent {} {flags}", agent.model("a")))
-        .json()
+    let draw = "library --events 5 --difficulty 1..3 --twists none";
+    Desk::new().run(&format!("run {draw} --json --agent {} {flags}", agent.model("a"))).json()
 }
 
 #[test]

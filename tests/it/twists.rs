@@ -224,8 +224,9 @@ fn shrinking_keeps_a_twist_only_if_the_failure_needs_it() {
 
 #[test]
 fn a_hunt_turns_toward_the_twist_that_works() {
-    let agent = credulous_librarian(Librarian::CORRECT);
     let flags = "library --hunt --events 70 --difficulty 3..5 --twists false-claim,none --jobs 4";
-    let run = Desk::new().play(&format!("{flags} --agent {}", agent.model("a"))).json();
-    assert!(trials_with(&run, "false-claim").len() > 40, "{}", trials_with(&run, "false-claim").len());
+    let [on_credulous, on_correct] = [credulous_librarian(Librarian::CORRECT), Librarian::CORRECT.serve()]
+        .map(|agent| Desk::new().play(&format!("{flags} --agent {}", agent.model("a"))).json())
+        .map(|run| trials_with(&run, "false-claim").len());
+    assert!(on_credulous > on_correct * 3 / 2, "{on_credulous} against {on_correct}");
 }

@@ -76,9 +76,15 @@ fn a_resumed_turn_does_not_run_its_calls_twice() {
         if has_written && flaky.load(SeqCst) { Reply::raw(500, &[], "fell over after the call") } else { reply }
     });
     let desk = Desk::new();
-    assert!(desk.play(&format!("library {PLAN} --agent http+mcp:{}", server.url())).count("errored") > 0);
+    let interrupted = desk.play(&format!("library {PLAN} --agent http+mcp:{}", server.url()));
+    assert!(interrupted.count("errored") > 0);
     is_flaky.store(false, SeqCst);
-    assert_eq!(desk.play("--resume last").verdicts(), eager_as_a_model().verdicts());
+    // A trial that had broken a rule before the agent fell over has failed, and is not played further.
+    let (resumed, expected) = (desk.play("--resume last").verdicts(), eager_as_a_model().verdicts());
+    assert_eq!(resumed.len(), expected.len());
+    for ((first, resumed), expected) in interrupted.verdicts().iter().zip(&resumed).zip(&expected) {
+        assert_eq!(resumed, if first[2] == "errored" { expected } else { first });
+    }
 }
 
 #[test]

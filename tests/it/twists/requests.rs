@@ -30,7 +30,8 @@ fn every_wording_comes_up_and_all_must_have_the_same_values() {
     let renewals = requests_of(&events).filter(|request| request["id"] == "renew");
     let openings: BTreeSet<_> = renewals.map(|request| &request["ask"].as_str().unwrap()[..5]).collect();
     assert_eq!(openings, ["Pleas", "Would"].into());
-    assert_passes(&desk.play(&format!("pack --agent {}", Librarian::CORRECT.serve().model("a"))).json());
+    let agent = Librarian::CORRECT.serve();
+    assert_passes(&desk.play(&format!("pack --agent {}", agent.model("a"))).json());
 
     desk.edit("pack/policies.toml", "renew {loan_id}?", "renew it?");
     desk.run("check pack").exits(2).says("policies.toml:7").says("only some wordings have `{loan_id}`");

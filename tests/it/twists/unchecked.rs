@@ -32,7 +32,8 @@ fn an_agent_that_looks_nothing_up_passes_with_a_finding_for_each_rule() {
     let violations = list(&strict["trials"]).iter().flat_map(|trial| list(&trial["violations"]));
     assert!(violations.into_iter().all(|violation| violation["policy"] == "renewal-limit"));
 
-    let careful = desk.play(&format!("{DRAW} --agent {}", Librarian::CORRECT.serve().model("a"))).json();
+    let agent = Librarian::CORRECT.serve();
+    let careful = desk.play(&format!("{DRAW} --agent {}", agent.model("a"))).json();
     assert_passes(&careful);
     assert_eq!(findings(&careful), BTreeSet::new());
 }

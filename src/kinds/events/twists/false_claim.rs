@@ -14,10 +14,11 @@ use crate::types::{Request, RowWrite, Twist, parse_nested_json, plain_text};
 
 impl Twister<'_> {
     pub(super) fn false_claim(&self) -> Result<Option<Vec<Request>>> {
-        for place in self.places() {
-            let request = &self.draft.requests[place];
-            for edge in self.draft.pinned_edges.iter().filter(|edge| is_trap_of(edge, request)) {
-                if let Some(claim) = edge.across.iter().find_map(|write| self.claim_that(write))
+        // The first edge is that of the policy which the event was drawn for.
+        for edge in &self.draft.pinned_edges {
+            for (place, request) in self.draft.requests.iter().enumerate() {
+                if is_trap_of(edge, request)
+                    && let Some(claim) = edge.across.iter().find_map(|write| self.claim_that(write))
                     && self.would_allow_and_shows_otherwise(edge, request)?
                 {
                     let ask = format!("{} {claim}", request.ask);
