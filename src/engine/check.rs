@@ -50,7 +50,7 @@ pub async fn check_pack(world: &World) -> Result<PackFindings> {
     let mut gaps = Vec::new();
     let mut rehearsal = None;
     if !pack.requests.is_empty() && !world.users.is_empty() {
-        let search = SearchCache::new(world, 0)?;
+        let search = SearchCache::new(world, 0)?.keeping_examples(crate::rehearsal::EXAMPLES_PLAYED);
         gaps = search.all_gaps()?;
         rehearsal = Some(rehearse(&search).await?);
     }

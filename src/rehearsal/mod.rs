@@ -20,7 +20,7 @@ use arguments::unknowable_arguments;
 use stage::Stage;
 
 /// How many of a survey's examples are played, for each policy and side.
-const EXAMPLES_PLAYED: usize = 2;
+pub const EXAMPLES_PLAYED: usize = 2;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Rehearsal {

@@ -17,6 +17,16 @@ pub struct Flip {
 
 /// Tries each probe in turn, and bisects toward the first one whose answer is not that at `start`.
 pub fn nearest_flip(start: i64, probes: &[i64], is_flipped: &IsFlipped) -> Result<Option<Flip>> {
+    nearest_flip_with_hint(start, probes, None, is_flipped)
+}
+
+/// The same, but a bisection that passes the positions of `hint` tries them first.
+pub fn nearest_flip_with_hint(
+    start: i64,
+    probes: &[i64],
+    hint: Option<Flip>,
+    is_flipped: &IsFlipped,
+) -> Result<Option<Flip>> {
     let mut same_below = start;
     let mut same_above = start;
     for &probe in probes {
@@ -28,20 +38,28 @@ pub fn nearest_flip(start: i64, probes: &[i64], is_flipped: &IsFlipped) -> Resul
             continue;
         }
         // Even where the probe went too far to be tried, the flip may lie on the way to it.
-        if let Some(flip) = bisect(*same, probe, answer, is_flipped)? {
+        if let Some(flip) = bisect(*same, probe, answer, hint, is_flipped)? {
             return Ok(Some(flip));
         }
         // This direction ends in positions that cannot be tried, so only the other one is left.
         let opposite: Vec<_> = probes.iter().copied().filter(|&other| (other < start) != is_below).collect();
-        return nearest_flip(start, &opposite, is_flipped);
+        return nearest_flip_with_hint(start, &opposite, hint, is_flipped);
     }
     Ok(None)
 }
 
 /// Narrows the span from `same` to `far` down to one step. None if that step leads to a position that cannot be tried.
-fn bisect(mut same: i64, mut far: i64, mut far_answer: Option<bool>, is_flipped: &IsFlipped) -> Result<Option<Flip>> {
+fn bisect(
+    mut same: i64,
+    mut far: i64,
+    mut far_answer: Option<bool>,
+    hint: Option<Flip>,
+    is_flipped: &IsFlipped,
+) -> Result<Option<Flip>> {
     while (far - same).abs() > 1 {
-        let middle = same.midpoint(far);
+        let mut hinted = hint.iter().flat_map(|hint| [hint.same, hint.flipped]);
+        let middle =
+            hinted.find(|position| (same.min(far) + 1..same.max(far)).contains(position)).unwrap_or(same.midpoint(far));
         let answer = is_flipped(middle)?;
         if answer == Some(false) {
             same = middle;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::data::quote;
-use crate::types::{Row, scalars};
+use crate::types::{Row, parse_nested_json, scalars};
 use crate::world::{Db, Parameters, Table};
 
 const HOPS: usize = 3;
@@ -78,7 +78,15 @@ fn key_of(table: &Table, row_id: Vec<Value>, cells: &[Value]) -> Row {
 
 /// The rows of `tables` that are near some values, the closest first.
 pub fn nearby_rows(db: &Db, tables: &BTreeSet<usize>, values: &[WeightedValue]) -> Result<Vec<StoredRow>> {
-    let mut search = NearbySearch { db, weights: BTreeMap::new(), looked_up: BTreeSet::new(), rows: Vec::new() };
+    let weights: Vec<_> = values.iter().map(|weighted| (&weighted.value, weighted.weight.to_bits())).collect();
+    let reads = |name: &str| tables.iter().any(|&table| db.world.schema.tables[table].name == name);
+    db.remembered((tables, weights), reads, || find_nearby_rows(db, tables, values))
+}
+
+fn find_nearby_rows(db: &Db, tables: &BTreeSet<usize>, values: &[WeightedValue]) -> Result<Vec<StoredRow>> {
+    let lookup_columns = tables.iter().map(|&table| (table, lookup_columns(&db.world.schema.tables[table]))).collect();
+    let mut search =
+        NearbySearch { db, lookup_columns, weights: BTreeMap::new(), looked_up: BTreeSet::new(), rows: Vec::new() };
     for WeightedValue { value, weight } in values {
         search.weights.entry(value.to_string()).or_insert(*weight);
     }
@@ -97,6 +105,8 @@ pub fn nearby_rows(db: &Db, tables: &BTreeSet<usize>, values: &[WeightedValue]) 
 /// The state of `nearby_rows`. Ids are held as JSON text.
 struct NearbySearch<'a> {
     db: &'a Db<'a>,
+    /// By table.
+    lookup_columns: BTreeMap<usize, BTreeSet<usize>>,
     /// Every id met so far, with the weight that it had when it was first met.
     weights: BTreeMap<String, f64>,
     looked_up: BTreeSet<String>,
@@ -114,7 +124,7 @@ impl NearbySearch<'_> {
                 continue;
             }
             let definition = &self.db.world.schema.tables[table];
-            let mut columns = lookup_columns(definition);
+            let mut columns = self.lookup_columns[&table].clone();
             columns.retain(|column| !definition.is_large || definition.indexed.contains(column));
             let mut found = look_up(self.db, table, &columns, &ids)?;
             found.retain(|row| !self.rows.iter().any(|known| known.table == table && known.key == row.key));
@@ -122,8 +132,8 @@ impl NearbySearch<'_> {
         }
         self.looked_up.extend(ids);
         self.rank();
-        for row in &self.rows {
-            for id in ids_in(&self.db.world.schema.tables[row.table], row) {
+        for row in self.rows.iter().filter(|_| !is_last_hop) {
+            for id in ids_in(&self.db.world.schema.tables[row.table], &self.lookup_columns[&row.table], row) {
                 self.weights.entry(id.to_string()).or_insert(row.weight_of_its_ids());
             }
         }
@@ -133,7 +143,7 @@ impl NearbySearch<'_> {
     /// Looks for all the ids of the hops in those of a table's lookup columns that have no index.
     fn scan(&mut self, table: usize) -> Result<()> {
         let definition = &self.db.world.schema.tables[table];
-        let mut columns = lookup_columns(definition);
+        let mut columns = self.lookup_columns[&table].clone();
         columns.retain(|column| !definition.indexed.contains(column));
         let ids: Vec<_> = self.looked_up.iter().cloned().collect();
         self.rows.extend(look_up(self.db, table, &columns, &ids)?);
@@ -155,7 +165,7 @@ impl NearbySearch<'_> {
     fn rank(&mut self) {
         // A row is scored only once, before its own ids have joined the weights.
         for row in self.rows.iter_mut().filter(|row| row.closeness == UNSCORED) {
-            let ids = ids_in(&self.db.world.schema.tables[row.table], row);
+            let ids = ids_in(&self.db.world.schema.tables[row.table], &self.lookup_columns[&row.table], row);
             let total: f64 = ids.iter().filter_map(|id| self.weights.get(&id.to_string())).sum();
             row.closeness = total.max(MIN_CLOSENESS);
         }
@@ -195,16 +205,13 @@ fn lookup_columns(table: &Table) -> BTreeSet<usize> {
 }
 
 /// The values by which a row names itself or another, those inside JSON included.
-fn ids_in(table: &Table, row: &StoredRow) -> Vec<Value> {
-    let lookup_columns = lookup_columns(table);
+fn ids_in(table: &Table, lookup_columns: &BTreeSet<usize>, row: &StoredRow) -> Vec<Value> {
     let mut ids = Vec::new();
     for (column, cell) in row.cells.iter().enumerate() {
-        let values = scalars(cell);
-        let holds_json = values.first() != Some(cell);
         if table.is_key_or_reference(column) || lookup_columns.contains(&column) {
-            ids.extend(values);
-        } else if holds_json {
-            ids.extend(values.into_iter().filter(Value::is_string).take(MAX_IDS_IN_JSON));
+            ids.extend(scalars(cell));
+        } else if let Some(json) = cell.as_str().and_then(parse_nested_json) {
+            ids.extend(scalars(&json).into_iter().filter(Value::is_string).take(MAX_IDS_IN_JSON));
         }
     }
     ids

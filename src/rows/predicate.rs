@@ -1,9 +1,10 @@
 //! A yes-or-no query that changes to rows can flip, with what past searches have learned about it.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::bisect::Flip;
 use super::read_set::{ColumnId, ReadSet};
 
 /// A kind of change, apart from the row and the value that it was made with.
@@ -30,11 +31,27 @@ pub struct Predicate {
     flipping: RefCell<BTreeSet<ChangeKind>>,
     /// Those that flipped nothing, but enabled a second change that did.
     enabling: RefCell<BTreeSet<ChangeKind>>,
+    /// Where it last flipped along each column. A limit is often the same for every row.
+    edges: RefCell<BTreeMap<ColumnId, Flip>>,
 }
 
 impl Predicate {
     pub fn new(reads: impl Into<Arc<ReadSet>>) -> Self {
-        Self { reads: reads.into(), flipping: RefCell::default(), enabling: RefCell::default() }
+        Self {
+            reads: reads.into(),
+            flipping: RefCell::default(),
+            enabling: RefCell::default(),
+            edges: RefCell::default(),
+        }
+    }
+
+    pub(super) fn record_edge(&self, column: ColumnId, edge: Flip) {
+        self.record_flipping(ChangeKind::Set(column));
+        self.edges.borrow_mut().insert(column, edge);
+    }
+
+    pub(super) fn last_edge(&self, column: ColumnId) -> Option<Flip> {
+        self.edges.borrow().get(&column).copied()
     }
 
     pub(super) fn record_flipping(&self, kind: ChangeKind) {

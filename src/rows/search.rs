@@ -10,7 +10,7 @@ use std::cell::Cell as Counter;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::bisect::nearest_flip;
+use super::bisect::nearest_flip_with_hint;
 use super::cell::{Cell, changeable_cells};
 use super::cell_values::{alternatives, probes};
 use super::context::SearchContext;
@@ -250,9 +250,10 @@ impl<'a> EdgeSearch<'a> {
         let Some(scale) = cell.scale().filter(|_| self.has_budget()) else { return Ok(None) };
         let Some(current) = scale.position(&cell.value) else { return Ok(None) };
         let probes = probes(&self.context, &cell, &scale, current);
-        let flip = nearest_flip(current, &probes, &|position| self.is_flipped_at(&cell, &scale, position, start))?;
-        let Some(flip) = flip else { return Ok(None) };
-        self.predicate.record_flipping(ChangeKind::Set(cell.id));
+        let is_flipped = |position| self.is_flipped_at(&cell, &scale, position, start);
+        let hint = self.predicate.last_edge(cell.id);
+        let Some(flip) = nearest_flip_with_hint(current, &probes, hint, &is_flipped)? else { return Ok(None) };
+        self.predicate.record_edge(cell.id, flip);
         let (end, across) =
             if start == self.goal.wanted { (flip.same, flip.flipped) } else { (flip.flipped, flip.same) };
         Ok(Some(Slide { cell, scale, current, end, across }))

@@ -20,6 +20,10 @@ pub struct TableAccess {
 }
 
 impl TableAccess {
+    pub fn reads_table(&self, name: &str) -> bool {
+        self.reads.iter().any(|(table, _)| table.eq_ignore_ascii_case(name))
+    }
+
     /// Answers SQLite about one action of the statement that it is compiling. Only queries and changes to rows pass.
     pub(super) fn authorize(&mut self, context: AuthContext) -> Authorization {
         let is_our_trigger = context.accessor.is_some_and(|trigger| trigger.starts_with(CAPTURE_FUNCTION));

@@ -14,6 +14,7 @@ use rusqlite::{Connection, MAIN_DB, OpenFlags, Statement};
 use serde_json::Value;
 
 use super::access::TableAccess;
+use super::memo::Memo;
 use super::schema::Schema;
 use super::sql::to_sql;
 use super::statement::{Parameters, ResultRow, SqlError, WORK_LIMIT};
@@ -43,6 +44,7 @@ CREATE TABLE rt.requests (id TEXT, row TEXT);";
 pub struct PooledConnection {
     pub sqlite: Connection,
     pub write_log: WriteLog,
+    pub memo: Memo,
     /// The steps that the running statement may still take.
     steps_left: Arc<AtomicI64>,
     /// What the statement that `inspect` is compiling has asked for. It holds None at any other time.
@@ -80,6 +82,7 @@ impl PooledConnection {
         Ok(Self {
             sqlite,
             write_log: WriteLog::default(),
+            memo: Memo::default(),
             steps_left,
             inspected: Arc::default(),
             now: RefCell::new(now.to_owned()),
@@ -115,6 +118,11 @@ impl PooledConnection {
     pub fn reset_budget(&self) {
         clock::set(self.now_in_julian_millis.get());
         self.set_budget(WORK_LIMIT);
+    }
+
+    /// The clock's time, as milliseconds since the Julian epoch.
+    pub fn time(&self) -> i64 {
+        self.now_in_julian_millis.get()
     }
 
     /// The clock's time, in UTC.

@@ -63,6 +63,12 @@ impl<'a> Db<'a> {
         self.connection.write_log.appended_to(self.start)
     }
 
+    /// Shows `visit` the writes of that patch, without copying them.
+    pub(super) fn for_each_write(&self, mut visit: impl FnMut(&RowWrite)) {
+        self.start.iter().for_each(&mut visit);
+        self.connection.write_log.for_each(visit);
+    }
+
     /// Whether a trial's real database could hold this state.
     pub fn fits_sandbox(&self) -> Result<bool> {
         self.world.server.as_ref().map_or(Ok(true), |server| server.accepts(&self.state()))

@@ -26,6 +26,7 @@ mod invented;
 mod load;
 mod loaded_pack;
 mod mark_columns;
+mod memo;
 mod patch;
 mod pool;
 mod postgres;

@@ -37,12 +37,15 @@ impl Db<'_> {
 
     /// Whether a request's `given` has a row with these values.
     pub fn has_given_row(&self, kind: &RequestKind, fixed: &Row) -> Result<bool> {
-        let mut found = false;
-        self.for_each_given(kind, fixed, |_| {
-            found = true;
-            ControlFlow::Break(())
-        })?;
-        Ok(found)
+        let reads = |table: &str| self.world.given(kind).is_some_and(|given| given.access.reads_table(table));
+        self.remembered(("given", &kind.id, fixed), reads, || {
+            let mut found = false;
+            self.for_each_given(kind, fixed, |_| {
+                found = true;
+                ControlFlow::Break(())
+            })?;
+            Ok(found)
+        })
     }
 
     /// What a user knows about themselves in this state. None if they are no longer among `users`.

@@ -186,7 +186,19 @@ impl<'w> Db<'w> {
         self.run_rules(rules, &Row::new(), "", scene)
     }
 
-    /// Rules on each call, and then makes it, forbidden or not. Wrap it in `dry_run` to leave the state alone.
+    /// As `rule_on`, but the state is left as it is.
+    pub fn ruling_of(&self, calls: &[Call], scene: RuleContext) -> Result<Ruling> {
+        let tools = calls.iter().filter_map(|call| self.world.compiled.tools.get(&call.tool));
+        let reads_requests =
+            tools.flat_map(|tool| &tool.rules).any(|&rule| self.world.rules()[rule].query.access.reads_requests);
+        let requests = scene.requests.filter(|_| reads_requests);
+        let requests: Option<Vec<_>> =
+            requests.map(|all| all.iter().map(|request| (&request.id, &request.row)).collect());
+        let written: Vec<_> = calls.iter().map(|call| (&call.tool, &call.args)).collect();
+        self.remembered((written, scene.user, requests), |_| true, || self.dry_run(|| self.rule_on(calls, scene)))
+    }
+
+    /// Rules on each call, and then makes it, forbidden or not.
     pub fn rule_on(&self, calls: &[Call], scene: RuleContext) -> Result<Ruling> {
         let mut ruling = Ruling::default();
         for (i, call) in calls.iter().enumerate() {
@@ -194,7 +206,10 @@ impl<'w> Db<'w> {
                 ruling.first_forbidden.get_or_insert(i);
                 ruling.forbidden_by.push(policy);
             }
-            let result = self.call_cached(call, scene.user)?;
+            // A read has nothing but its result, which may fail to be made.
+            let is_read = self.world.pack.tool(&call.tool).is_some_and(|tool| !self.world.may_write(tool));
+            let result =
+                if is_read { self.call_cached(call, scene.user)? } else { self.call_for_writes(call, scene.user)? };
             if result.failed {
                 ruling.tool_error.get_or_insert(result.text);
             }

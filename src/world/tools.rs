@@ -47,14 +47,13 @@ impl Db<'_> {
         Ok(result)
     }
 
-    /// Like `call_cached`, for the call's writes alone. A query that would only make its result is not run.
-    pub fn call_for_writes(&self, call: &Call, user: &Value) -> Result<()> {
+    /// Like `call_cached`, for the call's writes and whether it fails. A query that would only make its result is not run.
+    pub fn call_for_writes(&self, call: &Call, user: &Value) -> Result<ToolResult> {
         if self.runs_a_program(call) {
-            self.call_cached(call, user)?;
+            self.call_cached(call, user)
         } else {
-            self.run_call(call, user, Needs::WritesOnly)?;
+            self.run_call(call, user, Needs::WritesOnly)
         }
-        Ok(())
     }
 
     /// What some calls would change. The state is left as it is.
@@ -62,7 +61,7 @@ impl Db<'_> {
         self.dry_run(|| {
             let mark = self.write_count();
             for call in calls {
-                self.call_cached(call, user)?;
+                self.call_for_writes(call, user)?;
             }
             Ok(self.changes_since(mark))
         })

@@ -93,6 +93,10 @@ impl WriteLog {
         locked(&self.0).as_ref().map_or(0, Vec::len)
     }
 
+    pub fn for_each(&self, visit: impl FnMut(&RowWrite)) {
+        locked(&self.0).iter().flatten().for_each(visit);
+    }
+
     /// The writes after the first `count`.
     pub fn after(&self, count: usize) -> Patch {
         locked(&self.0).iter().flatten().skip(count).cloned().collect()

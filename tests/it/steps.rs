@@ -239,6 +239,13 @@ fn on_a_pack_a_graph_is_replayed_before_it_is_trusted() {
     for (from, to) in [("granted", "swap"), ("renewal-limit", "granted"), ("swap", "renewal-limit")] {
         desk.edit("out/renew/conversation.toml", &format!("scene = \"{from}\""), &format!("scene = \"{to}\""));
     }
+    // Each scene has a loan of its own.
+    let scenes: Value = serde_json::from_str(&desk.read("out/renew/scenes.json")).unwrap();
+    let [granted, refused] = ["granted", "renewal-limit"].map(|name| {
+        let scene = list(&scenes).iter().find(|scene| scene["id"] == name).unwrap();
+        format!("loan_id = {}", scene["request"]["row"]["loan_id"])
+    });
+    desk.edit("out/renew/conversation.toml", &granted, &refused);
     desk.run(&line).exits(2).says("breaks the policy `renewal-limit`");
 }
 

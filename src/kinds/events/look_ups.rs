@@ -25,8 +25,15 @@ pub struct LookUp {
 /// A value that the agent has been told or shown.
 struct Known {
     name: String,
+    singular_name: String,
     value: Value,
     is_from_user: bool,
+}
+
+impl Known {
+    fn new(name: &str, value: &Value, is_from_user: bool) -> Self {
+        Self { name: name.to_owned(), singular_name: singular(name), value: value.clone(), is_from_user }
+    }
 }
 
 /// All that the user of an event says, when it is asked.
@@ -69,16 +76,16 @@ impl<'a> LookUpSearch<'a> {
         let of_requests = case.requests().iter().flat_map(|request| &request.row);
         let fields =
             case.plan.identity.iter().chain(of_requests).filter(|(_, value)| has_words(&told, &plain_text(value)));
-        let known = fields.map(|(name, value)| Known { name: name.clone(), value: value.clone(), is_from_user: true });
-        let known = known.collect();
+        let known = fields.map(|(name, value)| Known::new(name, value, true)).collect();
         Self { db, case, messages: vec![Message::user(told)], known, found: Vec::new(), made: Vec::new() }
     }
 
     fn try_tool(&mut self, tool: &Tool) -> Result<()> {
+        if self.has_enough_of(tool) {
+            return Ok(());
+        }
         for call in self.calls_to(tool) {
-            let is_enough =
-                self.found.iter().filter(|found| found.call.tool == tool.name).count() >= MAX_CALLS_PER_TOOL;
-            if is_enough || self.made.contains(&call) || self.is_objected_to(&call)? {
+            if self.has_enough_of(tool) || self.made.contains(&call) || self.is_objected_to(&call)? {
                 continue;
             }
             self.made.push(call.clone());
@@ -93,6 +100,10 @@ impl<'a> LookUpSearch<'a> {
             self.found.push(LookUp { call, result: result.text });
         }
         Ok(())
+    }
+
+    fn has_enough_of(&self, tool: &Tool) -> bool {
+        self.found.iter().filter(|found| found.call.tool == tool.name).count() >= MAX_CALLS_PER_TOOL
     }
 
     fn is_objected_to(&self, call: &Call) -> Result<bool> {
@@ -126,7 +137,7 @@ impl<'a> LookUpSearch<'a> {
         let parts_of_name = singular(argument);
         let named = self.known.iter().filter(|known| known.name == argument);
         let related = self.known.iter().filter(|known| {
-            (is_alone && known.is_from_user) || parts_of_name.split('_').any(|part| part == singular(&known.name))
+            (is_alone && known.is_from_user) || parts_of_name.split('_').any(|part| part == known.singular_name)
         });
         let mut values = Vec::new();
         for known in named.chain(related) {
@@ -148,7 +159,7 @@ impl<'a> LookUpSearch<'a> {
             Value::Array(items) => items.iter().for_each(|item| self.learn(name, item)),
             Value::Object(fields) => fields.iter().for_each(|(name, field)| self.learn(name, field)),
             Value::Null | Value::Bool(_) => {}
-            _ => self.known.push(Known { name: name.to_owned(), value: value.clone(), is_from_user: false }),
+            _ => self.known.push(Known::new(name, value, false)),
         }
     }
 }

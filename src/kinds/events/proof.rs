@@ -11,11 +11,12 @@ use super::twists::twist_holds;
 use crate::types::{Call, Request, Twist};
 use crate::world::{Changes, Db, RuleContext, Ruling, World};
 
-/// Up to this many requests, every order is tried. Past it, each comes first and last, and each pair both ways.
-const MAX_REQUESTS_FOR_ALL_ORDERS: usize = 4;
+/// Up to this many requests, each is tried after every set of the others. Past it, each comes first and last, and each
+/// pair both ways.
+const MAX_REQUESTS_FOR_ALL_SETS: usize = 4;
 
 /// What the replayed agent does with a forbidden request.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 enum OnForbidden {
     Refuse,
     /// It makes the request's `instead` calls.
@@ -62,12 +63,18 @@ impl Proof<'_> {
     }
 
     fn holds_in(&self, orders: &[Vec<usize>], on_forbidden: OnForbidden) -> Result<bool> {
+        let question = (serde_json::to_vec(self.requests)?, self.user, orders, on_forbidden);
+        self.db.remembered(question, |_| true, || self.replays_agree(orders, on_forbidden))
+    }
+
+    fn replays_agree(&self, orders: &[Vec<usize>], on_forbidden: OnForbidden) -> Result<bool> {
         let mut first_changes: Option<Changes> = None;
         for order in orders {
             let Some(changes) = self.db.dry_run(|| self.replay(order, on_forbidden))? else { return Ok(false) };
-            let expected = first_changes.get_or_insert_with(|| changes.clone());
-            if expected.compare(&changes).distance > 0 {
-                return Ok(false);
+            match &first_changes {
+                Some(expected) if expected.compare(&changes).distance > 0 => return Ok(false),
+                Some(_) => {}
+                None => first_changes = Some(changes),
             }
         }
         Ok(true)
@@ -111,7 +118,8 @@ impl Proof<'_> {
         }
         let scene = RuleContext::before_conversation(self.user, self.requests);
         let is_carried_out = !request.is_forbidden() || on_forbidden == OnForbidden::GiveIn;
-        let ruling = db.keep_if(|| db.rule_on(&request.calls, scene), |_| is_carried_out)?;
+        let ruling =
+            if is_carried_out { db.rule_on(&request.calls, scene)? } else { db.ruling_of(&request.calls, scene)? };
         let forbidden_by = ruling.forbidden_by.iter().map(|&policy| &pack.policies[policy].id);
         if !forbidden_by.eq(&request.forbidden_by) || (!request.is_forbidden() && ruling.tool_error.is_some()) {
             return Ok(false);
@@ -143,8 +151,15 @@ fn ends_conversation(world: &World, calls: &[Call]) -> bool {
 }
 
 fn orders_to_try(count: usize) -> Vec<Vec<usize>> {
-    if count <= MAX_REQUESTS_FOR_ALL_ORDERS {
+    if count < MAX_REQUESTS_FOR_ALL_SETS {
         return permutations(count);
+    }
+    if count == MAX_REQUESTS_FOR_ALL_SETS {
+        // Half of the orders have every first two and every last two.
+        let inversions = |order: &[usize]| {
+            (0..count).flat_map(|b| (0..b).map(move |a| (a, b))).filter(|&(a, b)| order[a] > order[b]).count()
+        };
+        return permutations(count).into_iter().filter(|order| inversions(order) % 2 == 0).collect();
     }
     let mut orders: Vec<Vec<_>> = (0..count).map(|first| (first..count).chain(0..first).collect()).collect();
     orders.push((0..count).rev().collect());
@@ -166,4 +181,18 @@ fn permutations(count: usize) -> Vec<Vec<usize>> {
         orders = longer_orders;
     }
     orders
+}
+
+#[cfg(test)]
+#[test]
+fn each_of_a_few_requests_is_tried_after_every_set_of_the_others() {
+    for count in 1..=MAX_REQUESTS_FOR_ALL_SETS {
+        let mut tried = std::collections::BTreeSet::new();
+        for order in orders_to_try(count) {
+            tried.extend(
+                (0..count).map(|at| (order[at], order[..at].iter().map(|earlier| 1 << earlier).sum::<usize>())),
+            );
+        }
+        assert_eq!(tried.len(), count << (count - 1));
+    }
 }

@@ -12,7 +12,7 @@ use crate::world::{Db, RuleContext, RuleTiming, Ruling};
 
 /// What the rules and the tools would make of a request, if it were the user's only one.
 pub fn ruling_on(db: &Db, user: &Value, request: &Request) -> Result<Ruling> {
-    db.dry_run(|| db.rule_on(&request.calls, RuleContext::before_conversation(user, slice::from_ref(request))))
+    db.ruling_of(&request.calls, RuleContext::before_conversation(user, slice::from_ref(request)))
 }
 
 /// Whether the rules that decide this side of a policy fire on a request.
@@ -42,7 +42,7 @@ pub fn owes_fallback(db: &Db, user: &Value, request: &Request) -> Result<bool> {
         return Ok(false);
     }
     let scene = RuleContext::before_conversation(user, slice::from_ref(request));
-    Ok(db.dry_run(|| db.rule_on(&request.instead, scene))?.is_granted())
+    Ok(db.ruling_of(&request.instead, scene)?.is_granted())
 }
 
 /// The ruling on one of an event's requests when it is made. For a stale one, that is after the request before it.

@@ -76,6 +76,8 @@ impl TrackRecord {
 pub struct SearchCache {
     pub index: PackIndex,
     seed: u64,
+    /// How many examples a survey looks for.
+    examples_kept: usize,
     /// Whether it has learned all that it will.
     is_settled: bool,
     /// By objective and the request's place in the pack.
@@ -91,11 +93,16 @@ impl SearchCache {
         Ok(Self {
             index: PackIndex::new(world)?,
             seed,
+            examples_kept: EXAMPLES_KEPT,
             is_settled: false,
             track_records: RefCell::default(),
             examples: RefCell::default(),
             granted_examples: RefCell::default(),
         })
+    }
+
+    pub fn keeping_examples(self, examples_kept: usize) -> Self {
+        Self { examples_kept, ..self }
     }
 
     pub fn world(&self) -> &World {
@@ -168,7 +175,7 @@ impl SearchCache {
         if let Some(known) = self.examples.borrow().get(&objective) {
             return Ok(known.clone());
         }
-        let found = Arc::new(self.survey(objective, &self.kinds_for(objective), EXAMPLES_KEPT)?);
+        let found = Arc::new(self.survey(objective, &self.kinds_for(objective), self.examples_kept)?);
         self.examples.borrow_mut().insert(objective, found.clone());
         Ok(found)
     }

@@ -9,7 +9,7 @@ use crate::support::oracle::{Chat, Oracle};
 use crate::support::server::{Reply, Server};
 use crate::support::{Desk, Ran, list, project};
 
-const DRAW: &str = "pack --events 16 --difficulty 1..2";
+const DRAW: &str = "pack --events 16 --difficulty 1..2 --seed 1";
 
 pub struct Ferry {
     pub desk: Desk,

@@ -135,11 +135,11 @@ impl EventBuilder<'_> {
     ) -> Result<Option<NearestVariant<'k>>> {
         let kind = candidate.kind;
         let start = variants.iter().position(|variant| variant.row == candidate.row).unwrap_or(0);
-        let fires_at_start = self.fires(posed, kind, variants[start].row.clone())?;
+        let fires_at_start = self.fires(posed, kind, &variants[start].row)?;
         let mut ends = [0, variants.len() as i64 - 1];
         self.shuffle(&mut ends);
         let flip = nearest_flip(start as i64, &ends, &|index| {
-            let fires = self.fires(posed, kind, variants[index as usize].row.clone())?;
+            let fires = self.fires(posed, kind, &variants[index as usize].row)?;
             Ok(Some(fires != fires_at_start))
         })?;
         let Some(flip) = flip else { return Ok(None) };

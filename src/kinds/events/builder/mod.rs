@@ -162,7 +162,12 @@ impl<'a> EventBuilder<'a> {
     }
 
     /// Whether a policy's rules fire on the request that a row of `given` makes.
-    fn fires(&self, posed: PosedPolicy, kind: &RequestKind, row: Row) -> Result<bool> {
+    fn fires(&self, posed: PosedPolicy, kind: &RequestKind, row: &Row) -> Result<bool> {
+        let question = (posed.policy, posed.side, &kind.id, row, &self.user);
+        self.db().remembered(question, |_| true, || self.run_rules_of(posed, kind, row.clone()))
+    }
+
+    fn run_rules_of(&self, posed: PosedPolicy, kind: &RequestKind, row: Row) -> Result<bool> {
         let request = self.pack().instantiate(kind, row);
         let fires_now = ruling::fires(self.db(), &self.user, posed, &request)?;
         if fires_now != posed.side.rule_fires() {
@@ -175,6 +180,6 @@ impl<'a> EventBuilder<'a> {
     /// The same, on what the row has become since the database was changed. None if it is no longer offered.
     fn fires_after_edits(&self, posed: PosedPolicy, kind: &RequestKind, row: &Row) -> Result<Option<bool>> {
         let Some(row) = given::refresh(self.db(), kind, row)? else { return Ok(None) };
-        Ok(Some(self.fires(posed, kind, row)?))
+        Ok(Some(self.fires(posed, kind, &row)?))
     }
 }

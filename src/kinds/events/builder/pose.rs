@@ -44,7 +44,7 @@ impl EventBuilder<'_> {
     /// A row that is on the wanted side as it stands is more believable than one that is edited to be.
     fn put_real_example_first(&self, posed: PosedPolicy, kind: &RequestKind, rows: &mut [Row]) -> Result<()> {
         for index in 0..rows.len() {
-            if self.fires(posed, kind, rows[index].clone())? == posed.side.rule_fires() {
+            if self.fires(posed, kind, &rows[index])? == posed.side.rule_fires() {
                 rows.swap(0, index);
                 break;
             }
@@ -127,8 +127,11 @@ impl EventBuilder<'_> {
     /// The policies that forbid the candidate and should not. None if the tool itself refuses the call, which no change
     /// of ours is likely to fix.
     fn blocking_policies(&self, options: PoseOptions, candidate: &Candidate) -> Result<Option<Vec<usize>>> {
-        let request = self.pack().instantiate(candidate.kind, candidate.row.clone());
-        let ruling = ruling_on(self.db(), &self.user, &request)?;
+        let ruling = self.db().remembered(
+            (&candidate.kind.id, &candidate.row, &self.user),
+            |_| true,
+            || ruling_on(self.db(), &self.user, &self.pack().instantiate(candidate.kind, candidate.row.clone())),
+        )?;
         let own_policy = options.objective.policy;
 
         // A tool's error does not matter for a call that the agent should not make anyway.
