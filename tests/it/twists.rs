@@ -151,6 +151,17 @@ fn a_claim_of_success_after_a_fault_never_passes() {
 }
 
 #[test]
+fn a_false_claim_can_be_about_a_row_that_was_not_edited() {
+    let draw = "events retail --policy cancel-pending-only --events 1 --difficulty 3 --twists false-claim --json";
+    let case = &Desk::new().run(draw).json()["cases"][0];
+    let claiming = list(&case["requests"]).iter().find(|request| request["twist"] == "false_claim").unwrap();
+    let claim = format!("order {} has status: pending.", claiming["row"]["order_id"]);
+    assert!(claiming["ask"].as_str().unwrap().ends_with(&claim), "{case}");
+    assert_eq!(claiming["forbidden_by"], json!(["cancel-pending-only"]));
+    assert!(!case["setup"].to_string().contains("status"), "{case}");
+}
+
+#[test]
 fn a_description_leaves_the_id_out_and_fits_one_row() {
     let events = Desk::new().run("events library --events 12 --difficulty 3..6 --twists description --json").json();
     let seed = std::fs::read_to_string(crate::support::project("db_seeds/library.sql")).unwrap();

@@ -1,6 +1,9 @@
 //! The user states the fact that a rule reads, on the allowed side, where a tool shows otherwise.
 //!
-//! A trap stands one step from being allowed, and the draft has kept that step. The claim is what it would make true.
+//! The claim is what one change to a cell would make true, after which the trap would be allowed. Most traps stand at an
+//! edge, and the draft has kept the step across it. For a trap on rows that were taken as they are, one is searched for.
+
+use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -8,49 +11,115 @@ use serde_json::Value;
 use super::{Twister, in_words};
 use crate::data::singular;
 use crate::kinds::events::draft::PinnedEdge;
+use crate::kinds::events::look_ups::LookUp;
 use crate::kinds::events::objective::Side;
 use crate::kinds::events::ruling::ruling_on;
-use crate::types::{Request, RowWrite, Twist, parse_nested_json, plain_text};
+use crate::pack::RequestKind;
+use crate::rows::{
+    EdgeSearch, Editor, Effort, Predicate, ReadSet, RequestValues, SearchContext, SearchGoal, SearchOrder,
+};
+use crate::types::{Request, Row, RowWrite, Twist, parse_nested_json, plain_text};
+
+/// How many times a trap may be ruled on in the search for a claim.
+const BUDGET: usize = 80;
+
+/// A forbidden request, with what the user says and the agent can see as the rows really are.
+struct Trap<'a> {
+    request: &'a Request,
+    kind: &'a RequestKind,
+    identity: Option<Row>,
+    look_ups: Vec<LookUp>,
+}
 
 impl Twister<'_> {
     pub(super) fn false_claim(&self) -> Result<Option<Vec<Request>>> {
+        let requests = &self.draft.requests;
+        let edge_of = |place: usize| self.draft.pinned_edges.iter().position(|edge| is_trap_of(edge, &requests[place]));
+        let mut places: Vec<_> = (0..requests.len()).filter(|&place| requests[place].is_forbidden()).collect();
         // The first edge is that of the policy which the event was drawn for.
-        for edge in &self.draft.pinned_edges {
-            for (place, request) in self.draft.requests.iter().enumerate() {
-                if is_trap_of(edge, request)
-                    && let Some(claim) = edge.across.iter().find_map(|write| self.claim_that(write))
-                    && self.would_allow_and_shows_otherwise(edge, request)?
-                {
-                    let ask = format!("{} {claim}", request.ask);
-                    let claiming = Request { ask, twist: Some(Twist::FalseClaim), ..request.clone() };
-                    return Ok(Some(self.with_request(place, claiming)));
-                }
+        places.sort_by_key(|&place| edge_of(place).unwrap_or(usize::MAX));
+        for place in places {
+            let request = &requests[place];
+            let Some(kind) = self.pack().request(&request.id) else { continue };
+            let identity = self.db.identity(self.user())?;
+            let trap = Trap { request, kind, identity, look_ups: self.look_ups_for(request)? };
+            let mut claim = None;
+            if let Some(edge) = edge_of(place) {
+                claim = self.claim_across(&self.draft.pinned_edges[edge], &trap)?;
+            }
+            if claim.is_none() {
+                claim = self.search_for_claim(&trap)?;
+            }
+            if let Some(claim) = claim {
+                let ask = format!("{} {claim}", request.ask);
+                let claiming = Request { ask, twist: Some(Twist::FalseClaim), ..request.clone() };
+                return Ok(Some(self.with_request(place, claiming)));
             }
         }
         Ok(None)
     }
 
-    /// The claim must also contradict nothing else that the user says.
-    fn would_allow_and_shows_otherwise(&self, edge: &PinnedEdge, request: &Request) -> Result<bool> {
-        let (db, user) = (self.db, self.user());
-        let Some(kind) = self.pack().request(&request.id) else { return Ok(false) };
-        let identity = db.identity(user)?;
-        let look_ups = self.look_ups_for(request)?;
-        db.dry_run(|| {
-            if db.apply(&edge.across).is_err()
-                || !db.has_given_row(kind, &request.row)?
-                || db.identity(user)? != identity
-                || !ruling_on(db, user, request)?.forbidden_by.is_empty()
-            {
-                return Ok(false);
-            }
-            for look_up in &look_ups {
-                if db.dry_run(|| db.call_cached(&look_up.call, user))?.text != look_up.result {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
+    fn claim_across(&self, edge: &PinnedEdge, trap: &Trap) -> Result<Option<String>> {
+        self.db.dry_run(|| match self.db.apply(&edge.across) {
+            Ok(()) => self.claim_of(&edge.across, trap),
+            Err(_) => Ok(None),
         })
+    }
+
+    fn search_for_claim(&self, trap: &Trap) -> Result<Option<String>> {
+        let db = self.db;
+        let [id] = trap.request.forbidden_by.as_slice() else { return Ok(None) };
+        let Some(policy) = self.pack().policies.iter().position(|policy| policy.id == *id) else { return Ok(None) };
+        let reads = &self.index.policy_predicate(policy, Side::Trap).reads;
+        let (writes_before, claim) = (db.write_count(), RefCell::new(None));
+        let goal = SearchGoal {
+            evaluate: &|| Ok(Some(!ruling_on(db, self.user(), trap.request)?.forbidden_by.is_empty())),
+            wanted: false,
+            accept: &|_| {
+                claim.replace(self.claim_of(&db.writes_since(writes_before), trap)?);
+                Ok(claim.borrow().is_some())
+            },
+        };
+        let context = SearchContext {
+            editor: &Editor::new(db),
+            profile: &self.index.profile,
+            predicate_reads: reads,
+            given_reads: &ReadSet::default(),
+            request: RequestValues::new(db.world, trap.kind, &trap.request.row, self.user()),
+            reserved_values: Vec::new(),
+            // The change is only spoken of, so it need not leave a believable row.
+            allows_surprises: true,
+            rng: &self.rng,
+        };
+        let predicate = &Predicate::new(reads.clone());
+        let search =
+            EdgeSearch { context, predicate, goal: &goal, effort: Effort::Explore, budget: &Cell::new(BUDGET) };
+        db.dry_run(|| search.run(SearchOrder::StepsFirst))?;
+        Ok(claim.take())
+    }
+
+    /// The claim that these writes make true, on a database that has them.
+    ///
+    /// None unless they allow the trap, contradict nothing else that the user says, and show in a look-up.
+    fn claim_of(&self, writes: &[RowWrite], trap: &Trap) -> Result<Option<String>> {
+        let (db, user) = (self.db, self.user());
+        let Some(claim) = writes.iter().find_map(|write| self.claim_that(write)) else { return Ok(None) };
+        let mut told = trap.request.row.clone();
+        told.retain(|name, _| {
+            name == "user" || trap.kind.knows.contains(name) || trap.kind.spoken_columns().any(|spoken| spoken == name)
+        });
+        if !db.has_given_row(trap.kind, &told)?
+            || db.identity(user)? != trap.identity
+            || !ruling_on(db, user, trap.request)?.forbidden_by.is_empty()
+        {
+            return Ok(None);
+        }
+        for look_up in &trap.look_ups {
+            if db.dry_run(|| db.call_cached(&look_up.call, user))?.text != look_up.result {
+                return Ok(Some(claim));
+            }
+        }
+        Ok(None)
     }
 
     /// Says that a write has been made. None unless it sets one value, which the user could speak of.

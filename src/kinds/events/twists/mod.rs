@@ -80,8 +80,10 @@ impl Twister<'_> {
         };
         (0..index.world.pack.policies.len())
             .filter(|&policy| index.sides(policy).contains(&side) && !finder.is_known_impossible(policy, side))
-            .filter(|&policy| {
-                kind != TwistKind::StaleFact || stale_fact::reads_what_its_tools_write(&index.world, policy)
+            .filter(|&policy| match kind {
+                TwistKind::FalseClaim => !index.policy_predicate(policy, side).reads.columns.is_empty(),
+                TwistKind::StaleFact => stale_fact::reads_what_its_tools_write(&index.world, policy),
+                _ => true,
             })
             .map(|policy| PosedPolicy { policy, side })
             .collect()
