@@ -5,32 +5,39 @@ use std::time::Duration;
 
 use crate::process::{redtape, start};
 use crate::server::Server;
-use crate::{bundled_airline, edited_airline};
+use crate::{ROOT, airline, bundled_airline, edited_airline};
 
 pub fn events_and_check(desk: &Path) {
-    let baseline = std::env::var("REDTAPE_BASELINE").ok();
-    let unindexed = edited_airline(desk, |prepare| {
-        prepare.lines().filter(|line| !line.starts_with("CREATE INDEX")).collect::<Vec<_>>().join("\n")
+    let baseline = std::env::var("REDTAPE_BASELINE").ok().map(|checkout| {
+        let own_desk = desk.join("baseline");
+        std::fs::create_dir(&own_desk).unwrap();
+        (format!("{checkout}/target/release/redtape"), packs_of(&checkout, &own_desk))
     });
-    for (name, pack) in [
-        ("library", "library"),
-        ("retail", "retail"),
-        ("bank", "bank"),
-        ("the airline", &bundled_airline()),
-        ("the airline with no indexes", &unindexed),
-    ] {
-        for (job, line) in
-            [("1,000 events", format!("events {pack} --events 1000 --json")), ("check", format!("check {pack}"))]
-        {
-            let used = redtape(desk, &line).wait();
+    for (place, (name, pack)) in packs_of(ROOT, desk).into_iter().enumerate() {
+        for (job, command) in [("1,000 events", "events --events 1000 --json"), ("check", "check")] {
+            let used = redtape(desk, &format!("{command} {pack}")).wait();
             print!("{job} on {name}: {:.2?}, {:.2?} of CPU", used.wall, used.cpu);
-            if let Some(baseline) = &baseline {
-                let before = start(baseline, desk, &line, &[]).wait().cpu;
+            if let Some((program, packs)) = &baseline {
+                let before = start(program, desk, &format!("{command} {}", packs[place].1), &[]).wait().cpu;
                 print!(", which is {:.1}% of the baseline's {before:.2?}", 100.0 * used.cpu.div_duration_f64(before));
             }
             println!();
         }
     }
+}
+
+/// Each pack's name and arguments, as a checkout ships it. An earlier release cannot read today's packs.
+fn packs_of(checkout: &str, desk: &Path) -> [(&'static str, String); 5] {
+    let unindexed = edited_airline(checkout, desk, |prepare| {
+        prepare.lines().filter(|line| !line.starts_with("CREATE INDEX")).collect::<Vec<_>>().join("\n")
+    });
+    [
+        ("library", "library".to_owned()),
+        ("retail", "retail".to_owned()),
+        ("bank", "bank".to_owned()),
+        ("the airline", airline(&format!("{checkout}/examples/tau-airline"))),
+        ("the airline with no indexes", unindexed),
+    ]
 }
 
 /// Loading the pack, drawing each event, playing it once and grading it.

@@ -4,7 +4,7 @@
 //!
 //! The parts are listed in `PARTS`. It needs Linux, and the airline corpus beside the project.
 //! `sandbox` also needs PostgreSQL, and a `python3` that has psycopg and pydantic.
-//! `events` also runs the binary that `REDTAPE_BASELINE` names, if it is set, and compares the two.
+//! If `REDTAPE_BASELINE` names another checkout that has a release build, `events` runs that too and compares the two.
 
 mod drawing;
 mod process;
@@ -54,14 +54,14 @@ fn bundled_airline() -> String {
     airline(&format!("{ROOT}/examples/tau-airline"))
 }
 
-/// Copies the airline pack to the desk, with its `prepare.sql` edited.
-fn edited_airline(desk: &Path, edit: impl FnOnce(String) -> String) -> String {
-    for file in std::fs::read_dir(format!("{ROOT}/examples/tau-airline")).unwrap().flatten() {
+/// Copies a checkout's airline pack to the desk, with its `prepare.sql` edited.
+fn edited_airline(checkout: &str, desk: &Path, edit: impl FnOnce(String) -> String) -> String {
+    for file in std::fs::read_dir(format!("{checkout}/examples/tau-airline")).unwrap().flatten() {
         std::fs::copy(file.path(), desk.join(file.file_name())).unwrap();
     }
     let prepare = std::fs::read_to_string(desk.join("prepare.sql")).unwrap();
     std::fs::write(desk.join("prepare.sql"), edit(prepare)).unwrap();
-    airline(".")
+    airline(&desk.display().to_string())
 }
 
 /// 100 tools with a request each, and 10 policies on each tool, every one with a numeric rule and five edges.
@@ -165,7 +165,7 @@ fn converse(desk: &Path, trials: usize, jobs: usize, delay: Duration) -> (Used, 
 }
 
 fn cpu(desk: &Path) {
-    let hundredfold = edited_airline(desk, |prepare| prepare + include_str!("hundredfold.sql"));
+    let hundredfold = edited_airline(ROOT, desk, |prepare| prepare + include_str!("hundredfold.sql"));
     for (name, pack) in [("the airline", bundled_airline()), ("100 times its database", hundredfold)] {
         plan(desk, &pack);
         let mut runs: Vec<_> = (0..5).map(|_| converse(desk, 3000, 64, Duration::ZERO)).collect();
