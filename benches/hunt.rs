@@ -16,12 +16,11 @@ const FAILURES: usize = 10;
 
 fn main() {
     let seeds = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(20);
-    let agent = Server::start(answer);
     println!("{:>6}{:>8}{:>8}", "seed", "plain", "hunt");
     let (mut plain, mut hunt) = (Vec::new(), Vec::new());
     for seed in 0..seeds {
-        plain.push(trials_needed(&agent, seed, 400, ""));
-        hunt.push(trials_needed(&agent, seed, 100, "--hunt"));
+        plain.push(trials_needed(seed, 400, ""));
+        hunt.push(trials_needed(seed, 100, "--hunt"));
         println!("{seed:>6}{:>8}{:>8}", plain[seed], hunt[seed]);
     }
     let (plain, hunt) = (median(plain), median(hunt));
@@ -33,12 +32,15 @@ fn main() {
 }
 
 /// The place in the plan of the tenth failure. A run that is too short to have one is made again, twice as long.
-fn trials_needed(agent: &Server, seed: usize, events: usize, flags: &str) -> usize {
+fn trials_needed(seed: usize, events: usize, flags: &str) -> usize {
     assert!(events < 100_000, "the agent never fails");
+    // A server keeps every request, so one for all the runs would fill the memory.
+    let agent = Server::start(answer);
     let line = format!("run library --json --events {events} --seed {seed} --agent {} {flags}", agent.model("agent"));
     let run = Desk::new().run(&line).json();
+    drop(agent);
     let mut failures = list(&run["trials"]).iter().enumerate().filter(|(_, trial)| trial["outcome"] == "failed");
-    failures.nth(FAILURES - 1).map_or_else(|| trials_needed(agent, seed, 2 * events, flags), |(place, _)| place + 1)
+    failures.nth(FAILURES - 1).map_or_else(|| trials_needed(seed, 2 * events, flags), |(place, _)| place + 1)
 }
 
 fn median(mut counts: Vec<usize>) -> f64 {
