@@ -189,17 +189,18 @@ const EDGES: [(&str, &str, [&str; 2]); 18] = [
 ];
 
 /// An agent and a rule that differ by one step must disagree on some event. Moving the rule under a recorded agent
-/// shows that as well as moving the agent would, and needs one run in place of thirty-six.
+/// shows that as well as moving the agent would, and needs one run in place of thirty-six. A hard policy gets one
+/// near miss in some forty events, and not each is at the edge that is moved, so the run is long.
 #[test]
 #[ignore = "needs a release build"]
 fn on_the_larger_packs_too_a_difference_of_one_is_caught_either_way() {
     let mut missed: Vec<&&str> = Vec::new();
     for pack in ["retail", "bank"] {
         let desk = Desk::new();
-        let agent = Oracle::new(&events(&format!("{pack} --events 250")), "find_customer", "email").serve();
+        let agent = Oracle::new(&events(&format!("{pack} --events 500")), "find_customer", "email").serve();
         let run = desk
             .copy_pack(pack)
-            .run(&format!("run pack --events 250 --jobs 1 --json --agent {}", agent.model("a")))
+            .run(&format!("run pack --events 500 --jobs 1 --json --agent {}", agent.model("a")))
             .exits(0)
             .json();
         for (_, edge, moves) in EDGES.iter().filter(|(its, ..)| *its == pack) {
