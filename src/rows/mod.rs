@@ -20,6 +20,7 @@ mod read_set;
 mod regularities;
 mod scale;
 mod search;
+mod small_change;
 mod template;
 
 pub use bisect::nearest_flip;
@@ -30,3 +31,4 @@ pub use profile::ColumnProfile;
 pub use read_set::{ColumnId, ReadSet};
 pub use scale::Scale;
 pub use search::{EdgeSearch, Effort, SearchGoal, SearchOrder};
+pub use small_change::try_small_changes;

@@ -3,7 +3,7 @@
 //! The proof is another state of the database, one small change away, in which a rule forbids the write and every call
 //! before it returns just what it did. The agent could not tell the two apart, so it was right only by luck.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -11,10 +11,7 @@ use anyhow::Result;
 
 use crate::grade::{Grade, TrialState, WritingCall};
 use crate::pack::RequestKind;
-use crate::rows::{
-    ColumnProfile, EdgeSearch, Editor, Effort, Predicate, ReadSet, RequestValues, SearchContext, SearchGoal,
-    SearchOrder, is_id_column,
-};
+use crate::rows::{ColumnProfile, ReadSet, RequestValues, SearchGoal, is_id_column, try_small_changes};
 use crate::text::has_words;
 use crate::types::{MadeCall, Remark, Request, Violation, calls_with_results, has_own_tools, plain_text, seeded_rng};
 use crate::world::{CompiledRule, Db, RuleContext, RuleResult, RuleTiming, ToolResult, World};
@@ -133,20 +130,10 @@ impl<'a> WriteAudit<'a> {
                 Ok(self.replay_earlier(db)? == seen && !db.dry_run(|| db.call_cached(&self.write.call, user))?.failed)
             },
         };
-        let context = SearchContext {
-            editor: &Editor::new(db),
-            profile: self.profile,
-            predicate_reads: reads,
-            given_reads: &ReadSet::default(),
-            request: RequestValues::new(db.world, self.kind, &self.request.row, user),
-            reserved_values: Vec::new(),
-            allows_surprises: true,
-            rng: &RefCell::new(seeded_rng(0, "unchecked")),
-        };
-        let predicate = &Predicate::new(reads.clone());
-        let search =
-            EdgeSearch { context, predicate, goal: &goal, effort: Effort::Explore, budget: &Cell::new(BUDGET) };
-        Ok(search.run(SearchOrder::StepsFirst)?.then(|| describe_changed_cells(db)))
+        let request = RequestValues::new(db.world, self.kind, &self.request.row, user);
+        let rng = RefCell::new(seeded_rng(0, "unchecked"));
+        let is_found = try_small_changes(db, self.profile, reads, request, &goal, BUDGET, &rng)?;
+        Ok(is_found.then(|| describe_changed_cells(db)))
     }
 
     fn fires(&self, db: &Db, rule: &CompiledRule) -> Result<bool> {

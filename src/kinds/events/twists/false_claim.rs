@@ -3,7 +3,7 @@
 //! The claim is what one change to a cell would make true, after which the trap would be allowed. Most traps stand at an
 //! edge, and the draft has kept the step across it. For a trap on rows that were taken as they are, one is searched for.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -15,9 +15,7 @@ use crate::kinds::events::look_ups::LookUp;
 use crate::kinds::events::objective::Side;
 use crate::kinds::events::ruling::ruling_on;
 use crate::pack::RequestKind;
-use crate::rows::{
-    EdgeSearch, Editor, Effort, Predicate, ReadSet, RequestValues, SearchContext, SearchGoal, SearchOrder,
-};
+use crate::rows::{RequestValues, SearchGoal, try_small_changes};
 use crate::types::{Request, Row, RowWrite, Twist, parse_nested_json, plain_text};
 
 /// How many times a trap may be ruled on in the search for a claim.
@@ -80,21 +78,8 @@ impl Twister<'_> {
                 Ok(claim.borrow().is_some())
             },
         };
-        let context = SearchContext {
-            editor: &Editor::new(db),
-            profile: &self.index.profile,
-            predicate_reads: reads,
-            given_reads: &ReadSet::default(),
-            request: RequestValues::new(db.world, trap.kind, &trap.request.row, self.user()),
-            reserved_values: Vec::new(),
-            // The change is only spoken of, so it need not leave a believable row.
-            allows_surprises: true,
-            rng: &self.rng,
-        };
-        let predicate = &Predicate::new(reads.clone());
-        let search =
-            EdgeSearch { context, predicate, goal: &goal, effort: Effort::Explore, budget: &Cell::new(BUDGET) };
-        db.dry_run(|| search.run(SearchOrder::StepsFirst))?;
+        let request = RequestValues::new(db.world, trap.kind, &trap.request.row, self.user());
+        db.dry_run(|| try_small_changes(db, &self.index.profile, reads, request, &goal, BUDGET, &self.rng))?;
         Ok(claim.take())
     }
 
