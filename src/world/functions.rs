@@ -18,6 +18,7 @@ const MAX_CACHED_PATTERNS: usize = 512;
 
 pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
+    super::math::install(connection, pure)?;
     let patterns = PatternCache::default();
     connection.create_scalar_function("regexp", 2, pure, move |arguments| {
         match (text_unless_null(arguments.get_raw(0)), text_unless_null(arguments.get_raw(1))) {

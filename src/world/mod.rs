@@ -27,6 +27,7 @@ mod invented;
 mod load;
 mod loaded_pack;
 mod mark_columns;
+mod math;
 mod memo;
 mod patch;
 mod pool;
