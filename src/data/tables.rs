@@ -86,6 +86,13 @@ fn store(db: &Connection, table: &ImportedTable, path: &Path, notes: &mut Vec<St
             "{file}: SQLite's date functions cannot read {column}. Save it as 2026-03-02, or convert it in `prepare`"
         ));
     }
+    for column in table.columns_with_numbers_as_text() {
+        notes.push(format!(
+            "{file}: {}.{column} holds numbers as text, by which '9' > 10. Save them as plain numbers, or convert them in \
+             `prepare` or in each rule",
+            table.name
+        ));
+    }
     table.store(db).with_context(|| format!("{file}: cannot store the table {}", table.name))
 }
 

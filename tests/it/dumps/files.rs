@@ -96,6 +96,23 @@ fn what_cannot_keep_its_meaning_is_named() {
 }
 
 #[test]
+fn amounts_saved_as_text_and_odd_dates_are_named_and_codes_are_not() {
+    let desk = Desk::new();
+    desk.write(
+        "db/accounts.json",
+        r#"[{"user_id": "7", "zip": "9000", "last4": "1234", "held": "0", "points": "900", "closed": null},
+            {"user_id": "123", "zip": "78701", "last4": "5678", "held": "129.02", "points": "12", "closed": "May 3, 2026"}]"#,
+    );
+    desk.write("db/fees.csv", "id,fee,plain,day\n1,\"$1,234.50\",2.5,3/1/26\n2,$4,4,3/2/26\n");
+    let (_, notes) = answers(&desk, "db", &["SELECT count(*) FROM accounts"]);
+    for column in ["accounts.held", "accounts.points", "fees.fee"] {
+        assert!(notes.contains(&format!("{column} holds numbers as text")), "{column}: {notes}");
+    }
+    assert_eq!(notes.matches("numbers as text").count(), 3, "{notes}");
+    assert!(notes.contains("cannot read closed") && notes.contains("cannot read day"), "{notes}");
+}
+
+#[test]
 fn another_language_is_named_with_the_way_round() {
     for (file, content, words) in [
         (
