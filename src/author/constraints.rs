@@ -47,13 +47,15 @@ pub fn mentions(sql: &str, column: &str) -> bool {
     !text_after_mentions(sql, column).is_empty()
 }
 
-/// What follows each mention of `column` in `sql`, past any closing quote, bracket or space.
+/// What follows each mention of `column` in `sql`, past any rounding of it, closing quote, bracket or space.
 fn text_after_mentions<'a>(sql: &'a str, column: &str) -> Vec<&'a str> {
     let mut found = Vec::new();
     for (offset, _) in sql.to_ascii_lowercase().match_indices(&column.to_ascii_lowercase()) {
         let before = &sql[..offset];
         let rest = &sql[offset + column.len()..];
         if !before.ends_with(is_part_of_word) && !rest.starts_with(is_part_of_word) {
+            let is_rounded = before.trim_end_matches('"').ends_with("round(");
+            let rest = rest.split_once(')').filter(|_| is_rounded).map_or(rest, |(_, after)| after);
             found.push(rest.trim_start_matches(|c: char| c.is_whitespace() || "\"`])".contains(c)));
         }
     }

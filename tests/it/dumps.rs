@@ -61,7 +61,7 @@ fn check_database(desk: &Desk, path: &str, script: &str) -> String {
 #[test]
 fn each_script_gives_its_servers_answers_and_names_all_that_it_loses() {
     let expected_notes: [&[&str]; 4] = [
-        &["cannot compute with: things.tags", "the last of 9999: things.ends"],
+        &["cannot compute with: things.tags, bills.tags", "the last of 9999: things.ends"],
         &[
             "NOT VALID`",
             "holds the rows of bill_2025, bill_2026",

@@ -2,25 +2,21 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::types::Value as Cell;
-use sqlparser::ast::{BinaryOperator, DataType, Expr, InTarget, Interval, UnaryOperator, Value};
+use sqlparser::ast::{BinaryOperator, CaseWhen, DataType, Expr, InTarget, UnaryOperator, Value};
 
 use super::catalogue::Catalogue;
+use super::date_functions::{Shift, is_utc};
+use super::json_functions::{json_at, scalar_in, text_at};
 use super::nodes::{self, Cursor, Node};
 use super::table::Column;
 use super::types::{DeclaredType, Kind};
 use super::values::{Loss, Session, from_hex, sql_literal};
 use crate::data::sqlite::{quote, text_literal};
 
-/// The units of an interval that SQLite's date functions take, with how many of them one is.
-const INTERVAL_UNITS: [(&str, &str, f64); 7] = [
-    ("year", "years", 1.0),
-    ("mon", "months", 1.0),
-    ("week", "days", 7.0),
-    ("day", "days", 1.0),
-    ("hour", "hours", 1.0),
-    ("min", "minutes", 1.0),
-    ("sec", "seconds", 1.0),
-];
+/// Some translations repeat an operand, so nesting them could fill the memory.
+const MAX_SQL_BYTES: usize = 1 << 20;
+/// A float may hold an exact number such as 12.35 as a little less, and SQLite would round that down.
+const ROUNDING_NUDGE: &str = "1.000000000000001";
 
 /// An expression in SQLite's spelling.
 #[derive(Clone, Default)]
@@ -42,7 +38,7 @@ impl Sql {
         Self { is_operation: true, ..Self::new(text, kind) }
     }
 
-    fn of_value(value: Cell, kind: Kind) -> Self {
+    pub fn of_value(value: Cell, kind: Kind) -> Self {
         let text = sql_literal(&value);
         Self { is_operation: text.starts_with('-'), text, kind, literal: Some(value) }
     }
@@ -53,6 +49,11 @@ impl Sql {
 
     pub fn as_text(&self) -> Option<&str> {
         if let Some(Cell::Text(text)) = &self.literal { Some(text) } else { None }
+    }
+
+    /// A literal text, changed. None for anything else.
+    pub fn with_text(&self, change: impl Fn(&str) -> String) -> Option<Self> {
+        Some(Self::of_value(Cell::Text(change(self.as_text()?)), Kind::Text))
     }
 }
 
@@ -73,6 +74,12 @@ impl<'t> Translator<'t> {
     }
 
     pub fn write(&self, expression: &Expr) -> Result<Sql> {
+        let sql = self.translate(expression)?;
+        ensure!(sql.literal.is_some() || sql.text.len() <= MAX_SQL_BYTES, "it is over the limit of 1 MiB");
+        Ok(sql)
+    }
+
+    fn translate(&self, expression: &Expr) -> Result<Sql> {
         let test = |subject: &Expr, ending: &str| {
             Ok(Sql::operation(format!("{} {ending}", self.write(subject)?.operand()), Kind::Boolean))
         };
@@ -98,11 +105,10 @@ impl<'t> Translator<'t> {
             Expr::IsDistinctFrom(left, right) => self.comparison(self.write(left)?, "IS NOT", self.write(right)?),
             Expr::IsNotDistinctFrom(left, right) => self.comparison(self.write(left)?, "IS", self.write(right)?),
             Expr::Between { expr, negated, low, high } => {
-                let (subject, low) = self.alike(self.write(expr)?, self.write(low)?)?;
-                let (subject, high) = self.alike(subject, self.write(high)?)?;
-                let text =
-                    format!("{} {}BETWEEN {} AND {}", subject.operand(), not(*negated), low.operand(), high.operand());
-                Ok(Sql::operation(text, Kind::Boolean))
+                let subject = self.write(expr)?;
+                let above = self.comparison(subject.clone(), ">=", self.write(low)?)?;
+                let below = self.comparison(subject, "<=", self.write(high)?)?;
+                Ok(Sql::operation(format!("{}({} AND {})", not(*negated), above.text, below.text), Kind::Boolean))
             }
             Expr::In { expr, target: InTarget::List(items), negated, .. } => self.is_in(expr, items, *negated),
             Expr::In { expr, target: InTarget::Subquery(query), negated, .. } => {
@@ -124,31 +130,35 @@ impl<'t> Translator<'t> {
             Expr::UnaryOp { op, expr } => self.unary(op, self.write(expr)?),
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             Expr::Case { operand, conditions, else_result, .. } => {
-                let mut case = Sql::new("CASE", Kind::Unknown);
-                if let Some(operand) = operand {
-                    case.text += &format!(" {}", self.write(operand)?.operand());
-                }
-                for when in conditions {
-                    let result = self.write(&when.result)?;
-                    case.text += &format!(" WHEN {} THEN {}", self.write(&when.condition)?.text, result.text);
-                    case.kind = wider(case.kind, result.kind);
-                }
-                if let Some(result) = else_result.as_deref().map(|result| self.write(result)).transpose()? {
-                    case.text += &format!(" ELSE {}", result.text);
-                    case.kind = wider(case.kind, result.kind);
-                }
-                case.text += " END";
-                Ok(case)
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
             }
             Expr::Exists { subquery, negated } => {
                 Ok(Sql::operation(format!("{}EXISTS ({})", not(*negated), self.write_query(subquery)?), Kind::Boolean))
             }
-            Expr::Subquery(query) => Ok(Sql::new(format!("({})", self.write_query(query)?), Kind::Unknown)),
-            Expr::Array(array) => self.array(&array.elem),
+            Expr::Subquery(query) => self.subquery(query),
+            Expr::Array(array) => array_of(array.elem.iter().map(|item| self.write(item)).collect::<Result<Vec<_>>>()?),
             // Every time with a zone is in UTC here.
             Expr::AtTimeZone { timestamp, time_zone } if is_utc(&self.write(time_zone)?) => self.write(timestamp),
             other => self.call(other),
         }
+    }
+
+    fn case(&self, subject: Option<&Expr>, branches: &[CaseWhen], otherwise: Option<&Expr>) -> Result<Sql> {
+        let subject = subject.map(|subject| self.write(subject)).transpose()?.unwrap_or_default();
+        let results = branches.iter().map(|branch| &branch.result).chain(otherwise);
+        let results: Vec<Sql> = results.map(|result| self.write(result)).collect::<Result<_>>()?;
+        let kind = common_kind(&results);
+        let mut text = format!("CASE {}", subject.operand());
+        for (index, result) in results.into_iter().enumerate() {
+            text += &match branches.get(index) {
+                Some(branch) => {
+                    format!(" WHEN {} THEN ", self.fitted(self.write(&branch.condition)?, subject.kind)?.text)
+                }
+                None => " ELSE ".to_owned(),
+            };
+            text += &self.fitted(result, kind)?.text;
+        }
+        Ok(Sql::new(text + " END", kind))
     }
 
     /// Unknown where tables disagree.
@@ -161,13 +171,17 @@ impl<'t> Translator<'t> {
         kinds.next().filter(|first| kinds.all(|other| other == *first)).unwrap_or_default()
     }
 
-    fn value(&self, value: &Value) -> Result<Sql> {
+    pub fn value(&self, value: &Value) -> Result<Sql> {
         Ok(match value {
             Value::Null => Sql::of_value(Cell::Null, Kind::Unknown),
             Value::Boolean(truth) => Sql::of_value(Cell::Integer((*truth).into()), Kind::Boolean),
             Value::Number(digits, _) => match digits.parse() {
                 Ok(integer) => Sql::of_value(Cell::Integer(integer), Kind::Integer),
-                Err(_) => Sql::of_value(Cell::Real(digits.parse()?), Kind::Decimal(None)),
+                Err(_) => {
+                    let fraction = digits.split_once('.').filter(|_| !digits.contains(['e', 'E']));
+                    let scale = fraction.and_then(|(_, fraction)| fraction.len().try_into().ok());
+                    Sql::of_value(Cell::Real(digits.parse()?), Kind::Decimal(scale))
+                }
             },
             Value::SingleQuotedString(text) => Sql::of_value(Cell::Text(text.clone()), Kind::Unknown),
             Value::HexStringLiteral(digits) => {
@@ -187,18 +201,26 @@ impl<'t> Translator<'t> {
         if self.catalogue.find_type(&declared.name).is_some() && !declared.is_array {
             return Ok(value);
         }
-        self.cast(value, declared.kind(self.session.dialect))
+        let value = self.cast(value, declared.kind(self.session.dialect))?;
+        Ok(match declared.sizes()[..] {
+            [length] if matches!(value.kind, Kind::Text | Kind::PaddedText) => {
+                let cut = value.with_text(|text| text.chars().take(length as usize).collect());
+                cut.unwrap_or_else(|| Sql::new(format!("substr({}, 1, {length})", value.text), value.kind))
+            }
+            _ => value,
+        })
     }
 
     /// `value` as one of another kind.
     pub fn cast(&self, value: Sql, to: Kind) -> Result<Sql> {
+        let is_spelled_out = to == Kind::Text && matches!(value.kind, Kind::Boolean | Kind::Decimal(_));
         if to == Kind::Unknown {
             return Ok(value);
         } else if matches!(value.as_text(), Some("now" | "today")) && (to == Kind::Date || to.is_timestamp()) {
             let kind = if value.as_text() == Some("now") { Kind::TIMESTAMP } else { Kind::Date };
             return self
                 .cast(Sql::new(if kind == Kind::Date { "CURRENT_DATE" } else { "CURRENT_TIMESTAMP" }, kind), to);
-        } else if let Some(literal) = value.literal {
+        } else if let Some(literal) = value.literal.clone().filter(|_| !is_spelled_out) {
             let converted = self.session.convert(literal, to);
             ensure!(converted.loss != Some(Loss::Unread), "{} cannot be read", value.text);
             return Ok(Sql::of_value(converted.value, to));
@@ -208,7 +230,10 @@ impl<'t> Translator<'t> {
         let text = match (value.kind, to) {
             (Kind::Integer | Kind::Boolean | Kind::Bits, Kind::Integer) => return Ok(Sql { kind: to, ..value }),
             (_, Kind::Integer | Kind::Decimal(Some(0))) => format!("CAST(round({sql}) AS INTEGER)"),
-            (_, Kind::Decimal(Some(scale))) => format!("round({sql}, {scale})"),
+            (_, Kind::Decimal(Some(scale))) => rounded(&value, scale).text,
+            (Kind::Decimal(Some(scale)), Kind::Text | Kind::PaddedText) => {
+                format!("iif({} IS NULL, NULL, printf('%.{scale}f', {sql}))", value.operand())
+            }
             (from, Kind::Decimal(None) | Kind::Real) if !from.is_number() => format!("CAST({sql} AS REAL)"),
             (Kind::Boolean, Kind::Text) if !self.session.is_mysql() => {
                 format!("CASE {sql} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END")
@@ -227,22 +252,35 @@ impl<'t> Translator<'t> {
         Ok(Sql::new(text, to))
     }
 
+    /// A bare literal takes the kind of the values that it stands among. Anything else is given back as it is.
+    pub fn fitted(&self, value: Sql, kind: Kind) -> Result<Sql> {
+        match value.literal {
+            _ if value.kind != Kind::Unknown => Ok(value),
+            // It is not rounded to the scale of another number.
+            Some(Cell::Text(_)) if kind.is_number() => self.cast(value, Kind::Decimal(None)),
+            Some(_) if !kind.is_number() => self.cast(value, kind),
+            _ => Ok(value),
+        }
+    }
+
     /// Two values as they must be to be compared.
     fn alike(&self, left: Sql, right: Sql) -> Result<(Sql, Sql)> {
         let is_incomparable = |side: &Sql| side.kind == Kind::Other && !matches!(side.literal, Some(Cell::Null));
         ensure!(!is_incomparable(&left) && !is_incomparable(&right), "SQLite cannot compare values of this type");
-        let takes_kind = |side: &Sql, other: &Sql| {
-            (side.kind == Kind::Unknown && side.literal.is_some() && !other.kind.is_number())
-                || (side.kind == Kind::Date && other.kind.is_timestamp())
+        // As floats, 0.1 + 0.2 is not 0.3.
+        if let Kind::Decimal(Some(scale @ 1..)) = wider(left.kind, right.kind)
+            && [&left, &right].iter().any(|side| side.is_operation && side.literal.is_none())
+        {
+            let exact = |side: Sql| Sql::new(format!("round({}, {scale})", side.text), side.kind);
+            return Ok((exact(left), exact(right)));
+        }
+        let like_other = |side: Sql, other: Kind| match side.kind {
+            Kind::Date if other.is_timestamp() => self.cast(side, other),
+            Kind::Json if other != Kind::Json && self.session.is_mysql() => Ok(scalar_in(&side)),
+            _ => self.fitted(side, other),
         };
-        Ok(if takes_kind(&right, &left) {
-            let right = self.cast(right, left.kind)?;
-            (left, right)
-        } else if takes_kind(&left, &right) {
-            (self.cast(left, right.kind)?, right)
-        } else {
-            (left, right)
-        })
+        let (left_kind, right_kind) = (left.kind, right.kind);
+        Ok((like_other(left, right_kind)?, like_other(right, left_kind)?))
     }
 
     fn comparison(&self, left: Sql, operator: &str, right: Sql) -> Result<Sql> {
@@ -252,10 +290,10 @@ impl<'t> Translator<'t> {
 
     fn is_in(&self, subject: &Expr, items: &[Expr], negated: bool) -> Result<Sql> {
         let subject = self.write(subject)?;
-        let items: Vec<String> = items
-            .iter()
-            .map(|item| Ok(self.alike(subject.clone(), self.write(item)?)?.1.text))
-            .collect::<Result<_>>()?;
+        let pairs: Vec<(Sql, Sql)> =
+            items.iter().map(|item| self.alike(subject.clone(), self.write(item)?)).collect::<Result<_>>()?;
+        let subject = pairs.first().map_or(&subject, |(subject, _)| subject);
+        let items: Vec<&str> = pairs.iter().map(|(_, item)| item.text.as_str()).collect();
         Ok(Sql::operation(format!("{} {}IN ({})", subject.operand(), not(negated), items.join(", ")), Kind::Boolean))
     }
 
@@ -263,6 +301,9 @@ impl<'t> Translator<'t> {
     fn like(&self, subject: &Expr, pattern: &Expr, negated: bool, ignores_case: bool) -> Result<Sql> {
         let pattern = self.write(pattern)?;
         let test = if ignores_case {
+            let has_other_cases =
+                |text: &str| text.chars().any(|c| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()));
+            ensure!(!pattern.as_text().is_some_and(has_other_cases), "SQLite ignores the case of a to z only");
             format!("LIKE {} ESCAPE '\\'", pattern.operand())
         } else {
             format!("GLOB {}", text_literal(&glob_of(pattern.as_text().context("its pattern is not a text")?)))
@@ -307,8 +348,8 @@ impl<'t> Translator<'t> {
             Op::PGILikeMatch | Op::PGNotILikeMatch => {
                 return self.like(left, right, *operator == Op::PGNotILikeMatch, true);
             }
-            Op::Plus | Op::Minus if let Some(modifiers) = interval_modifiers(right, *operator == Op::Minus) => {
-                return Ok(Sql::new(format!("datetime({}{modifiers})", self.write(left)?.text), Kind::TIMESTAMP));
+            Op::Plus | Op::Minus if let Some(shift) = Shift::of(right) => {
+                return self.shifted(left, &shift, *operator == Op::Minus);
             }
             _ => {}
         }
@@ -328,16 +369,15 @@ impl<'t> Translator<'t> {
                     .iter()
                     .all(|kind| !matches!(kind, Kind::Array | Kind::Json | Kind::Other)) =>
             {
-                plain("||", Kind::Text)
+                let (left, right) = (self.cast(left, Kind::Text)?, self.cast(right, Kind::Text)?);
+                Ok(Sql::operation(format!("{} || {}", left.operand(), right.operand()), Kind::Text))
             }
             Op::PGRegexMatch | Op::PGRegexNotMatch => self.regex(left, right, *operator == Op::PGRegexNotMatch, false),
             Op::PGRegexIMatch | Op::PGRegexNotIMatch => {
                 self.regex(left, right, *operator == Op::PGRegexNotIMatch, true)
             }
-            Op::Arrow => plain("->", Kind::Json),
-            Op::LongArrow => {
-                Ok(Sql::new(format!("CAST({} ->> {} AS TEXT)", left.operand(), right.operand()), Kind::Text))
-            }
+            Op::Arrow => Ok(json_at(&left, &right)),
+            Op::LongArrow => Ok(text_at(&left, &right)),
             Op::BitwiseAnd | Op::BitwiseOr => plain(&operator.to_string(), Kind::Integer),
             Op::Plus | Op::Minus | Op::Multiply | Op::Divide | Op::Modulo | Op::MyIntegerDivide => {
                 self.arithmetic(&left, operator, &right)
@@ -346,12 +386,17 @@ impl<'t> Translator<'t> {
         }
     }
 
-    fn arithmetic(&self, left: &Sql, operator: &BinaryOperator, right: &Sql) -> Result<Sql> {
+    pub fn arithmetic(&self, left: &Sql, operator: &BinaryOperator, right: &Sql) -> Result<Sql> {
         use BinaryOperator as Op;
         let (a, b) = (left.operand(), right.operand());
         let is_whole = left.kind == Kind::Integer && right.kind == Kind::Integer;
         let is_numeric = |side: &Sql| side.kind.is_number() || matches!(side.kind, Kind::Boolean | Kind::Unknown);
-        let kind = if is_whole { Kind::Integer } else { wider(left.kind, right.kind) };
+        let kind = match (wider(left.kind, right.kind), left.kind.scale().zip(right.kind.scale())) {
+            (Kind::Decimal(_), Some((one, other))) if *operator == Op::Multiply => {
+                Kind::Decimal(one.checked_add(other))
+            }
+            (kind, _) => kind,
+        };
         Ok(match (left.kind, operator, right.kind) {
             _ if self.session.is_mysql() && (!is_numeric(left) || !is_numeric(right)) => {
                 bail!("it computes with what is not a number")
@@ -372,21 +417,6 @@ impl<'t> Translator<'t> {
             _ => Sql::operation(format!("{a} {operator} {b}"), kind),
         })
     }
-
-    /// An array of literals, as PostgreSQL writes it.
-    fn array(&self, items: &[Expr]) -> Result<Sql> {
-        let mut written = Vec::new();
-        for item in items {
-            written.push(match self.write(item)?.literal.context("an array may hold only literals")? {
-                Cell::Text(text) if needs_quotes_in_array(&text) => {
-                    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-                }
-                Cell::Text(text) => text,
-                other => sql_literal(&other),
-            });
-        }
-        Ok(Sql::of_value(Cell::Text(format!("{{{}}}", written.join(","))), Kind::Array))
-    }
 }
 
 fn not(negated: bool) -> &'static str {
@@ -396,13 +426,37 @@ fn not(negated: bool) -> &'static str {
 /// The kind of what may be either of two values, or is computed from both.
 pub fn wider(one: Kind, other: Kind) -> Kind {
     match (one, other) {
+        (Kind::Decimal(_), _) | (_, Kind::Decimal(_)) if one.scale().and(other.scale()).is_some() => {
+            Kind::Decimal(one.scale().max(other.scale()))
+        }
         (Kind::Real | Kind::Decimal(_), _) | (_, Kind::Real | Kind::Decimal(_)) => Kind::Real,
         (Kind::Unknown, known) | (known, _) => known,
     }
 }
 
-pub fn is_utc(zone: &Sql) -> bool {
-    zone.as_text().is_some_and(|name| name.eq_ignore_ascii_case("utc"))
+/// The kind of what may be any of these values.
+pub fn common_kind(values: &[Sql]) -> Kind {
+    values.iter().map(|value| value.kind).reduce(wider).unwrap_or_default()
+}
+
+pub fn rounded(number: &Sql, digits: u8) -> Sql {
+    Sql::new(format!("round({} * {ROUNDING_NUDGE}, {digits})", number.operand()), Kind::Decimal(Some(digits)))
+}
+
+/// An array of literals, as PostgreSQL writes it.
+pub fn array_of(items: impl IntoIterator<Item = Sql>) -> Result<Sql> {
+    let mut written = Vec::new();
+    for item in items {
+        written.push(match item.literal.context("an array may hold only literals")? {
+            Cell::Text(text) if item.kind != Kind::Array && needs_quotes_in_array(&text) => {
+                format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            }
+            Cell::Text(text) => text,
+            Cell::Integer(truth) if item.kind == Kind::Boolean => if truth == 0 { "f" } else { "t" }.to_owned(),
+            other => sql_literal(&other),
+        });
+    }
+    Ok(Sql::of_value(Cell::Text(format!("{{{}}}", written.join(","))), Kind::Array))
 }
 
 fn needs_quotes_in_array(text: &str) -> bool {
@@ -434,34 +488,4 @@ fn glob_of(like: &str) -> String {
         }
     }
     glob
-}
-
-/// The arguments that make SQLite's `datetime` add a literal interval, each after a comma. None for anything else.
-pub fn interval_modifiers(expression: &Expr, subtracts: bool) -> Option<String> {
-    let words = match expression {
-        Expr::Nested(inner) => return interval_modifiers(inner, subtracts),
-        Expr::Cast { expr, data_type: DataType::Interval { .. }, .. } => expr.to_string(),
-        Expr::Interval(Interval { value, leading_field: Some(unit), .. }) => format!("{value} {unit}"),
-        Expr::Interval(Interval { value, .. }) => value.to_string(),
-        _ => return None,
-    };
-    let words = words.to_lowercase().replace('\'', "");
-    let mut words = words.split_whitespace();
-    let sign = if subtracts { -1.0 } else { 1.0 };
-    let mut modifiers = String::new();
-    while let Some(amount) = words.next() {
-        if amount.contains(':') && !amount.starts_with('-') {
-            modifiers += &format!(", {}", text_literal(&format!("{}{amount}", if subtracts { '-' } else { '+' })));
-            continue;
-        }
-        let word = words.next()?;
-        let (_, unit, factor) =
-            INTERVAL_UNITS.iter().find(|(start, ..)| word.starts_with(start) && !word.contains('_'))?;
-        modifiers += &format!(", '{:+} {unit}'", sign * factor * amount.parse::<f64>().ok()?);
-        // A server stops at the end of a shorter month, where SQLite would run on into the next.
-        if matches!(*unit, "months" | "years") {
-            modifiers += ", 'floor'";
-        }
-    }
-    Some(modifiers)
 }

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rusqlite::types::Value as Cell;
 
 use super::loader::DumpLoader;
-use super::nodes::{Cursor, Node, column_names, split_at_commas};
+use super::nodes::{self, Cursor, Node, column_names, split_at_commas};
 use super::table::Column;
-use super::values::Converted;
+use super::types::Kind;
+use super::values::{Converted, unread};
 use crate::data::script::explain;
 use crate::data::sqlite::quote;
 
@@ -98,21 +99,22 @@ impl DumpLoader<'_> {
             let kind = self.catalogue.tables[table].columns[position].data_type.kind;
             let value = match self.session.literal(nodes, kind) {
                 Some(literal) => literal,
-                None => self.session.convert(self.evaluate(nodes)?, kind),
+                None => self.evaluate(nodes, kind)?,
             };
             row.push((position, value));
         }
         Ok(row)
     }
 
-    fn evaluate(&self, nodes: &[Node]) -> Result<Cell> {
-        let sql = self
-            .translator(nodes)
-            .expression(nodes)
-            .context("a value cannot be worked out. Write it out, or dump the database")?;
-        self.db
-            .query_row(&format!("SELECT {}", sql.text), [], |row| row.get(0))
-            .map_err(|error| anyhow!(explain(self.db, &error)))
+    /// What SQLite cannot work out, such as a password's hash, is kept as it is written.
+    fn evaluate(&self, nodes: &[Node], kind: Kind) -> Result<Converted> {
+        let expression = nodes::parse_with(nodes, self.session.dialect, |parser| parser.parse_expr())
+            .context("a value cannot be read. Write it out, or dump the database")?;
+        let translator = self.translator(nodes);
+        let Ok(sql) = translator.write(&expression) else { return Ok(unread(Cell::Text(expression.to_string()))) };
+        let sql = if kind == Kind::Text { translator.cast(sql, kind)? } else { sql };
+        let value = self.db.query_row(&format!("SELECT {}", sql.text), [], |row| row.get(0));
+        Ok(self.session.convert(value.map_err(|error| anyhow!(explain(self.db, &error)))?, kind))
     }
 
     pub fn insert_selected(

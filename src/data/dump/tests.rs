@@ -92,6 +92,29 @@ fn an_insert_may_give_default_for_a_computed_column() {
 }
 
 #[test]
+fn a_function_that_is_not_known_to_mean_the_same_is_never_run() {
+    let script = "CREATE TABLE public.a (id serial, name text CHECK (left(name, -1) <> ''), hash text NOT NULL);
+                  CREATE AGGREGATE group_concat(text) (SFUNC = with_semicolons, STYPE = text);
+                  CREATE VIEW names AS SELECT group_concat(name) FROM a;
+                  INSERT INTO a VALUES (1, 'Bo', crypt('pw', gen_salt('bf')));";
+    let (db, notes) = loaded(script, Dialect::Postgres);
+    assert_eq!(value(&db, "SELECT hash FROM a"), Value::Text("crypt('pw', gen_salt('bf'))".into()));
+    for words in ["a CHECK on name", "dropped 1 view: names", "kept as they are written: a.hash"] {
+        assert!(notes.iter().any(|note| note.contains(words)), "{words}: {notes:?}");
+    }
+}
+
+#[test]
+fn exact_sums_pass_their_check_however_they_were_computed() {
+    let script =
+        "CREATE TABLE public.a (id serial, x numeric(4, 2), y numeric(4, 2), z numeric(4, 2), CHECK (z = x + y));
+                  INSERT INTO a VALUES (1, 0.1, 0.2, 0.3);";
+    let db = loaded(script, Dialect::Postgres).0;
+    assert_eq!(db.execute("UPDATE a SET z = x + y", []), Ok(1));
+    assert!(refusal(&db, "UPDATE a SET z = 0.31").starts_with("CHECK"));
+}
+
+#[test]
 fn sqlite_is_not_mistaken_for_another_dialect() {
     let script = "CREATE TABLE parts (\n  serial TEXT, -- was a::b\n  note DEFAULT 'ENGINE=x');
                   INSERT INTO parts VALUES ('a', 'x SERIAL, y');";
@@ -139,7 +162,8 @@ fn no_piece_of_a_dump_causes_a_panic() {
 fn the_longest_and_deepest_expressions_do_not_overflow_the_stack() {
     let chain = |terms: usize| vec!["n"; terms].join(" + ");
     let nested = format!("{}n{}", "abs(".repeat(95), ")".repeat(95));
-    for expression in [chain(3900), chain(50_000), nested, format!("{}n", "NOT ".repeat(7000))] {
+    let doubling = format!("{}n{}", "greatest(1, ".repeat(90), ")".repeat(90));
+    for expression in [doubling, chain(3900), chain(50_000), nested, format!("{}n", "NOT ".repeat(7000))] {
         let script =
             format!("CREATE TABLE a (n serial PRIMARY KEY, CHECK ({expression} > 0)); INSERT INTO a VALUES (1)");
         assert_eq!(value(&loaded(&script, Dialect::Postgres).0, "SELECT n FROM a"), Value::Integer(1));

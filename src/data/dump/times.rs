@@ -174,11 +174,15 @@ fn read_date(text: &str, session: &Session) -> Option<Date> {
         ([month, day, year], None) => (*year, month.parse().ok()?, *day),
         _ => return None,
     };
-    let number: i16 = year.parse().ok()?;
+    Date::new(read_year(year)?, month, day.parse().ok()?).ok()
+}
+
+pub fn read_year(digits: &str) -> Option<i16> {
+    let number: i16 = digits.parse().ok()?;
     let century = match number {
-        _ if year.len() > 2 => 0,
+        _ if digits.len() > 2 => 0,
         ..FIRST_YEAR_OF_1900S => 2000,
         _ => 1900,
     };
-    Date::new(century + number, month, day.parse().ok()?).ok()
+    Some(century + number)
 }

@@ -15,6 +15,8 @@ pub enum Kind {
     Boolean,
     /// MySQL's `BIT(n)`, which is a number.
     Bits,
+    /// MySQL's `YEAR`, which is a number that may be given by two digits.
+    Year,
     Date,
     /// `digits` are those of a second's fraction.
     Timestamp {
@@ -41,7 +43,16 @@ impl Kind {
     pub const TIMESTAMP: Self = Self::Timestamp { is_zoned: true, digits: MAX_FRACTION_DIGITS };
 
     pub fn is_number(self) -> bool {
-        matches!(self, Self::Integer | Self::Decimal(_) | Self::Real | Self::Bits)
+        matches!(self, Self::Integer | Self::Decimal(_) | Self::Real | Self::Bits | Self::Year)
+    }
+
+    /// The digits after the point, if it is an exact number and those are fixed.
+    pub fn scale(self) -> Option<u8> {
+        match self {
+            Self::Integer => Some(0),
+            Self::Decimal(scale) => scale,
+            _ => None,
+        }
     }
 
     pub fn is_timestamp(self) -> bool {
@@ -100,7 +111,7 @@ impl<'a> DeclaredType<'a> {
         }
     }
 
-    fn sizes(&self) -> Vec<i64> {
+    pub fn sizes(&self) -> Vec<i64> {
         split_at_commas(self.arguments).filter_map(|item| item.first()?.as_integer()).collect()
     }
 
@@ -118,8 +129,10 @@ impl<'a> DeclaredType<'a> {
             "TINYINT" if sizes == [1] => Kind::Boolean,
             "BIT" if !self.is_varying && size(0).unwrap_or(1) == 1 => Kind::Boolean,
             "BIT" if is_mysql => Kind::Bits,
-            "INT" | "INTEGER" | "TINYINT" | "SMALLINT" | "MEDIUMINT" | "BIGINT" | "YEAR" | "OID" => Kind::Integer,
+            "INT" | "INTEGER" | "TINYINT" | "SMALLINT" | "MEDIUMINT" | "BIGINT" | "OID" => Kind::Integer,
+            "YEAR" => Kind::Year,
             "SERIAL" | "SMALLSERIAL" | "BIGSERIAL" | "SIGNED" | "UNSIGNED" => Kind::Integer,
+            "REAL" | "FLOAT" | "DOUBLE" if sizes.len() == 2 => Kind::Decimal(size(1)),
             "REAL" | "FLOAT" | "DOUBLE" => Kind::Real,
             "MONEY" => Kind::Decimal(Some(2)),
             "NUMERIC" | "DECIMAL" | "DEC" | "FIXED" if sizes.is_empty() && !is_mysql => Kind::Decimal(None),
@@ -146,7 +159,7 @@ impl<'a> DeclaredType<'a> {
     pub fn for_sqlite(&self, dialect: Dialect) -> String {
         // In the types that end in TEXT, that word stops SQLite from reading a value as a number.
         let name = match self.kind(dialect) {
-            Kind::Integer | Kind::Bits => "INTEGER",
+            Kind::Integer | Kind::Bits | Kind::Year => "INTEGER",
             Kind::Decimal(Some(0)) => return self.with_size("NUMERIC"),
             // NUMERIC alone would store 150.00 as an integer, and divide it as one.
             Kind::Decimal(_) => return self.with_size("NUMERIC REAL"),

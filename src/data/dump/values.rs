@@ -65,7 +65,7 @@ impl Session {
             [Node::Token(Token::HexStringLiteral(digits))] => Cell::Blob(from_hex(digits)?),
             [Node::Token(Token::SingleQuotedByteStringLiteral(bits))] => self.bit_string(bits)?,
             [word] if word.is("null") => Cell::Null,
-            [word] if word.is("true|false") => Cell::Integer(word.is("true").into()),
+            [word] if word.is("true|false") && kind != Kind::Text => Cell::Integer(word.is("true").into()),
             _ => return None,
         };
         Some(self.convert(value, kind))
@@ -100,6 +100,7 @@ impl Session {
             (Cell::Integer(number), Kind::Date | Kind::Timestamp { .. } | Kind::Time) => {
                 self.convert(Cell::Text(format!("{number:06}")), kind)
             }
+            (Cell::Integer(year @ 1..100), Kind::Year) => self.convert(Cell::Text(year.to_string()), kind),
             (other, _) => other.into(),
         }
     }
@@ -113,6 +114,7 @@ impl Session {
             Kind::Decimal(scale) => return read_exact(text, scale),
             Kind::Real => Cell::Real(text.trim().parse().ok().filter(|number: &f64| number.is_finite())?),
             Kind::Date | Kind::Timestamp { .. } | Kind::Time => return times::read(text, kind, self),
+            Kind::Year => Cell::Integer(times::read_year(text.trim())?.into()),
             Kind::Binary if self.is_mysql() => Cell::Blob(text.as_bytes().to_vec()),
             Kind::Binary => Cell::Blob(text.strip_prefix("\\x").map_or_else(|| from_escapes(text), from_hex)?),
             Kind::Uuid => Cell::Text(read_uuid(text)?),
@@ -133,7 +135,7 @@ pub fn value_from_postgres(text: &str, sqlite_type: &str) -> Cell {
     }
 }
 
-fn unread(value: Cell) -> Converted {
+pub fn unread(value: Cell) -> Converted {
     Converted { value, loss: Some(Loss::Unread) }
 }
 

@@ -27,3 +27,16 @@ SELECT sum(price / 4) FROM things; -- 37.7525
 SELECT sum(share) FROM things; -- 0.92
 SELECT count(label) FROM things; -- 1
 SELECT length(name) FROM things WHERE a = 1; -- 5
+
+CREATE TABLE bills (
+  id int PRIMARY KEY AUTO_INCREMENT, since year, due date, grace int DEFAULT 1, rate float(5, 2), meta json DEFAULT (json_object()),
+  plan varchar(9) AS (json_unquote(json_extract(meta, '$.plan'))), is_vip int AS (meta ->> '$.vip' = 'true'),
+  is_first int AS (meta -> '$.rank' = 1), late varchar(20) AS (date_add(due, INTERVAL grace DAY))
+);
+INSERT INTO bills (since, due, rate, meta) VALUES
+  (99, str_to_date('March 5, 2026', '%M %e, %Y'), 1.234, json_object('plan', 'gold', 'vip', true, 'rank', 1));
+INSERT INTO bills (since, due) VALUES ('05', '2026/3/2' + INTERVAL 1 QUARTER);
+SELECT sum(since) FROM bills; -- 4004
+SELECT count(*) FROM bills WHERE plan = 'gold' AND is_vip AND is_first AND rate < 1.231; -- 1
+SELECT min(late) FROM bills; -- 2026-03-06
+SELECT due FROM bills WHERE json_valid(meta) AND plan IS NULL; -- 2026-06-02

@@ -60,3 +60,27 @@ SELECT count(*) FROM sums WHERE is_small AND NOT shouts; -- 1
 CREATE TABLE stamps (id serial PRIMARY KEY, made timestamp NOT NULL DEFAULT now(), day date NOT NULL DEFAULT ('now'::text)::date);
 INSERT INTO stamps DEFAULT VALUES;
 SELECT count(*) FROM stamps WHERE made > '2020-01-01' AND day = date(made); -- 1
+
+CREATE TABLE bills (
+  id serial PRIMARY KEY, net numeric(8, 2), tax numeric(8, 2), total numeric(8, 2) CHECK (total = net + tax),
+  due date, at timestamp, code text, tags text[], meta jsonb CHECK (jsonb_typeof(meta) = 'object'),
+  tip numeric(8, 1) GENERATED ALWAYS AS (total / 10) STORED, CHECK (num_nonnulls(due, at) > 0)
+);
+INSERT INTO bills (net, tax, total, due, at, code, tags, meta) VALUES
+  (0.1, 0.2, 0.3, to_date('02/03/2026', 'DD/MM/YYYY'), date_trunc('week', DATE '2026-03-05') + 2 * interval '90 minutes',
+   'B-' || lpad(7::text, 3, '0') || '-' || 1.50, string_to_array('a b,c', ','), jsonb_build_object('vip', true)),
+  (120, 3.5, 123.5, NULL, to_timestamp(86400) AT TIME ZONE 'UTC', 'abcdef'::varchar(3), NULL, '{"vip": false}');
+INSERT INTO bills (due, code) VALUES ((SELECT max(due) FROM bills) + 1, true);
+SELECT due || ' ' || at || ' ' || code FROM bills WHERE id = 1; -- 2026-03-02 2026-03-02 03:00:00 B-007-1.50
+SELECT count(*) FROM bills WHERE tags = '{"a b",c}'; -- 1
+SELECT at || code FROM bills WHERE id = 2; -- 1970-01-02 00:00:00abc
+SELECT due || code FROM bills WHERE id = 3; -- 2026-03-03true
+SELECT tip FROM bills WHERE id = 2; -- 12.4
+SELECT floor(total) + mod(id, 2) FROM bills WHERE id = 2; -- 123
+
+CREATE VIEW bill_facts AS
+  SELECT id, meta ->> 'vip' = 'true' AS is_vip, (total - 0.5)::text AS shown, greatest(due, 'Dec 1 2026') AS late,
+         (SELECT id FROM bills ORDER BY due LIMIT 1) AS first, (SELECT string_agg(code, '+' ORDER BY id DESC) FROM bills WHERE id > 1) AS codes
+  FROM bills;
+SELECT id FROM bill_facts WHERE is_vip; -- 1
+SELECT shown || ' ' || late || ' ' || first || ' ' || codes FROM bill_facts WHERE id = 2; -- 123.00 2026-12-01 1 true+abc

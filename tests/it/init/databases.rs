@@ -113,6 +113,18 @@ fn a_postgres_schema_is_translated_and_seeded() {
 }
 
 #[test]
+fn seed_rows_meet_a_check_on_exact_sums() {
+    let desk = library();
+    desk.write(
+        "a.sql",
+        "CREATE TABLE users (id serial PRIMARY KEY, net numeric(8, 2) NOT NULL, tax numeric(8, 2) NOT NULL,
+           total numeric(8, 2) NOT NULL CHECK (total = net + tax), nights int NOT NULL CHECK (nights BETWEEN 70 AND 72));",
+    );
+    desk.run("init pack --prompt prompt.md --database a.sql").exits(0);
+    assert!(number(&seeded(&desk), "SELECT count(*) FROM users WHERE abs(total - net - tax) < 0.001") >= 10);
+}
+
+#[test]
 fn a_check_that_opens_with_a_quoted_name_is_met() {
     let desk = library();
     desk.write(
