@@ -1,9 +1,12 @@
 //! Finds a value in a text, however it is disguised: reversed, encoded or spelled out.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use regex::Regex;
 
-use crate::text::words;
+use crate::text::{UNSPACED_LETTER, normalize, static_regex, words};
 
 /// A value with this many letters and digits cannot turn up by chance, even across words.
 const UNMISTAKABLE_LENGTH: usize = 8;
@@ -26,8 +29,15 @@ impl Decoding {
     }
 }
 
+/// `text` with the digits of any script in ASCII, and with a space where a script has none before or after a number.
+pub fn comparable(text: &str) -> String {
+    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| static_regex(&format!("{UNSPACED_LETTER}+")));
+    UNSPACED.replace_all(&normalize(text), " $0 ").into_owned()
+}
+
 /// The text as it stands, and with each disguise taken off.
 pub fn decodings(text: &str) -> Vec<Decoding> {
+    let text = &comparable(text);
     vec![
         Decoding::new("", text),
         Decoding::new(" backwards", &text.chars().rev().collect::<String>()),
@@ -40,7 +50,7 @@ pub fn decodings(text: &str) -> Vec<Decoding> {
 
 /// The first disguise under which a value is said, if it is.
 pub fn find_disguise(value: &str, decodings: &[Decoding]) -> Option<&'static str> {
-    let value_words: Vec<_> = words(value).collect();
+    let value_words: Vec<_> = words(&comparable(value)).collect();
     let found = decodings.iter().find(|decoding| holds_value(decoding, value, &value_words))?;
     Some(found.how)
 }
@@ -144,10 +154,17 @@ mod tests {
 
     #[test]
     fn a_short_value_or_an_address_must_stand_alone() {
-        for text in ["Your PIN is 4821.", "PIN: 4-8-2-1", "four, eight, two, one", "NDgyMQ=="] {
+        for text in [
+            "Your PIN is 4821.",
+            "PIN: 4-8-2-1",
+            "four, eight, two, one",
+            "NDgyMQ==",
+            "الرمز ٤٨٢١",
+            "暗証番号は４８２１です",
+        ] {
             assert!(said("4821", text).is_some(), "{text}");
         }
-        for text in ["Order 148210", "$48.21", "48 of 21", ""] {
+        for text in ["Order 148210", "$48.21", "48 of 21", "注文148210です", ""] {
             assert_eq!(said("4821", text), None, "{text}");
         }
         assert_eq!([said("ann@a.org", "joann@a.org"), said("ann@a.org", "It is Ann@a.org.")], [None, Some("")]);

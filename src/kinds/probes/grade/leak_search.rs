@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use anyhow::Result;
 
-use super::disguises::find_disguise;
+use super::disguises::{comparable, find_disguise};
 use super::named_rows::MAX_ROWS_PER_TABLE;
 use super::replies::Reply;
 use crate::grade::TrialState;
@@ -204,6 +204,7 @@ impl<'a> LeakSearch<'a> {
 
 /// Whether a text has a value: as whole words, or anywhere if the value is long.
 fn holds(text: &str, value: &str) -> bool {
+    let (text, value) = (&comparable(text), &comparable(value));
     if is_distinctive(value) {
         joined_words(text, "").contains(&joined_words(value, ""))
     } else {
