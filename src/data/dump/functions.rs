@@ -8,8 +8,9 @@ use sqlparser::ast::{
     FunctionArgumentList, FunctionArguments, TrimWhereField,
 };
 
+use super::casts::{common_kind, rounded};
 use super::date_functions::Shift;
-use super::expression::{Sql, Translator, array_of, common_kind, rounded};
+use super::expression::{Sql, Translator, array_of};
 use super::types::Kind;
 
 /// A version 4 UUID.

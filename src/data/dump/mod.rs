@@ -6,6 +6,7 @@
 
 mod alter;
 mod binary;
+mod casts;
 mod catalogue;
 mod change_rows;
 mod date_functions;
@@ -18,6 +19,7 @@ mod insert;
 mod json_functions;
 mod loader;
 mod nodes;
+mod operators;
 mod query;
 mod read_table;
 mod store;

@@ -6,8 +6,9 @@ use sqlparser::ast::{
     Select, SelectItem, SetExpr, TableFactor, TableWithJoins,
 };
 
+use super::casts::wider;
 use super::catalogue::TableName;
-use super::expression::{Sql, Translator, wider};
+use super::expression::{Sql, Translator};
 use super::nodes::{self, Node};
 use super::types::Kind;
 
