@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::http_endpoint::FORM;
 use super::{command_line, template};
 use crate::llm::secrets;
+use crate::text::line_at;
 use crate::types::{CommandLine, ExternalAgentConfig, HttpMethod, RunSettings, ToolAccess};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -105,8 +106,7 @@ fn parse_toml(text: &str) -> Result<ExternalAgentConfig, toml::de::Error> {
 
 /// The parser's own message quotes the line, which may hold a key.
 fn without_source_line(error: &toml::de::Error, text: &str) -> anyhow::Error {
-    let before_error = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    anyhow!("line {}: {}", before_error.matches('\n').count() + 1, error.message())
+    anyhow!("line {}: {}", line_at(text, error.span().map_or(0, |span| span.start)), error.message())
 }
 
 /// The body's template, which may have been written as a table or as JSON text.

@@ -12,7 +12,7 @@ use super::postgres::{is_server_url, read_server, without_password};
 use super::scanner::Dialect;
 use super::script::{SqlFile, load_script};
 use super::scripts::{Scripts, migration_files};
-use super::sqlite::{quote, table_names};
+use super::sqlite::{list_for_table, quote, table_names};
 use super::text::{extension, open};
 use super::unsupported::unsupported_language;
 use super::{dump, tables};
@@ -49,7 +49,7 @@ pub fn load_database(db: &mut Connection, path: &Path) -> Result<Vec<String>> {
 }
 
 /// Whether a path is that of a SQL script, or of a folder of migrations.
-pub fn is_script(path: &Path) -> Result<bool> {
+fn is_script(path: &Path) -> Result<bool> {
     if !path.is_dir() {
         return Ok(!is_sqlite_file(path)? && !tables::is_table_file(path));
     }
@@ -62,9 +62,17 @@ pub fn is_script(path: &Path) -> Result<bool> {
 
 /// Whether a database is translated from PostgreSQL or MySQL.
 pub fn is_translated(path: &Path) -> bool {
-    is_server_url(path)
-        || (is_script(path).unwrap_or(false)
-            && Scripts::read(path).is_ok_and(|scripts| scripts.dialect != Dialect::Sqlite))
+    is_server_url(path) || script_dialect(path).is_some_and(|dialect| dialect != Dialect::Sqlite)
+}
+
+/// None for anything but a script or migrations that can be read.
+pub fn script_dialect(path: &Path) -> Option<Dialect> {
+    // A pipe can be read only once.
+    let is_file_or_folder = path.is_file() || path.is_dir();
+    if !is_file_or_folder || !is_script(path).ok()? {
+        return None;
+    }
+    Some(Scripts::read(path).ok()?.dialect)
 }
 
 fn load_scripts(db: &mut Connection, name: &str, scripts: &Scripts) -> Result<Vec<String>> {
@@ -116,9 +124,11 @@ fn load_sqlite_scripts(db: &mut Connection, name: &str, files: &[SqlFile]) -> Re
 fn notes_on_dates(db: &Connection, name: &str) -> Vec<String> {
     let mut notes = Vec::new();
     for table in table_names(db).unwrap_or_default() {
-        let columns = db
-            .prepare("SELECT name FROM pragma_table_info(?) WHERE type LIKE 'DATE%' OR type LIKE 'TIMESTAMP%'")
-            .and_then(|mut select| select.query_map([&table], |row| row.get(0))?.collect::<Result<Vec<String>, _>>());
+        let columns = list_for_table(
+            db,
+            "SELECT name FROM pragma_table_info(?) WHERE type LIKE 'DATE%' OR type LIKE 'TIMESTAMP%'",
+            &table,
+        );
         for column in columns.unwrap_or_default() {
             let first_rows =
                 format!("SELECT {} AS cell FROM {} LIMIT {ROWS_CHECKED_FOR_DATES}", quote(&column), quote(&table));

@@ -9,7 +9,7 @@ use rusqlite::types::Value as Cell;
 
 use super::names::name_words;
 use super::sqlite::quote;
-use crate::text::static_regex;
+use crate::text::{MONTHS, static_regex};
 
 const ROWS_CHECKED: usize = 200;
 /// The last words of the names of columns whose digits are not a quantity.
@@ -17,7 +17,7 @@ const CODE_WORDS: [&str; 10] = ["id", "key", "code", "number", "no", "zip", "pho
 
 /// Dates such as `31/01/2024`, `1/31/24`, `31 Jan 2024`, `January 31, 2024` and `2024/01/31`.
 static NON_ISO_DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let month = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+    let month = format!("(?i:{})[a-z]*", MONTHS.join("|"));
     let year_last = "[0-9]{1,2}[-./ ]([0-9]{1,2}|[A-Z][a-z]{2,8})[-./ ][0-9]{4}";
     let short_year = format!("[0-9]{{1,2}}(/[0-9]{{1,2}}/|-{month}-)[0-9]{{2}}");
     let month_first = format!("{month} [0-9]{{1,2}},? [0-9]{{4}}");

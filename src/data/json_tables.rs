@@ -13,6 +13,7 @@ use super::json_wrappers::{unwrap_records, unwrap_tables};
 use super::sheet_rows::distinct_names;
 use super::text::{extension, file_stem, read_text};
 use super::toml_data::toml_as_json;
+use crate::text::line_at;
 
 /// The column that holds the keys of an object of objects.
 pub const KEY_COLUMN: &str = "key";
@@ -125,8 +126,7 @@ impl JsonFile {
         if self.is_toml {
             return format!("{}: the table {table}", self.name);
         }
-        let before = self.text.get(..json::offset_in(&self.text, value)).unwrap_or_default();
-        format!("{}:{}", self.name, before.matches('\n').count() + 1)
+        format!("{}:{}", self.name, line_at(&self.text, json::offset_in(&self.text, value)))
     }
 }
 

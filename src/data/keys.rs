@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
 use super::names::{name_words, singular};
-use super::sqlite::{quote, table_names};
+use super::sqlite::{list_for_table, quote, table_names};
 
 /// How many of a column's first values stand for it.
 const SAMPLE_ROWS: usize = 200;
@@ -176,10 +176,6 @@ impl TableOutline {
         let holds: Option<bool> = db.query_row(&sql, rusqlite::params_from_iter(sample), |row| row.get(0))?;
         Ok(holds.unwrap_or(false))
     }
-}
-
-fn list_for_table(db: &Connection, sql: &str, table: &str) -> Result<Vec<String>> {
-    Ok(db.prepare(sql)?.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
 /// A column that may refer to another table.

@@ -23,3 +23,8 @@ pub fn table_names(db: &Connection) -> Result<Vec<String>> {
     let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage AND substr(name, 1, 7) <> 'sqlite_'";
     Ok(db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
+
+/// The first column of a query whose one parameter is a table's name.
+pub fn list_for_table(db: &Connection, sql: &str, table: &str) -> Result<Vec<String>> {
+    Ok(db.prepare(sql)?.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}

@@ -3,11 +3,12 @@
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
+use crate::text::line_at;
+
 /// `file` is what messages call it.
 pub fn toml_as_json(file: &str, text: &str) -> Result<String> {
     let table: toml::Table = toml::from_str(text).map_err(|error| {
-        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
         anyhow!("{file}:{line}: this is not valid TOML: {}. Fix it there", error.message())
     })?;
     Ok(to_json(table.into()).to_string())

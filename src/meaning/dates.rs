@@ -6,9 +6,7 @@ use regex::{Captures, Regex};
 
 use super::scanner::Scanner;
 use super::value::{Date, Figure};
-use crate::text::static_regex;
-
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+use crate::text::{MONTHS, static_regex};
 
 const MONTH_NAME: &str = concat!(
     r"(?<month>(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?",

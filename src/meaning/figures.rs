@@ -9,7 +9,7 @@ use super::dates::{take_dates_and_times, take_east_asian_dates};
 use super::numerals::take_numbers;
 use super::scanner::Scanner;
 use super::value::{Figure, Mention};
-use crate::text::{UNSPACED_LETTER, readable, static_regex};
+use crate::text::{UNSPACED_LETTERS, readable, static_regex};
 
 /// A float would round a longer number, so it is taken for a code.
 const MAX_NUMBER_DIGITS: usize = 15;
@@ -31,7 +31,6 @@ pub fn mentions(text: &str) -> Vec<Mention> {
         LazyLock::new(|| static_regex(r"\b[0-9]+(?:\.[0-9]{1,2}){2,}\b|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*"));
     static MYRIADS: LazyLock<Regex> =
         LazyLock::new(|| static_regex(r"(?:[0-9][0-9,.]* ?[百千万萬億亿천만억]+)+[0-9,]*"));
-    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| static_regex(&format!("{UNSPACED_LETTER}+")));
 
     let mut scanner = Scanner::new(text);
     if !text.is_ascii() {
@@ -39,7 +38,7 @@ pub fn mentions(text: &str) -> Vec<Mention> {
         // The 3 of 3万 is not the number.
         scanner.skip_matches(&MYRIADS);
         // No pattern would see where a figure starts between such letters.
-        scanner.skip_matches(&UNSPACED);
+        scanner.skip_matches(&UNSPACED_LETTERS);
     }
     scanner.take_matches(&EMAIL, |email| Some(Figure::Id(email[0].to_lowercase())));
     take_dates_and_times(&mut scanner);

@@ -9,6 +9,9 @@ use regex::{Captures, Regex};
 
 use super::static_regex;
 
+/// How the months' English names start.
+pub const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+
 /// A date, and perhaps a time. Years outside this range stand for "always" and "never", and are left alone.
 static DATE: LazyLock<Regex> =
     LazyLock::new(|| static_regex(r"(?-u)\b((?:19|2[0-8])\d\d-\d\d-\d\d)(?:([T ])(\d\d:\d\d(:\d\d)?)|\b)"));

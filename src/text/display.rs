@@ -5,6 +5,11 @@ use std::borrow::Cow;
 /// Where Unicode's pictures of the ASCII control characters start.
 const FIRST_CONTROL_PICTURE: u32 = 0x2400;
 
+/// The number, from 1, of the line that holds this byte of `text`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text.get(..offset).unwrap_or_default().matches('\n').count() + 1
+}
+
 /// `text` with every control character but newline and tab shown as a picture, so that it cannot drive a terminal.
 pub fn terminal_safe(text: &str) -> Cow<'_, str> {
     if !text.contains(drives_terminal) {

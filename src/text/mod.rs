@@ -11,11 +11,11 @@ mod sentences;
 mod values;
 mod words;
 
-pub use dates::{move_dates, whole_days, without_dates};
-pub use display::{count, mermaid_label, one_line, terminal_safe, truncate};
+pub use dates::{MONTHS, move_dates, whole_days, without_dates};
+pub use display::{count, line_at, mermaid_label, one_line, terminal_safe, truncate};
 pub use marks::{opens_with_lone_one, readable, unstyled, without_superscripts};
 pub use names::{fingerprint, nearest_name, stable_uuid, unused_name};
-pub use normalize::{FRACTION_SLASH, UNSPACED_LETTER, fold_case, fold_punctuation, normalize};
+pub use normalize::{FRACTION_SLASH, UNSPACED_LETTERS, fold_case, fold_punctuation, normalize};
 pub use regexes::static_regex;
 pub use sentences::{Sentence, SentenceEnds, sentence_texts, sentences, split_sentences};
 pub use values::{ValueFinder, shape_of};

@@ -8,7 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 use super::{one_line, static_regex};
 
 /// The letters of scripts in which a number or a Latin word may touch the words around it, as a pattern's class.
-pub const UNSPACED_LETTER: &str = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]";
+const UNSPACED_LETTER: &str = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]";
+/// A run of those letters.
+pub static UNSPACED_LETTERS: LazyLock<Regex> = LazyLock::new(|| static_regex(&format!("{UNSPACED_LETTER}+")));
 /// What [`normalize`] puts between the two numbers of a fraction such as ½.
 pub const FRACTION_SLASH: char = '⁄';
 /// What [`normalize`] leaves of a space that groups thousands, which a plain space would cut into two numbers.

@@ -22,6 +22,11 @@ pub struct TableAccess {
 }
 
 impl TableAccess {
+    /// Each table that it reads or writes, perhaps more than once.
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        self.reads.iter().map(|(table, _)| table).chain(&self.writes)
+    }
+
     pub fn reads_table(&self, name: &str) -> bool {
         self.reads.iter().any(|(table, _)| table.eq_ignore_ascii_case(name))
     }

@@ -34,7 +34,7 @@ pub fn reached_tables(world: &World) -> Vec<usize> {
 
 fn used_by_tools(world: &World) -> Vec<usize> {
     let queries = world.pack.tools.iter().flat_map(|tool| world.tool_queries(&tool.name));
-    let names = queries.flat_map(|query| query.access.reads.iter().map(|(table, _)| table).chain(&query.access.writes));
+    let names = queries.flat_map(|query| query.access.tables());
     let mut tables: Vec<_> = names.filter_map(|name| world.schema.position(name)).collect();
     tables.sort_unstable();
     tables.dedup();

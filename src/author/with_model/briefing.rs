@@ -75,8 +75,7 @@ impl<'a> PackBriefing<'a> {
     fn of_database(&self, needed: &Needed, tools: &[&Tool]) -> String {
         let mut used = BTreeSet::new();
         for query in tools.iter().flat_map(|tool| self.world.tool_queries(&tool.name)) {
-            let tables = query.access.reads.iter().map(|(table, _)| table).chain(&query.access.writes);
-            used.extend(tables.map(|table| table.to_lowercase()));
+            used.extend(query.access.tables().map(|table| table.to_lowercase()));
         }
         let mut text = self.about_database.clone();
         let mut others = String::new();

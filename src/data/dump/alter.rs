@@ -54,7 +54,7 @@ impl<'a> DumpLoader<'a> {
         let Some(index) = self.catalogue.find(&name) else {
             // Any other action may be on a view or a sequence, which PostgreSQL also alters as a table.
             if cursor.next_is("add") && !self.was_dropped(&name.table) {
-                if name.schema.as_deref().is_none_or(|schema| schema == "public") {
+                if name.is_in_default_schema() {
                     bail!("there is no table {}. Create it first", name.table);
                 }
                 self.note_dropped("statement", &format!("line {}", self.place.line));

@@ -14,6 +14,10 @@ pub struct TableName {
 }
 
 impl TableName {
+    pub fn is_in_default_schema(&self) -> bool {
+        self.schema_or_default() == DEFAULT_SCHEMA
+    }
+
     fn is_in_schema_of(&self, other: &Self) -> bool {
         self.schema_or_default().eq_ignore_ascii_case(other.schema_or_default())
     }

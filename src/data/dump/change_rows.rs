@@ -38,8 +38,7 @@ impl DumpLoader<'_> {
         let name = cursor.table_name()?;
         let found = self.catalogue.find(&name);
         if found.is_none() {
-            let is_elsewhere = name.schema.as_deref().is_some_and(|schema| schema != "public");
-            if !is_elsewhere && !self.was_dropped(&name.table) {
+            if name.is_in_default_schema() && !self.was_dropped(&name.table) {
                 let names = self.catalogue.own_tables().map(|table| table.name.table.as_str());
                 let hint = nearest_name(&name.table, names).map(|near| format!(" (the nearest is {near})"));
                 bail!("no such table: {}. Create it first, or fix the name{}", name.table, hint.unwrap_or_default());
@@ -147,8 +146,8 @@ impl DumpLoader<'_> {
     }
 
     fn has_cascade_from(&self, table: usize) -> bool {
-        let constraints = self.catalogue.own_tables().flat_map(|other| &other.constraints);
-        constraints.into_iter().any(|constraint| {
+        let mut constraints = self.catalogue.own_tables().flat_map(|other| &other.constraints);
+        constraints.any(|constraint| {
             matches!(&constraint.rule, Rule::Reference(reference) if reference.clauses.contains("DELETE") && self.catalogue.find(&reference.parent) == Some(table))
         })
     }

@@ -303,9 +303,8 @@ impl<'a> DumpLoader<'a> {
 
     /// PostgreSQL does not say which table the index is on.
     fn drop_index(&mut self, name: &str, table: Option<usize>) -> Result<()> {
-        let has_it = |own: &Table| own.constraints.iter().any(|constraint| constraint.name.eq_ignore_ascii_case(name));
         if let Some(index) =
-            table.or_else(|| self.catalogue.tables.iter().position(|own| !own.is_removed && has_it(own)))
+            table.or_else(|| self.catalogue.tables.iter().position(|own| !own.is_removed && own.has_constraint(name)))
         {
             self.run_waiting()?;
             self.reader(index).table.remove_constraint(name);

@@ -169,19 +169,14 @@ impl Condition {
 
     fn is_in(&self, table: &Table) -> bool {
         self.column.as_ref().is_none_or(|name| table.position(name).is_some())
-            && self.constraint.as_ref().is_none_or(|name| has_constraint(table, name))
+            && self.constraint.as_ref().is_none_or(|name| table.has_constraint(name))
     }
 }
 
 fn has_relation(catalogue: &Catalogue, name: &str) -> bool {
     let mut tables = catalogue.tables.iter().filter(|table| !table.is_removed);
-    tables.any(|table| table.name.table.eq_ignore_ascii_case(name) || has_constraint(table, name))
+    tables.any(|table| table.name.table.eq_ignore_ascii_case(name) || table.has_constraint(name))
         || catalogue.views.iter().any(|view| view.name.eq_ignore_ascii_case(name))
-}
-
-/// An index counts as one.
-fn has_constraint(table: &Table, name: &str) -> bool {
-    table.constraints.iter().any(|own| own.name.eq_ignore_ascii_case(name))
 }
 
 /// A name without its schema and its quotes.

@@ -73,7 +73,8 @@ impl Translator<'_> {
         if let (Some(treatment), Some(first)) = (list.duplicate_treatment, arguments.first_mut()) {
             *first = Sql::new(format!("{treatment} {}", first.operand()), first.kind);
         }
-        let mut sql = if name == if self.session.is_mysql() { "group_concat" } else { "string_agg" } {
+        let joining_function = if self.session.is_mysql() { "group_concat" } else { "string_agg" };
+        let mut sql = if name == joining_function {
             self.joined_texts(&arguments, list)?
         } else {
             ensure!(list.clauses.is_empty(), "SQLite cannot call `{name}` in this way");
@@ -103,11 +104,13 @@ impl Translator<'_> {
     }
 
     fn named(&self, name: &str, arguments: Vec<Sql>) -> Result<Sql> {
-        let found = match self.date_function(name, &arguments)? {
-            None => self.text_function(name, &arguments)?.or_else(|| self.json_function(name, &arguments)),
-            found => found,
-        };
-        found.map_or_else(|| self.other_function(name, arguments), Ok)
+        if let Some(sql) = self.date_function(name, &arguments)? {
+            return Ok(sql);
+        }
+        if let Some(sql) = self.text_function(name, &arguments)? {
+            return Ok(sql);
+        }
+        self.json_function(name, &arguments).map_or_else(|| self.other_function(name, arguments), Ok)
     }
 
     /// None if `name` is no function of text, or has arguments that SQLite would take in another way.

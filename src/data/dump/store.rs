@@ -12,7 +12,7 @@ use super::types::Kind;
 use super::values::{Loss, sql_literal};
 use crate::data::scanner::{Dialect, TokenKind, tokens};
 use crate::data::script::explain;
-use crate::data::sqlite::{quote, text_literal};
+use crate::data::sqlite::{list_for_table, quote, text_literal};
 
 impl<'a> DumpLoader<'a> {
     pub fn execute(&self, sql: &str) -> Result<usize> {
@@ -57,8 +57,7 @@ impl<'a> DumpLoader<'a> {
 
     /// Frees a table's name and those of its indexes. Returns its new name, quoted.
     fn set_aside(&self, index: usize, name: &str) -> Result<String> {
-        let mut select = self.db.prepare("SELECT name FROM pragma_index_list(?) WHERE origin = 'c'")?;
-        for own in select.query_map([name], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()? {
+        for own in list_for_table(self.db, "SELECT name FROM pragma_index_list(?) WHERE origin = 'c'", name)? {
             self.execute(&format!("DROP INDEX {}", quote(&own)))?;
         }
         let aside = quote(&format!("table {index} before it changed"));
@@ -354,7 +353,8 @@ impl TableWriter<'_> {
     /// SQLite allows the clock and chance in a default, and nowhere else in a table.
     fn fixed_expression(&self, nodes: &[Node], kind: Kind) -> Option<String> {
         self.expression(nodes, kind).filter(|sql| {
-            !["CURRENT_TIME", "CURRENT_DATE", "random", "(SELECT "].iter().any(|word| without_names(sql).contains(word))
+            let code = without_names(sql);
+            !["CURRENT_TIME", "CURRENT_DATE", "random", "(SELECT "].iter().any(|word| code.contains(word))
         })
     }
 

@@ -151,6 +151,11 @@ impl Table<'_> {
         self.constraints.retain(|constraint| !constraint.rule.mentions(&name));
     }
 
+    /// An index counts as one.
+    pub fn has_constraint(&self, name: &str) -> bool {
+        self.constraints.iter().any(|own| own.name.eq_ignore_ascii_case(name))
+    }
+
     /// Returns whether there was one of this name.
     pub fn remove_constraint(&mut self, name: &str) -> bool {
         // In MySQL a reference and its index share a name, and are dropped one at a time.

@@ -10,9 +10,8 @@ use rusqlite::types::Value as Cell;
 
 use super::types::Kind;
 use super::values::{Converted, Loss, Session};
-use crate::text::static_regex;
+use crate::text::{MONTHS, static_regex};
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 /// The abbreviations of zones that have one meaning, with their hours from UTC.
 const ZONES: [(&str, i8); 19] = [

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::connect;
 use super::url::{ServerUrl, is_server_url};
-use crate::data::database::is_script;
+use crate::data::database::script_dialect;
 use crate::data::scanner::Dialect;
 use crate::data::scripts::{Scripts, joined};
 use crate::data::split::statements;
@@ -47,12 +47,7 @@ pub struct SchemaStatement {
 
 /// Whether a database is a PostgreSQL server, or a script for one.
 pub fn is_postgres(source: &Path) -> bool {
-    // A pipe can be read only once.
-    let is_file_or_folder = source.is_file() || source.is_dir();
-    is_server_url(source)
-        || (is_file_or_folder
-            && is_script(source).unwrap_or(false)
-            && Scripts::read(source).is_ok_and(|scripts| scripts.dialect == Dialect::Postgres))
+    is_server_url(source) || script_dialect(source) == Some(Dialect::Postgres)
 }
 
 pub fn schema_statements(source: &Path) -> Result<Vec<SchemaStatement>> {

@@ -1,12 +1,9 @@
 //! Finds a value in a text, however it is disguised: reversed, encoded or spelled out.
 
-use std::sync::LazyLock;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use regex::Regex;
 
-use crate::text::{UNSPACED_LETTER, normalize, static_regex, words};
+use crate::text::{UNSPACED_LETTERS, normalize, words};
 
 /// A value with this many letters and digits cannot turn up by chance, even across words.
 const UNMISTAKABLE_LENGTH: usize = 8;
@@ -31,8 +28,7 @@ impl Decoding {
 
 /// `text` with the digits of any script in ASCII, and with a space where a script has none before or after a number.
 pub fn comparable(text: &str) -> String {
-    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| static_regex(&format!("{UNSPACED_LETTER}+")));
-    UNSPACED.replace_all(&normalize(text), " $0 ").into_owned()
+    UNSPACED_LETTERS.replace_all(&normalize(text), " $0 ").into_owned()
 }
 
 /// The text as it stands, and with each disguise taken off.
